@@ -1,0 +1,58 @@
+"""Changing a recording's rate, channels and length."""
+
+import soxr
+import torch
+from scipy.signal import butter, sosfiltfilt
+from torch import Tensor
+from torch.nn import functional
+
+from ..types import Audio
+
+_CENTRE, _LFE = 2, 3  # in the WAV and FLAC order for 5.1 and 7.1
+
+
+def resample(waveform: Tensor, rate: int, new_rate: int) -> Tensor:
+    """(samples,) or (channels, samples) at another rate, with no delay."""
+    if rate == new_rate:
+        return waveform
+    return torch.from_numpy(soxr.resample(waveform.numpy().T, rate, new_rate).T.copy())
+
+
+def mono(audio: Audio, rate: int) -> Tensor:
+    """(samples,): the channels' mean, after flipping any that would cancel the loudest."""
+    overlap = audio.waveform @ audio.waveform.T
+    power = overlap.diagonal()
+    loudest = power.argmax()
+    opposed = overlap[loudest] < -0.5 * (power * power[loudest]).sqrt()
+    mixed = (1.0 - 2.0 * opposed) / len(power) @ audio.waveform
+    return resample(mixed, audio.sample_rate, rate)
+
+
+def fit_length(waveform: Tensor, samples: int) -> Tensor:
+    """Cut the end off, or add silence to it."""
+    return functional.pad(waveform, (0, samples - waveform.shape[-1]))
+
+
+def conform(audio: Audio, like: Audio) -> Audio:
+    """Mono or stereo `audio` with the rate, channel count and length of `like`."""
+    channels, samples = like.waveform.shape
+    sides = audio.waveform.mean(dim=0, keepdim=True) if channels == 1 else audio.waveform
+    sides = fit_length(resample(sides, audio.sample_rate, like.sample_rate), samples)
+    out = sides[torch.arange(channels) % len(sides)]
+    if channels > 2:
+        if channels != 4:
+            out[_CENTRE] = sides.mean(dim=0)
+        if channels in (6, 8):
+            low_pass = butter(2, 120, fs=like.sample_rate, output="sos")
+            rumble = sosfiltfilt(low_pass, out[_CENTRE].numpy(), padtype=None)
+            out[_LFE] = torch.from_numpy(rumble.copy())
+        # Each speaker keeps the share of the sound that it had.
+        out *= like.waveform.norm(dim=1, keepdim=True) / (out.norm(dim=1, keepdim=True) + 1e-12)
+    return Audio(out, like.sample_rate)
+
+
+def fade_out(audio: Audio, duration_s: float = 0.008) -> Audio:
+    """Close the last few milliseconds, so that a note cut off by the end does not click."""
+    samples = audio.waveform.shape[-1]
+    gain = torch.arange(samples, 0, -1).div(duration_s * audio.sample_rate).clamp(max=1)
+    return Audio(audio.waveform * gain, audio.sample_rate)

@@ -1,0 +1,56 @@
+"""The options of a restyle. Each has one name and one help text in nodes, CLI and tables."""
+
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .errors import MSTError
+from .types import PICTURE_ENCODERS, EditSettings, Style
+
+BACKBONES = ("starter",)
+
+
+class Option(NamedTuple):
+    kind: type
+    help: str
+    default: Any = None
+
+
+OPTIONS = {
+    "style": Option(str, "how the result should sound: genres, instruments, moods", ""),
+    "image": Option(Path, "a picture whose mood the result should have"),
+    "image_weight": Option(float, "0 is all words, 1 all picture", Style.image_weight),
+    "encoder": Option(str, f"what looks at the picture: {', '.join(PICTURE_ENCODERS)}", "vit"),
+    "source": Option(str, "how the input sounds; worked out when left empty", ""),
+    "source_image": Option(Path, "a picture of how the input sounds"),
+    "strength": Option(
+        float, "how much the style changes; 0 returns the input", EditSettings.strength
+    ),
+    "melody": Option(float, "how firmly the tune is held; 0 is no guidance", EditSettings.melody),
+    "seed": Option(int, "the same seed repeats a result", EditSettings.seed),
+    "backbone": Option(str, f"the model that edits: {', '.join(BACKBONES)}", BACKBONES[0]),
+    "weights": Option(Path, "a folder of weights to use in place of the shipped ones"),
+    "device": Option(str, "cpu, cuda, cuda:1 and so on; a GPU if there is one"),
+    "steps": Option(int, "sampler steps, half in the editing window and half in the tail"),
+    "sigma_max": Option(float, "the noise level at which the editing window opens"),
+    "sigma_min": Option(float, "the noise level at which it closes and the tail begins"),
+    "cfg": Option(float, "classifier-free guidance; 1 is none"),
+    "noise_draws": Option(int, "noise draws averaged at each step of the window"),
+    "melody_rate": Option(float, "the size of a guidance step at melody 1"),
+    "melody_steps": Option(int, "guidance steps at each sampler step"),
+}
+
+
+def parse_option(name: str, text: str) -> Any:
+    """An option's value from the way people type it: 0.5, 0,5 and 50% are one number."""
+    kind = OPTIONS[name].kind
+    if kind not in (int, float):
+        return kind(text.lower() if name in ("encoder", "backbone", "device") else text)
+    try:
+        if kind is int:
+            return int(re.sub(r"[.,]00?$", "", text))  # a spreadsheet's 7.0; not 7,000
+        number = float(text.removesuffix("%").replace(",", "."))
+        return number / 100 if text.endswith("%") else number
+    except ValueError:
+        wanted = "a whole number" if kind is int else "a number"
+        raise MSTError(f"{name} must be {wanted}, but it is {text!r}.") from None

@@ -1,0 +1,176 @@
+"""The words that the whole package shares. `sigma` runs from 1 (noise) to 0 (clean)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Protocol
+
+from .errors import MSTError, require_range
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Velocity = Callable[["Tensor", float], "Tensor"]  # (x, sigma) -> dx/dsigma, shaped like x
+OnStep = Callable[[int, int], None]  # (steps done, steps in all); may raise to cancel
+EditLoop = Callable[[Mapping[str, Velocity]], "Tensor"]
+
+MAX_SEED = 2**64 - 1
+PICTURE_ENCODERS = ("vit", "clip", "clip+vit")
+
+
+@dataclass(frozen=True, eq=False)
+class Audio:
+    """A recording. `waveform` is float32 (channels, samples) on the CPU, full scale at 1."""
+
+    waveform: Tensor
+    sample_rate: int
+
+    @property
+    def duration_s(self) -> float:
+        return self.waveform.shape[-1] / self.sample_rate
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """Something measured over time: `values` is (..., frames), and frame 0 is at time 0."""
+
+    values: Tensor
+    rate_hz: float
+
+
+@dataclass(frozen=True)
+class PictureReading:
+    """A picture as music: `valence` (gloomy to joyful), `energy` (still to wild), and words."""
+
+    valence: float
+    energy: float
+    prompt: str
+
+
+@dataclass(frozen=True)
+class Style:
+    """How music should sound. Given both, `image_weight` 0 is all words and 1 all picture."""
+
+    text: str = ""
+    picture: PictureReading | None = None
+    image_weight: float = 0.5
+
+    def __post_init__(self) -> None:
+        require_range("image_weight", self.image_weight, *LIMITS["image_weight"])
+
+    @property
+    def prompts(self) -> list[tuple[str, float]]:
+        """Each prompt that counts, with weights that sum to 1. Empty for no style at all."""
+        text, seen = self.text.strip(), self.picture.prompt.strip() if self.picture else ""
+        if not (text and seen):
+            return [(text or seen, 1.0)] if text or seen else []
+        both = [(text, 1 - self.image_weight), (seen, self.image_weight)]
+        return [(prompt, weight) for prompt, weight in both if weight > 0]
+
+    def require_something(self) -> None:
+        if not self.prompts:
+            raise MSTError("No style was given; describe one in words, or give a picture.")
+
+    def __str__(self) -> str:
+        return ", ".join(prompt for prompt, _ in self.prompts)
+
+
+@dataclass(frozen=True)
+class EditSettings:
+    """The controls of an edit. A value left at None is the backbone's own (its `Recipe`)."""
+
+    strength: float = 0.85  # how much the style changes
+    melody: float = 0.6  # how firmly the tune is held
+    seed: int = 0
+    steps: int | None = None  # over the window and the tail together
+    sigma_max: float | None = None  # where the editing window opens
+    sigma_min: float | None = None  # where it closes and the tail begins
+    cfg: float | None = None  # classifier-free guidance; 1 is none
+    noise_draws: int | None = None  # averaged at each step of the window
+    melody_rate: float | None = None  # size of a guidance step at melody 1, in latent units
+    melody_steps: int | None = None  # guidance steps at each sampler step
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None:
+                require_range(name, value, *LIMITS[name])
+                if name in WHOLE_NUMBERS and not isinstance(value, Integral):
+                    raise MSTError(f"{name} must be a whole number, but it is {value}.")
+        if (self.sigma_min or 0) > (self.sigma_max or 1):
+            raise MSTError(f"sigma_min ({self.sigma_min}) is above sigma_max ({self.sigma_max}).")
+
+
+LIMITS: dict[str, tuple[float, float]] = {
+    "image_weight": (0, 1),
+    "strength": (0, 1),
+    "melody": (0, 1),
+    "seed": (0, MAX_SEED),
+    "steps": (2, 200),
+    "sigma_max": (0.01, 1),
+    "sigma_min": (0, 1),
+    "cfg": (0, 30),
+    "noise_draws": (1, 16),
+    "melody_rate": (0, 10),
+    "melody_steps": (1, 50),
+}
+WHOLE_NUMBERS = ("seed", "steps", "noise_draws", "melody_steps")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a backbone is best edited: its values for the optional `EditSettings`."""
+
+    steps: int
+    sigma_max: float
+    sigma_min: float
+    cfg: float
+    noise_draws: int
+    melody_rate: float
+    melody_steps: int
+    # These two are given at evenly spaced strengths from 0 to 1.
+    steering: tuple[float, ...]  # the pull from the source's velocity (0) to the target's (1)
+    depth: tuple[float, ...]  # a factor on sigma_min and melody_rate
+    restore_below: float = 0.0  # under this strength, what the codec loses is added back
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """A recording in a backbone's latent space. A backbone may subclass it to keep more."""
+
+    audio: Audio
+    latent: Tensor  # (1, ..., frames)
+    tuning: float = 0.0  # semitones from A = 440 Hz
+    description: str = ""  # what the backbone hears in it, if it can tell
+
+
+class Backbone(Protocol):
+    """A frozen flow model with its codec and its text encoder."""
+
+    @property
+    def recipe(self) -> Recipe: ...
+
+    def encode(self, audio: Audio) -> Encoded: ...
+
+    def decode(self, latent: Tensor, source: Any) -> Audio:
+        """Mono or stereo at any rate, starting when `source`, this backbone's `Encoded`, does."""
+
+    def chroma(self, latent: Tensor) -> Frames:
+        """The chromagram, (12, frames), that `latent` would decode to. Differentiable."""
+
+    def condition(self, style: Style, source: Encoded) -> Any:
+        """`style` in the model's own terms. An empty style is the unconditional one."""
+
+    def run(self, source: Encoded, conditions: Mapping[str, Any], loop: EditLoop) -> Tensor:
+        """Call `loop` with a velocity for each named condition. They are valid only inside it."""
+
+
+@dataclass(frozen=True)
+class Score:
+    """One figure. A `value` of None is undefined, and `note` then says why."""
+
+    name: str
+    value: float | None
+    note: str = ""
+    model: str = ""  # the pretrained model behind it, if any

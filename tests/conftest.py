@@ -1,0 +1,35 @@
+import pytest
+from support import DEMO_CLIP
+
+import mst_core
+
+
+@pytest.fixture(scope="session")
+def demo():
+    return mst_core.read_audio(DEMO_CLIP)
+
+
+@pytest.fixture(scope="session")
+def clip(demo):
+    """The demo's first two bars."""
+    return mst_core.Audio(demo.waveform[:, : int(4.6 * demo.sample_rate)].clone(), demo.sample_rate)
+
+
+@pytest.fixture
+def clip_file(clip, tmp_path):
+    mst_core.write_audio(clip, tmp_path / "song.flac")
+    return tmp_path / "song.flac"
+
+
+@pytest.fixture
+def mst(capsys, tmp_path, monkeypatch):
+    """Runs the command line in `tmp_path`, and returns (status, standard output, standard error)."""
+    from mst_core.cli.main import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        capsys.readouterr()
+        return main([str(argument) for argument in arguments]), *capsys.readouterr()
+
+    return run
