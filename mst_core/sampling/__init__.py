@@ -1,0 +1,1 @@
+"""The editing maths. It knows tensors and callables only."""
