@@ -1,0 +1,49 @@
+"""CLAP, which puts music and words in one space. It describes and scores; it never steers."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..audio.conform import mono
+from ..types import Audio
+from ..weights import pretrained, projected
+
+CLAP_MODEL = "laion/clap-htsat-fused"
+_RATE_HZ, _WINDOW_S, _MAX_WINDOWS = 48_000, 10, 12
+
+
+@cache
+def _clap() -> tuple[Any, Any]:
+    from transformers import ClapModel, ClapProcessor
+
+    return pretrained(ClapProcessor, CLAP_MODEL), pretrained(ClapModel, CLAP_MODEL)
+
+
+@torch.no_grad()
+def embed_audio(audio: Audio) -> Tensor:
+    """(512,) of unit length: the mean over up to twelve 10 s windows, spread through the piece."""
+    processor, model = _clap()
+    wave, size = mono(audio, _RATE_HZ), _WINDOW_S * _RATE_HZ
+    wave = 0.1 * wave / (wave.std() + 1e-9)
+    count = min(_MAX_WINDOWS, math.ceil(len(wave) / size))
+    embeddings = []
+    for start in torch.linspace(0, max(0, len(wave) - size), count).long().tolist():
+        window = wave[start : start + size].numpy()
+        inputs = processor(audio=[window], sampling_rate=_RATE_HZ, return_tensors="pt")
+        # The processor marks one clip of every batch as long, which changes its embedding.
+        inputs["is_longer"][:] = False
+        embeddings.append(projected(model.get_audio_features(**inputs))[0])
+    return functional.normalize(torch.stack(embeddings).mean(dim=0), dim=0)
+
+
+@torch.no_grad()
+def embed_texts(texts: Sequence[str]) -> Tensor:
+    """(texts, 512) of unit length."""
+    processor, model = _clap()
+    inputs = processor.tokenizer(list(texts), return_tensors="pt", padding=True, truncation=True)
+    return projected(model.get_text_features(**inputs))

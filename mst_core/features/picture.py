@@ -1,0 +1,95 @@
+"""Reading a picture as music, with no training: what it shows, its colour and its light."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+
+from ..errors import MSTError, require_choice
+from ..files import open_input
+from ..types import PICTURE_ENCODERS, PictureReading
+from .scenes import SCENES
+from .vision import pixels, scenes_by_clip, scenes_by_vit
+
+_SIDE = 512
+_LIGHT_SHARE = 0.75  # ViT cannot tell a stormy lake from a sunny one; the light can
+# Rows run from gloomy to joyful, columns from still to wild.
+_MOODS = (
+    ("dark, gloomy, sad", "dark, brooding, ominous", "dark, stormy, menacing"),
+    ("melancholic, quiet", "sombre, shadowy", "tense, brooding"),
+    ("calm, gentle", "easy-going, optimistic", "driving, lively"),
+    ("bright, peaceful, light", "bright, sunny, cheerful", "bright, joyful, energetic"),
+)
+_VALENCE_EDGES, _ENERGY_EDGES = (0.36, 0.46, 0.58), (0.33, 0.6)
+
+
+def open_picture(path: str | Path) -> Image.Image:
+    """A picture file, upright and in RGB, scaled down to the size that is looked at."""
+    with open_input(Path(path)) as file:
+        try:
+            picture: Image.Image = Image.open(file)
+            picture.draft("RGB", (_SIDE, _SIDE))
+            return _in_rgb(ImageOps.exif_transpose(picture))
+        except Image.DecompressionBombError as error:
+            raise MSTError(f"{path} has too many pixels; scale it down first.") from error
+        except (OSError, SyntaxError, ValueError) as error:
+            raise MSTError(f"{path} is not a picture that can be read; try PNG or JPEG.") from error
+
+
+def is_picture(path: Path) -> bool:
+    """Whether the file's content, whatever its name, is in one of the usual picture formats."""
+    with open_input(path) as file:
+        try:
+            return Image.open(file).format != "MPEG"  # Pillow also recognises MPEG video
+        except Image.DecompressionBombError:
+            return True
+        except OSError:
+            return False
+
+
+def read_picture(
+    pictures: str | Path | Image.Image | Sequence[Image.Image], encoder: str = "vit"
+) -> PictureReading:
+    """The mood of a picture and a prompt for it. Several pictures are averaged."""
+    require_choice("encoder", encoder, PICTURE_ENCODERS)
+    if isinstance(pictures, str | Path):
+        pictures = open_picture(pictures)
+    pictures = [_in_rgb(p) for p in ([pictures] if isinstance(pictures, Image.Image) else pictures)]
+    readers = [{"vit": scenes_by_vit, "clip": scenes_by_clip}[name] for name in encoder.split("+")]
+    chances = torch.stack([read(picture) for read in readers for picture in pictures]).mean(dim=0)
+    by_light = torch.tensor([colour_and_light(picture) for picture in pictures]).mean(dim=0)
+    feelings = torch.tensor([(scene.valence, scene.energy) for scene in SCENES])
+    valence, energy = (chances @ feelings).lerp(by_light, _LIGHT_SHARE).tolist()
+    # A subject that the picture's own energy contradicts was probably misread.
+    fits = (chances + 0.02) * torch.exp(-(((feelings[:, 1] - by_light[1]) / 0.22) ** 2))
+    row, column = np.searchsorted(_VALENCE_EDGES, valence), np.searchsorted(_ENERGY_EDGES, energy)
+    scene = SCENES[int(fits.argmax())]
+    music = scene.cheerful_music if row >= 2 else scene.gloomy_music
+    return PictureReading(round(valence, 3), round(energy, 3), f"{_MOODS[row][column]} {music}")
+
+
+def colour_and_light(picture: Image.Image) -> tuple[float, float]:
+    """Valence and energy of an RGB picture, each in 0..1.
+
+    Brightness and, less, saturation please; saturation and contrast excite.
+    """
+    rgb = pixels(picture.resize((128, 128), Image.Resampling.BOX))
+    luma, value = rgb @ torch.tensor([0.299, 0.587, 0.114]), rgb.amax(dim=-1)
+    brightness = float((luma + value).mean()) / 2
+    colourful = float((value - rgb.amin(dim=-1)).mean())
+    warmth = float((rgb[..., :2].mean(dim=-1) - rgb[..., 2]).mean())
+    detail = float(luma.diff(dim=0).abs().mean() + luma.diff(dim=1).abs().mean())
+    valence = 0.9 * brightness + 0.6 * colourful + 0.15 * warmth - 0.1
+    energy = 0.05 + 0.65 * colourful + 0.9 * float(luma.std()) + 1.8 * detail
+    return min(1.0, max(0.0, valence)), min(1.0, energy)
+
+
+def _in_rgb(picture: Image.Image) -> Image.Image:
+    if picture.mode.startswith("I"):  # Pillow would clip 16 bits to 8, not scale them
+        picture = Image.fromarray((np.asarray(picture) // 257).clip(0, 255).astype(np.uint8))
+    rgba = picture.convert("RGBA")
+    rgba.thumbnail((_SIDE, _SIDE))
+    # What is transparent says nothing about the mood, so it becomes a middle grey.
+    return Image.alpha_composite(Image.new("RGBA", rgba.size, "#909090"), rgba).convert("RGB")

@@ -1,0 +1,110 @@
+"""Reading pictures as music."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from support import DEMO_PICTURE, centroid_hz
+
+from mst_core import MSTError, PictureReading, Style, compare, read_picture, restyle
+from mst_core.features import vision
+from mst_core.features.picture import colour_and_light, open_picture
+from mst_core.features.scenes import SCENES
+
+PHOTOS = Path("/usr/share/backgrounds/mate/nature")
+needs_photos = pytest.mark.skipif(not PHOTOS.is_dir(), reason="needs Debian's mate-backgrounds")
+
+
+@needs_photos
+def test_a_storm_gives_darker_music_than_sunshine_on_the_same_tune(clip):
+    storm, sunshine = (read_picture(PHOTOS / name) for name in ("Storm.jpg", "Dune.jpg"))
+    assert storm.valence < 0.45 < 0.6 < sunshine.valence
+    dark, bright = (restyle(clip, Style(picture=picture)).audio for picture in (storm, sunshine))
+    assert centroid_hz(bright) > 1.5 * centroid_hz(dark)
+    assert min(compare(clip, result).scores["melody_kept"].value for result in (dark, bright)) > 0.7
+
+
+@needs_photos
+def test_vit_sees_the_flower():
+    chances = vision.scenes_by_vit(open_picture(PHOTOS / "YellowFlower.jpg"))
+    assert SCENES[chances.argmax()].shows.startswith("flowers")
+
+
+def test_light_and_colour_raise_valence_and_contrast_raises_energy():
+    flat = [
+        colour_and_light(Image.new("RGB", (9, 9), name))
+        for name in ("black", "dimgrey", "silver", "gold")
+    ]
+    assert [valence for valence, _ in flat] == sorted({valence for valence, _ in flat})
+    stripes = Image.fromarray(np.tile(np.uint8([0, 255]), (16, 8))).convert("RGB")
+    assert colour_and_light(stripes)[1] > flat[1][1] + 0.4
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix"), [("RGBA", "png"), ("P", "gif"), ("CMYK", "jpg"), ("RGB", "webp")]
+)
+def test_a_picture_looks_the_same_in_any_format(mode, suffix, tmp_path):
+    Image.open(DEMO_PICTURE).convert(mode).save(tmp_path / f"a.{suffix}")
+    expected = colour_and_light(open_picture(DEMO_PICTURE))
+    assert colour_and_light(open_picture(tmp_path / f"a.{suffix}")) == pytest.approx(
+        expected, abs=0.04
+    )
+
+
+def test_sixteen_bit_grey_is_scaled_and_a_turned_photo_stands_upright(tmp_path):
+    Image.fromarray(np.full((4, 8), 257 * 60, np.uint16)).save(tmp_path / "deep.png")
+    assert open_picture(tmp_path / "deep.png").getpixel((0, 0)) == (60, 60, 60)
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (8, 4)).save(tmp_path / "turned.jpg", exif=exif)
+    assert open_picture(tmp_path / "turned.jpg").size == (4, 8)
+
+
+def test_a_cut_off_picture_is_refused(tmp_path):
+    (tmp_path / "cut.jpg").write_bytes(DEMO_PICTURE.read_bytes()[:5000])
+    with pytest.raises(MSTError, match=r"cut\.jpg is not a picture"):
+        read_picture(tmp_path / "cut.jpg")
+
+
+def test_clip_is_wired_through_on_random_weights(monkeypatch):
+    from transformers import AutoTokenizer, CLIPConfig, CLIPModel
+
+    from mst_core.features.text import TEXT_MODEL
+
+    tiny = {
+        "hidden_size": 16,
+        "intermediate_size": 16,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+    }
+    torch.manual_seed(0)
+    model = CLIPModel(
+        CLIPConfig(text_config={**tiny, "eos_token_id": 102}, vision_config=tiny)
+    ).eval()
+    words = AutoTokenizer.from_pretrained(
+        TEXT_MODEL, model_input_names=["input_ids", "attention_mask"]
+    )
+    monkeypatch.setattr(vision, "_clip", lambda: (words, model))
+    by_vit, by_clip, by_both = (
+        read_picture(DEMO_PICTURE, name) for name in ("vit", "clip", "clip+vit")
+    )
+    assert by_vit.energy != by_clip.energy
+    assert by_both.energy == pytest.approx((by_vit.energy + by_clip.energy) / 2, abs=0.002)
+
+
+def test_a_model_that_cannot_be_fetched_is_named_and_not_replaced(monkeypatch, tmp_path):
+    monkeypatch.setattr(vision, "CLIP_MODEL", str(tmp_path / "no" / "clip"))
+    vision._clip.cache_clear()
+    with pytest.raises(MSTError, match="clip could not be"):
+        read_picture(DEMO_PICTURE, "clip")
+
+
+def test_image_weight_moves_from_the_words_to_the_picture(clip):
+    picture = PictureReading(0.9, 0.9, "bright, joyful, energetic dance music")
+    results = [restyle(clip, Style("dark cello", picture, weight)).audio for weight in (0, 0.5, 1)]
+    assert torch.equal(results[0].waveform, restyle(clip, "dark cello").audio.waveform)
+    assert torch.equal(results[2].waveform, restyle(clip, picture.prompt).audio.waveform)
+    assert centroid_hz(results[0]) < centroid_hz(results[1])
+    assert not torch.equal(results[1].waveform, results[2].waveform)
