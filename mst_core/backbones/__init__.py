@@ -1,0 +1,1 @@
+"""The flow models that the sampler edits with."""

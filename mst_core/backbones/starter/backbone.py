@@ -1,0 +1,144 @@
+"""The starter as a `Backbone`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from ...audio.conform import fit_length, mono
+from ...audio.loudness import follow_dynamics
+from ...features.spectrum import FRAME_RATE_HZ, HOP, RATE_HZ, tuning_semitones
+from ...features.text import TEXT_WIDTH, embed_tokens
+from ...types import Audio, EditLoop, Encoded, Frames, Recipe, Style
+from ...weights import load_weights, save_weights
+from .band import STRIDE, Band
+from .decoder import decode
+from .director import Director
+from .encoder import encode
+from .flow import Prompts, denoise
+from .latent import PARTS, TRAIT_FRAMES, Sheet, by_trait, pack, unpack
+from .orchestra import Orchestra
+from .palette import TRAITS
+from .probe import predict_chroma
+from .transcriber import Transcriber
+from .voices import SYNTH_RATE_HZ
+
+SHIPPED = Path(__file__).with_name("weights")
+WEIGHTS_VERSION = 1
+Net = TypeVar("Net", bound=nn.Module)
+
+
+@dataclass(frozen=True, eq=False)
+class Transcription(Encoded):
+    timing: Tensor | None = None  # where attacks lie between frames
+
+
+class Starter:
+    """Restyles by transcribing, editing the notes with a flow, and synthesising them."""
+
+    recipe = Recipe(
+        steps=6,
+        sigma_max=0.96,
+        sigma_min=0.7,
+        cfg=1.0,
+        noise_draws=1,
+        melody_rate=0.06,
+        melody_steps=2,
+        steering=(0.0, 0.3, 0.55, 0.8, 1.3),
+        depth=(0.0, 1.0, 1.0, 1.0, 1.0),
+        restore_below=0.45,
+    )
+
+    def __init__(self, folder: Path, device: torch.device) -> None:
+        self._transcriber = load_network(Transcriber(), folder, "transcriber").to(device)
+        self._band = load_network(Band(), folder, "band").to(device)
+        self._director = load_network(Director(TEXT_WIDTH), folder, "director").to(device)
+        self._orchestra = Orchestra(load_part(folder, "voices"))
+        self._device = device
+
+    def encode(self, audio: Audio) -> Transcription:
+        wave = mono(audio, RATE_HZ)
+        tuning = tuning_semitones(wave)
+        frames = max(TRAIT_FRAMES, (len(wave) // HOP // STRIDE + 2) * STRIDE)
+        sheet, timing = encode(self._transcriber, fit_length(wave, (frames - 1) * HOP), tuning)
+        latent = pack(Sheet(*(field[None] for field in sheet))).to(self._device)
+        return Transcription(audio, latent, tuning, _describe(sheet), timing)
+
+    def decode(self, latent: Tensor, source: Transcription) -> Audio:
+        assert source.timing is not None
+        stereo = decode(self._orchestra, _sheet(latent), source.tuning, source.timing)
+        stereo = stereo[:, : round(source.audio.duration_s * SYNTH_RATE_HZ) + 1]
+        return follow_dynamics(Audio(stereo, SYNTH_RATE_HZ), source.audio)
+
+    def chroma(self, latent: Tensor) -> Frames:
+        return Frames(predict_chroma(self._orchestra, _sheet(latent)), FRAME_RATE_HZ)
+
+    def condition(self, style: Style, source: Encoded) -> Prompts:
+        prompts = style.prompts
+        if not prompts:
+            return [(torch.zeros(1, 0, TEXT_WIDTH, device=self._device), 1.0)]
+        if len(prompts) == 2:
+            # An even balance reads words and picture as one sentence, so that each says what the
+            # other leaves open; either side of it, the heavier prompt takes over.
+            (words, _), (seen, weight) = prompts
+            lean = abs(2 * weight - 1)
+            prompts = [(f"{words}, {seen}", 1 - lean), (seen if weight > 0.5 else words, lean)]
+        return [
+            (embed_tokens([text])[0].to(self._device), weight) for text, weight in prompts if weight
+        ]
+
+    def run(self, source: Encoded, conditions: Mapping[str, Prompts], loop: EditLoop) -> Tensor:
+        return loop(
+            {name: partial(self._velocity, prompts) for name, prompts in conditions.items()}
+        )
+
+    def _velocity(self, prompts: Prompts, x: Tensor, sigma: float) -> Tensor:
+        return denoise(self._band, self._director, x, sigma, prompts).sub_(x).div_(-sigma)
+
+
+def load_starter(folder: str | Path | None = None, device: str | torch.device = "cpu") -> Starter:
+    """The shipped starter, or the one that `mst train starter` left in `folder`."""
+    path = SHIPPED if folder is None else Path(folder).resolve()
+    written = tuple(file.stat().st_mtime_ns for file in sorted(path.glob("*.safetensors")))
+    return _cached(path, torch.device(device), written)
+
+
+@lru_cache(maxsize=2)
+def _cached(folder: Path, device: torch.device, written: tuple[int, ...]) -> Starter:
+    with torch.random.fork_rng(devices=[]):  # building layers draws from the caller's generator
+        return Starter(folder, device)
+
+
+def part_path(folder: Path, part: str) -> Path:
+    return folder / f"{part}.safetensors"
+
+
+def save_part(tensors: Mapping[str, Tensor], folder: Path, part: str) -> None:
+    save_weights(tensors, part_path(folder, part), kind=f"starter {part}", version=WEIGHTS_VERSION)
+
+
+def load_part(folder: Path, part: str) -> dict[str, Tensor]:
+    return load_weights(part_path(folder, part), kind=f"starter {part}", version=WEIGHTS_VERSION)
+
+
+def load_network(network: Net, folder: Path, part: str) -> Net:
+    network.load_state_dict(load_part(folder, part))
+    return network.eval().requires_grad_(False)
+
+
+def _sheet(latent: Tensor) -> Sheet:
+    """Unbatched and on the CPU, where summing over notes gives the same result every time."""
+    return Sheet(*(field[0] for field in unpack(latent.cpu())))
+
+
+def _describe(sheet: Sheet) -> str:
+    """The instruments of the parts that play, in words."""
+    chosen = {
+        t: TRAITS[t][int(weights.argmax())] for t, weights in by_trait(sheet.traits[:, 0]).items()
+    }
+    heard = [chosen[part] for index, part in enumerate(PARTS) if sheet.played[index].any()]
+    return ", ".join([*dict.fromkeys(heard), "no drums" if chosen["groove"] == "none" else "drums"])

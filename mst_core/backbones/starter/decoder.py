@@ -1,0 +1,90 @@
+"""From a sheet of music to sound. It never sees a style's words, only the sheet."""
+
+import numpy as np
+import torch
+from scipy.signal import butter, lfilter, oaconvolve
+from torch import Tensor
+
+from ...features.spectrum import FRAME_RATE_HZ
+from .latent import Sheet
+from .layers import LOW_PITCH
+from .orchestra import Orchestra
+from .palette import DRUMS, INSTRUMENTS
+from .performance import Performance, Player, read_performance
+from .voices import SYNTH_RATE_HZ
+
+_FRAME = SYNTH_RATE_HZ // FRAME_RATE_HZ
+_DRUM_PANS = (0.0, 0.05, 0.35, 0.1, 0.35, -0.35, -0.2, -0.3, 0.3, -0.45)
+_PART_PANS = {"lead": 0.1, "chords": -0.15, "bass": 0.0}
+
+
+def decode(orchestra: Orchestra, sheet: Sheet, tuning: float, timing: Tensor) -> Tensor:
+    """Play an unbatched sheet on the CPU: (2, samples) at `SYNTH_RATE_HZ`.
+
+    `timing`, (frames,), is how far from each frame, in frames, a note there really begins.
+    """
+    performance = read_performance(sheet)
+    frames = len(timing)
+    starts = ((torch.arange(frames) + timing.double()) * _FRAME).round().clamp(min=0).long()
+    mix = np.zeros((2, frames * _FRAME), np.float32)
+    for player in performance.players:
+        _play_notes(mix, orchestra, player, tuning, starts)
+    for kit, share in performance.kits.items():
+        for drum, pan, gains in zip(DRUMS, _DRUM_PANS, share * performance.hits, strict=True):
+            if (at := gains > 0).any():
+                wave = orchestra.hit(kit, drum)
+                for start, gain in zip(starts[at].tolist(), gains[at].tolist(), strict=True):
+                    _add(mix, wave, start, gain, pan)
+    for channel, response in zip(mix, _room(performance), strict=True):
+        channel[:] = oaconvolve(channel, response)[: len(channel)]
+    return torch.from_numpy(mix)
+
+
+def _play_notes(
+    mix: np.ndarray, orchestra: Orchestra, player: Player, tuning: float, starts: Tensor
+) -> None:
+    release_s = INSTRUMENTS[player.instrument].release_s
+    fading = np.linspace(0, 1, int(release_s * SYNTH_RATE_HZ), dtype=np.float32)
+    release = (0.01**fading - 0.01) / 0.99
+    for row in player.notes.row.unique().tolist():
+        chosen = player.notes.row == row
+        notes, pitch = player.notes.where(chosen), row + LOW_PITCH
+        longest_s = int(notes.frames.max()) / FRAME_RATE_HZ + release_s
+        wave = orchestra.note(player.instrument, pitch, tuning, longest_s)
+        # Chord notes fan out by pitch, as players on a stage do.
+        spread = 0.5 * np.sin(2.1 * pitch) if player.part == "chords" else 0.0
+        for start, frames, gain in zip(
+            starts[notes.start].tolist(),
+            notes.frames.tolist(),
+            player.gains[chosen].tolist(),
+            strict=True,
+        ):
+            note = wave[: frames * _FRAME + len(release)].copy()
+            note[-len(release) :] *= release
+            _add(mix, note, start, gain, _PART_PANS[player.part] + spread)
+
+
+def _add(mix: np.ndarray, wave: np.ndarray, start: int, gain: float, pan: float) -> None:
+    for channel, side in zip(mix, (1 - pan, 1 + pan), strict=True):
+        span = channel[start : start + len(wave)]
+        span += wave[: len(span)] * np.float32(gain * side**0.5)
+
+
+def _room(performance: Performance) -> np.ndarray:
+    """(2, samples): the impulse response of the tone control and the reverb."""
+    time_s = np.arange(int(performance.reverb_s * SYNTH_RATE_HZ)) / SYNTH_RATE_HZ
+    noise = np.random.default_rng(0).standard_normal((2, len(time_s)))
+
+    def high(signal: np.ndarray, hertz: float) -> np.ndarray:
+        return lfilter(*butter(1, hertz, "highpass", fs=SYNTH_RATE_HZ), signal)
+
+    # Air and walls take the treble first; the bass stays dry so that it stays clear.
+    fall, treble = 10 ** (-3 * time_s / performance.reverb_s), high(noise, 3000)
+    tail = high((noise - treble) * fall + 0.5 * treble * fall**2.5, 150) * np.clip(
+        time_s / 0.02 - 0.5, 0, 1
+    )
+    mid_power = np.square(np.abs(np.fft.rfft(tail, SYNTH_RATE_HZ)[:, 300:1500])).mean()
+    response = tail * performance.reverb_level / np.sqrt(mid_power)
+    response[:, 0] += 1
+    shelf = 10 ** (performance.tone * (9 if performance.tone > 0 else 16) / 20)
+    return (response + (shelf - 1) * high(response, 1800 if shelf > 1 else 900)).astype(np.float32)

@@ -1,0 +1,51 @@
+"""The starter's flow: from a noisy latent and a prompt to the expected clean latent."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from .band import MANNERS, REACH_FRAMES, Band, evidence
+from .director import Director, softmax_by_trait
+from .latent import AMPLITUDES, TRAIT_FRAMES, Sheet, by_trait, pack, unpack
+
+Prompts = Sequence[tuple[Tensor, float]]  # text tokens, (1, length, width), and their weights
+_CHUNK_FRAMES = 1024
+
+
+def denoise(band: Band, director: Director, x: Tensor, sigma: float, prompts: Prompts) -> Tensor:
+    """The mean clean latent behind `x`, (1, rows, frames). The velocity is (x - mean) / sigma."""
+    # Traits hold for the whole piece. Reading them from a fixed span makes a seed choose alike
+    # whatever the length, and keeps one band from the first bar to the last.
+    noisy_traits = unpack(x[..., :TRAIT_FRAMES]).traits.mean(dim=-1)
+    seen = evidence(noisy_traits, sigma, AMPLITUDES[-1] * math.sqrt(TRAIT_FRAMES))
+    traits = torch.stack(
+        [weight * softmax_by_trait(director(seen, tokens) + seen) for tokens, weight in prompts]
+    ).sum(dim=0)
+    manners = torch.cat([by_trait(traits)[trait] for trait in MANNERS], dim=-1)
+
+    clean = torch.empty_like(x)
+    for start in range(0, x.shape[-1], _CHUNK_FRAMES):
+        first = max(0, start - REACH_FRAMES)
+        noisy = unpack(x[..., first : start + _CHUNK_FRAMES + REACH_FRAMES])
+        logits, levels, drums = band(noisy, manners, x.new_full((1,), sigma))
+        sheet = Sheet(
+            notes=_shrink(noisy.notes, sigma, AMPLITUDES[0]),
+            pulse=_shrink(noisy.pulse, sigma, AMPLITUDES[1]),
+            played=torch.cat([logits.sigmoid(), levels], dim=1),
+            drums=drums,
+            traits=traits[..., None].expand_as(noisy.traits),
+        )
+        clean[..., start : start + _CHUNK_FRAMES] = pack(sheet)[..., start - first :][
+            ..., :_CHUNK_FRAMES
+        ]
+    return clean
+
+
+def _shrink(noisy: Tensor, sigma: float, amplitude: float) -> Tensor:
+    """Denoise the tune's own rows, which no style changes: mostly 0, and otherwise kept as seen."""
+    noise, signal = (sigma / amplitude) ** 2, 0.3 * (1 - sigma) ** 2
+    kept = signal / (signal + noise)
+    log_odds = kept * noisy.square() / (2 * noise) + 0.5 * math.log(noise / (signal + noise)) - 3
+    return log_odds.sigmoid() * noisy * (0.3 * (1 - sigma) / (signal + noise))

@@ -1,0 +1,55 @@
+"""From piano rolls, (rows, frames), to separate notes."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+class Notes(NamedTuple):
+    """One entry a note, ordered by row and then by time."""
+
+    row: Tensor
+    start: Tensor
+    frames: Tensor
+
+    def where(self, keep: Tensor) -> "Notes":
+        return Notes(*(field[keep] for field in self))
+
+    def cells(self) -> tuple[Tensor, Tensor, Tensor]:
+        """(note, row, frame) for each frame of each note."""
+        note = torch.repeat_interleave(self.frames)
+        first = self.frames.cumsum(0) - self.frames
+        age = torch.arange(len(note)) - first[note]
+        return note, self.row[note], self.start[note] + age
+
+    def mean(self, roll: Tensor) -> Tensor:
+        """The mean of `roll` over each note."""
+        note, row, frame = self.cells()
+        return roll.new_zeros(len(self.row)).index_add(0, note, roll[row, frame]) / self.frames
+
+
+def find_notes(held: Tensor, struck: Tensor) -> Notes:
+    """The runs of `held`, split wherever `struck`. Both are boolean."""
+    starts = held & (struck | ~delayed(held, 1))
+    ends = held & delayed(starts | ~held, -1, fill=True)
+    row, start = starts.nonzero(as_tuple=True)
+    return Notes(row, start, ends.nonzero(as_tuple=True)[1] + 1 - start)
+
+
+def delayed(roll: Tensor, frames: int, fill: float = 0) -> Tensor:
+    """`roll` moved later along its last axis, or earlier if `frames` is negative."""
+    return functional.pad(roll, (frames, -frames), value=fill)
+
+
+def nearby_max(roll: Tensor, reach: int) -> Tensor:
+    """The largest value within `reach` frames."""
+    return functional.max_pool1d(roll.reshape(-1, roll.shape[-1]), 2 * reach + 1, 1, reach).view_as(
+        roll
+    )
+
+
+def peaks(roll: Tensor, floor: float, reach: int) -> Tensor:
+    """Where `roll` is above `floor` and highest within `reach` frames; the first of a plateau."""
+    return (roll > floor) & (roll >= nearby_max(roll, reach)) & (roll > delayed(roll, 1))

@@ -1,0 +1,110 @@
+"""What the starter can play, and the traits that make up a style."""
+
+from typing import NamedTuple
+
+
+class Instrument(NamedTuple):
+    program: int | None  # General MIDI's number from 0; None for a patch of our own
+    low: int  # MIDI notes outside low..high move into range by octaves
+    high: int
+    release_s: float  # time to fall 40 dB once a note ends
+
+
+INSTRUMENTS = {
+    "piano": Instrument(0, 24, 105, 0.35),
+    "electric piano": Instrument(4, 33, 96, 0.25),
+    "harpsichord": Instrument(6, 33, 93, 0.25),
+    "celesta": Instrument(8, 54, 105, 1.2),
+    "glockenspiel": Instrument(9, 72, 107, 2.0),
+    "music box": Instrument(10, 62, 105, 1.8),
+    "vibraphone": Instrument(11, 48, 93, 0.9),
+    "marimba": Instrument(12, 42, 96, 0.6),
+    "electric organ": Instrument(16, 36, 96, 0.08),
+    "pipe organ": Instrument(19, 30, 96, 0.4),
+    "accordion": Instrument(21, 42, 90, 0.1),
+    "harmonica": Instrument(22, 54, 90, 0.1),
+    "nylon guitar": Instrument(24, 40, 84, 0.4),
+    "acoustic guitar": Instrument(25, 40, 81, 0.5),
+    "jazz guitar": Instrument(26, 40, 84, 0.15),
+    "electric guitar": Instrument(27, 40, 86, 0.15),
+    "overdriven guitar": Instrument(29, 38, 86, 0.12),
+    "distorted guitar": Instrument(30, 35, 84, 0.12),
+    "upright bass": Instrument(32, 28, 60, 0.15),
+    "electric bass": Instrument(33, 28, 60, 0.1),
+    "picked bass": Instrument(34, 28, 60, 0.1),
+    "synth bass": Instrument(38, 28, 60, 0.08),
+    "violin": Instrument(40, 55, 96, 0.25),
+    "cello": Instrument(42, 36, 76, 0.25),
+    "pizzicato strings": Instrument(45, 33, 90, 0.5),
+    "harp": Instrument(46, 30, 99, 1.2),
+    "strings": Instrument(48, 30, 96, 0.45),
+    "choir": Instrument(52, 42, 84, 0.45),
+    "trumpet": Instrument(56, 52, 88, 0.12),
+    "tuba": Instrument(58, 28, 58, 0.15),
+    "french horn": Instrument(60, 36, 78, 0.25),
+    "brass": Instrument(61, 40, 86, 0.15),
+    "saxophone": Instrument(66, 44, 80, 0.12),
+    "oboe": Instrument(68, 58, 90, 0.12),
+    "clarinet": Instrument(71, 50, 90, 0.12),
+    "flute": Instrument(73, 60, 96, 0.15),
+    "pan flute": Instrument(75, 56, 92, 0.2),
+    "square synth": Instrument(80, 33, 99, 0.06),
+    "saw synth": Instrument(81, 33, 99, 0.1),
+    "synth pad": Instrument(89, 33, 93, 0.9),
+    "poly synth": Instrument(90, 36, 96, 0.2),
+    "synth brass": Instrument(62, 36, 96, 0.08),
+    "synth pluck": Instrument(None, 33, 99, 0.12),
+    "supersaw": Instrument(None, 36, 99, 0.12),
+    "acid bass": Instrument(None, 28, 64, 0.06),
+    "sitar": Instrument(104, 45, 84, 0.8),
+    "banjo": Instrument(105, 48, 84, 0.4),
+    "koto": Instrument(107, 45, 88, 0.8),
+    "kalimba": Instrument(108, 51, 90, 0.7),
+    "steel drums": Instrument(114, 52, 88, 0.7),
+}
+
+# General MIDI's kits and keys.
+KITS = {"standard": 0, "power": 16, "machine": 25, "electronic": 24, "jazz": 32, "brush": 40}
+DRUMS = {
+    "kick": 36,
+    "snare": 38,
+    "hat": 42,
+    "rim": 37,
+    "open hat": 46,
+    "ride": 51,
+    "tom": 41,
+    "low conga": 64,
+    "high conga": 62,
+    "shaker": 70,
+}
+
+# A style is one choice for each trait. The flow turns the manners, registers and groove into
+# notes; the decoder reads the instruments, kit, tone and space.
+TRAITS = {
+    "lead": tuple(INSTRUMENTS),
+    "chords": tuple(INSTRUMENTS),
+    "bass": tuple(INSTRUMENTS),
+    "double": ("none", *INSTRUMENTS),  # a second instrument on the tune
+    "lead_manner": ("as played", "legato", "detached"),
+    "chord_manner": ("as played", "held", "beats", "eighths", "offbeats", "broken", "power"),
+    "bass_manner": ("as played", "light", "held", "beats", "eighths", "offbeats"),
+    "register": ("as played", "low", "middle", "high"),
+    "balance": ("even", "lead", "backing"),
+    "groove": (
+        "none",
+        "soft",
+        "rock",
+        "metal",
+        "dance",
+        "swing",
+        "boom bap",
+        "one drop",
+        "latin",
+        "train",
+        "hand drums",
+        "toms",
+    ),
+    "kit": tuple(KITS),
+    "tone": ("neutral", "dark", "warm", "bright", "brilliant"),
+    "space": ("room", "dry", "hall", "cathedral"),
+}

@@ -1,0 +1,71 @@
+"""The network that hears notes, drums and instruments in a mix."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ...features.spectrum import pitch_spectrogram
+from .layers import LOW_PITCH, PITCHES, RollBlock, fold_time, unfold_time
+
+WINDOWS = (1024, 4096, 8192)  # short for attacks, long to tell low notes apart
+HARMONIC_SEMITONES = (-12, 0, 12, 19, 24, 28, 31, 36)
+BANDS_PER_SEMITONE = 3
+PROGRAMS = 128  # General MIDI's
+STRIDE = 2
+
+
+class Heard(NamedTuple):
+    """Logits. Parts are lead, chords and bass."""
+
+    rolls: Tensor  # (batch, [sounding, onset, lead, bass], pitch, frames)
+    drums: Tensor  # (batch, [kick, snare, cymbal], frames)
+    programs: Tensor  # (batch, parts, PROGRAMS)
+
+
+def spectra(wave: Tensor, tuning: float = 0.0) -> Tensor:
+    """(batch, samples) -> (batch, WINDOWS, bands, frames), from an octave below the roll up."""
+    semitones = PITCHES + HARMONIC_SEMITONES[-1] - HARMONIC_SEMITONES[0]
+    bands = (torch.arange(semitones * BANDS_PER_SEMITONE) - 1) / BANDS_PER_SEMITONE
+    pitches = LOW_PITCH + HARMONIC_SEMITONES[0] + bands + tuning
+    return torch.stack([pitch_spectrogram(wave, size, pitches) for size in WINDOWS], dim=1)
+
+
+def harmonic(bands: Tensor, semitones: int) -> Tensor:
+    """From `spectra`: (batch, WINDOWS, sub-bands, pitch, frames), `semitones` above each pitch."""
+    start = semitones - HARMONIC_SEMITONES[0]
+    by_pitch = bands.unflatten(2, (-1, BANDS_PER_SEMITONE))
+    return by_pitch[:, :, start : start + PITCHES].transpose(2, 3)
+
+
+class Transcriber(nn.Module):
+    """Maps `spectra`, with an even number of frames, to `Heard`. Overall gain does not matter."""
+
+    def __init__(self, width: int = 96) -> None:
+        super().__init__()
+        inputs = len(WINDOWS) * BANDS_PER_SEMITONE * len(HARMONIC_SEMITONES)
+        self.stem = nn.Linear(inputs * STRIDE, width)
+        self.register = nn.Parameter(torch.zeros(PITCHES, 1, width))
+        self.blocks = nn.ModuleList(RollBlock(width, gap) for gap in (1, 2, 4, 8, 16, 1))
+        self.norm = nn.LayerNorm(width)
+        self.rolls = nn.Linear(width, 4 * STRIDE)
+        self.drums = nn.Sequential(nn.Linear(7 * width, 64), nn.GELU(), nn.Linear(64, 3 * STRIDE))
+        self.timbre = nn.Sequential(nn.Linear(width, width), nn.GELU())
+        self.programs = nn.Sequential(nn.Linear(width, 192), nn.GELU(), nn.Linear(192, PROGRAMS))
+        nn.init.constant_(self.rolls.bias, -3.0)
+
+    def forward(self, bands: Tensor) -> Heard:
+        typical = bands[:, 1].square().mean(dim=(1, 2)).sqrt()[:, None, None, None]
+        level = torch.log1p(30.0 * bands / (typical + 1e-9)) / 2.0 - 0.7
+        stack = torch.cat([harmonic(level, step) for step in HARMONIC_SEMITONES], dim=1)
+        x = self.stem(fold_time(stack.flatten(1, 2), STRIDE)) + self.register
+        for block in self.blocks:
+            x = block(x)
+        x = self.norm(x)
+        rolls = unfold_time(self.rolls(x), STRIDE)
+        octaves = x.unflatten(1, (7, 12)).mean(dim=2).transpose(1, 2).flatten(2)
+        drums = unfold_time(self.drums(octaves)[:, None], STRIDE)[:, :, 0]
+        sounding, _, lead, bass = rolls[..., ::STRIDE].detach().sigmoid().unbind(1)
+        parts = sounding[:, None] ** 2 * torch.stack([lead, (1 - lead) * (1 - bass), bass], dim=1)
+        timbres = parts.flatten(2) @ self.timbre(x).flatten(1, 2)
+        return Heard(rolls, drums, self.programs(timbres / (parts.sum((2, 3))[..., None] + 1.0)))

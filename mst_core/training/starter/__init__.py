@@ -1,0 +1,1 @@
+"""Making the starter's weights from music that this package composes."""

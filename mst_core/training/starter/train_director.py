@@ -1,0 +1,79 @@
+"""Teaching the director which traits a caption asks for, at every level of noise."""
+
+from collections.abc import Iterator
+from random import Random
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from tqdm import tqdm
+
+from ...backbones.starter.director import Director
+from ...backbones.starter.latent import TRAIT_SIZES
+from ...backbones.starter.palette import TRAITS
+from ...features.text import TEXT_WIDTH, embed_tokens
+from ..loop import Losses, Run, train
+from .captions import Choices, describe_a_style, odds
+
+_BATCH = 96
+CAPTIONS_PER_STEP = 6  # so each is seen about 16 times, under different noise
+_SMOOTHING = 0.002
+
+
+def trait_odds(choices: Choices) -> Tensor:
+    """(options,): the chance of each. A trait that `choices` leaves out takes its first option."""
+    chances = []
+    for trait, options in TRAITS.items():
+        allowed = choices.get(trait, options[:1])
+        chance = torch.zeros(len(options))
+        chance[[options.index(option) for option in allowed]] = torch.tensor(odds(len(allowed)))
+        chances.append(chance)
+    return torch.cat(chances)
+
+
+def _embedded_captions(count: int, device: torch.device) -> list[tuple[Tensor, Tensor, Tensor]]:
+    """Groups of (tokens, padding, odds), each of captions of about one length."""
+    styles = [describe_a_style(Random(seed)) for seed in range(count)]
+    styles.sort(key=lambda style: len(style[0]))
+    groups = []
+    for first in tqdm(range(0, count, 4 * _BATCH), desc="captions", unit="group"):
+        captions, choices = zip(*styles[first : first + 4 * _BATCH], strict=True)
+        tokens, padding = embed_tokens(captions, str(device))
+        groups.append((tokens.half(), padding, torch.stack([trait_odds(c) for c in choices])))
+    return groups
+
+
+def train_director(run: Run) -> Director:
+    """A director trained for `run`."""
+    model = Director(TEXT_WIDTH)
+
+    def losses(step: int) -> Iterator[Losses]:
+        groups = _embedded_captions(max(_BATCH, run.steps * CAPTIONS_PER_STEP), run.device)
+        while True:
+            group = groups[int(torch.randint(len(groups), ()))]
+            chosen = torch.randint(len(group[0]), (_BATCH,))
+            tokens, padding, chances = (x[chosen].to(run.device) for x in group)
+            # Noise on the tokens teaches it to treat a word's neighbours in meaning alike.
+            tokens = tokens.float()
+            tokens = tokens + torch.randn_like(tokens) * tokens.std(dim=-1, keepdim=True) * 0.6
+            # With no text at all it learns the unconditional flow that guidance pushes away from.
+            padding = padding | (torch.rand_like(chances[:, :1]) < 0.05)
+            truths = [
+                (trait / torch.empty_like(trait).exponential_()).argmax(1)
+                for trait in chances.split(TRAIT_SIZES, dim=1)
+            ]
+            clean = torch.cat(
+                [functional.one_hot(*x) for x in zip(truths, TRAIT_SIZES, strict=True)], 1
+            )
+            # A noisy one-hot, as log likelihoods, at this many deviations of signal over noise.
+            clarity = 4 * torch.rand_like(chances[:, :1]) ** 3
+            evidence = clarity * (clarity * clean + torch.randn_like(chances))
+            logits = (model(evidence, tokens, padding) + evidence).split(TRAIT_SIZES, dim=1)
+            errors = [
+                functional.cross_entropy(*pair, label_smoothing=_SMOOTHING)
+                for pair in zip(logits, truths, strict=True)
+            ]
+            yield {"traits": torch.stack(errors).mean()}
+
+    train(model, losses, run, learning_rate=2e-3)
+    return model

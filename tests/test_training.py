@@ -1,0 +1,130 @@
+"""Training, at a size that proves the wiring and nothing about quality."""
+
+import importlib.util
+import json
+from pathlib import Path
+from random import Random
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from support import SHARED, needs_shared, quick, tones
+
+from mst_core import load_starter
+from mst_core.backbones.starter.encoder import as_played
+from mst_core.backbones.starter.latent import by_trait, unpack
+from mst_core.backbones.starter.palette import INSTRUMENTS, TRAITS
+from mst_core.backbones.starter.voices import synthesise
+from mst_core.features.spectrum import magnitudes
+from mst_core.training import loop
+from mst_core.training.starter import fit_voices, recipe, train_director
+from mst_core.training.starter.arrange import arrange
+from mst_core.training.starter.captions import describe_a_style
+from mst_core.training.starter.lexicon import GENRES, INSTRUMENT_WORDS
+
+SOUNDFONT = Path("/usr/share/sounds/sf2/TimGM6mb.sf2")
+
+
+@pytest.fixture(scope="module")
+def sheet(clip):
+    return unpack(load_starter().encode(clip).latent)
+
+
+def test_captions_cover_sixteen_genres_and_every_instrument():
+    assert len(GENRES) == 16
+    assert {entry.traits["lead"][0] for entry in INSTRUMENT_WORDS} == set(INSTRUMENTS)
+    for seed in range(500):
+        caption, choices = describe_a_style(Random(seed))
+        assert caption.strip()
+        assert all(
+            odds.sum() == pytest.approx(1)
+            for odds in by_trait(train_director.trait_odds(choices)).values()
+        )
+
+
+@needs_shared
+def test_no_training_caption_is_one_of_the_judges_prompts():
+    prompts = set(json.loads((SHARED / "judge" / "cases.json").read_text())["prompts"].values())
+    count = recipe.STEPS["director"] * train_director.CAPTIONS_PER_STEP
+    assert not prompts & {describe_a_style(Random(seed))[0].lower() for seed in range(count)}
+
+
+def test_the_plainest_arrangement_is_the_music_as_played(sheet):
+    played, drums = arrange(
+        sheet.notes[0], sheet.pulse[0], {t: options[0] for t, options in TRAITS.items()}
+    )
+    torch.testing.assert_close(played[[0, 1, 2, 6]], as_played(sheet.notes[0])[[0, 1, 2, 6]])
+    assert not drums.any()
+
+
+@quick
+@given(
+    st.fixed_dictionaries({trait: st.sampled_from(options) for trait, options in TRAITS.items()})
+)
+def test_every_arrangement_strikes_each_note_of_the_tune_on_time(sheet, style):
+    def tune(played):
+        return played[3].unflatten(0, (-1, 12)).amax(dim=0) > 0.5
+
+    played, _ = arrange(sheet.notes[0], sheet.pulse[0], style)
+    assert tune(played)[tune(sheet.played[0])].all()
+
+
+def test_a_fitted_voice_has_the_spectrum_and_decay_of_its_note():
+    note = tones([57], note_s=3, rate=44_100, harmonics=6, decay=2).waveform[0]
+    played = synthesise(fit_voices.fit_note(note, 57), 3)[: len(note)]
+    before, after = (magnitudes(wave / wave.norm(), 4096, 2048) for wave in (note, played))
+    assert (before - after).norm() < 0.1 * before.norm()
+
+
+def test_training_resumes_where_it_was_stopped(tmp_path, monkeypatch):
+    def fit(name, stop_at=None):
+        def losses(step):
+            starts.append(step)
+            for count in range(step, 30):
+                if count == stop_at:
+                    raise KeyboardInterrupt
+                yield {"error": (model(torch.ones(2)) - count).square().sum()}
+
+        torch.manual_seed(0)
+        model = torch.nn.Linear(2, 1)
+        loop.train(model, losses, loop.Run(tmp_path / name, 30, torch.device("cpu")), 0.1)
+        return model.weight
+
+    starts = []
+    monkeypatch.setattr(loop, "_CHECKPOINT_EVERY_S", -1)
+    with pytest.raises(KeyboardInterrupt):
+        fit("stopped.pt", stop_at=12)
+    assert torch.equal(fit("stopped.pt"), fit("whole.pt"))
+    assert starts == [0, 12, 0]
+
+
+@pytest.mark.skipif(
+    not (SOUNDFONT.is_file() and importlib.util.find_spec("tinysoundfont")),
+    reason="needs tinysoundfont and Debian's timgm6mb-soundfont",
+)
+def test_the_train_command_makes_weights_that_load_and_does_not_redo_them(
+    mst, tmp_path, clip, monkeypatch
+):
+    monkeypatch.setattr(fit_voices, "_SEMITONES_APART", 60)
+    command = (
+        "train",
+        "starter",
+        "-o",
+        "mine",
+        "--soundfont",
+        SOUNDFONT,
+        "--scale",
+        0.0001,
+        "--device",
+        "cpu",
+    )
+    assert mst(*command)[0] == 0
+    written = {path: path.stat().st_mtime_ns for path in (tmp_path / "mine").glob("*.safetensors")}
+    mine, shipped = (
+        load_starter(folder).encode(clip).latent for folder in (tmp_path / "mine", None)
+    )
+    assert mine.shape == shipped.shape
+    assert not torch.equal(mine, shipped)
+    assert mst(*command)[0] == 0
+    assert written == {path: path.stat().st_mtime_ns for path in written}
