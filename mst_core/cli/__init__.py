@@ -1,0 +1,1 @@
+"""The `mst` command. It translates arguments and prints; the work is done elsewhere."""

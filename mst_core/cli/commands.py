@@ -1,0 +1,124 @@
+"""One function a command. Each imports what it needs, which keeps `mst --help` quick."""
+
+import json
+import sys
+from argparse import Namespace
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
+
+from tqdm import tqdm
+
+from ..errors import MSTError
+from ..options import OPTIONS, parse_option
+from ..types import Style
+
+if TYPE_CHECKING:
+    from ..jobs import Job
+
+
+def restyle(arguments: Namespace) -> None:
+    from ..jobs import plan_job
+
+    job = plan_job({name: text for name, text in vars(arguments).items() if isinstance(text, str)})
+    _run(job)
+
+
+def batch(arguments: Namespace) -> None:
+    from ..jobs import plan_batch
+
+    planned = plan_batch(arguments.table)
+    failed = []
+
+    def fail(line: int, error: MSTError) -> None:
+        failed.append(line)
+        tqdm.write(f"mst: line {line}: {error}", file=sys.stderr)
+
+    jobs = {}
+    for line, job in planned.items():
+        if isinstance(job, MSTError):
+            fail(line, job)
+        else:
+            jobs[line] = job
+    for line, job in tqdm(jobs.items(), unit="job", disable=None if jobs else True):
+        try:
+            _run(job)
+        except MSTError as error:
+            fail(line, error)
+    if failed:
+        raise MSTError(f"{len(failed)} of the {len(planned)} rows in {arguments.table} failed.")
+
+
+def describe(arguments: Namespace) -> None:
+    from ..audio.read import read_audio
+    from ..features.describe import describe_audio
+    from ..features.picture import is_picture, read_picture
+
+    if is_picture(arguments.file):
+        fields = asdict(read_picture(arguments.file, _option(arguments, "encoder")))
+    else:
+        fields = asdict(describe_audio(read_audio(arguments.file)))
+    if arguments.json:
+        print(json.dumps(fields))
+        return
+    for name, value in fields.items():
+        shown = ", ".join(value) if isinstance(value, tuple) else value
+        print(f"{name.replace('_', ' ')}: {'undefined' if shown in (None, '') else shown}")
+
+
+def score(arguments: Namespace) -> None:
+    from ..audio.read import read_audio
+    from ..features.picture import read_picture
+    from ..files import atomic, require_output
+    from ..metrics.pair import compare
+
+    style = Style(_option(arguments, "style"), image_weight=_option(arguments, "image_weight"))
+    image = _option(arguments, "image")
+    if arguments.plot:
+        require_output(arguments.plot, filter(None, (arguments.source, arguments.result, image)))
+        if arguments.plot.suffix.lower() != ".png":
+            raise MSTError(f"{arguments.plot} must end in .png.")
+    source, result = read_audio(arguments.source), read_audio(arguments.result)
+    if image:
+        style = replace(style, picture=read_picture(image, _option(arguments, "encoder")))
+    comparison = compare(source, result, style)
+    if arguments.plot:
+        from ..metrics.plot import draw_chromagrams
+
+        with atomic(arguments.plot) as scratch:
+            draw_chromagrams(comparison).save(scratch, "PNG")
+    print(json.dumps(comparison.as_dict()) if arguments.json else comparison)
+
+
+def train(arguments: Namespace) -> None:
+    from ..training.starter.recipe import train_starter
+    from ..weights import find_device
+
+    device = find_device(_option(arguments, "device"))
+    train_starter(
+        arguments.output,
+        arguments.soundfont,
+        device,
+        scale=arguments.scale,
+        minutes=arguments.minutes,
+    )
+    print(
+        f"The weights are in {arguments.output}; restyle with them by adding --weights {arguments.output}."
+    )
+
+
+def _option(arguments: Namespace, name: str) -> Any:
+    typed = getattr(arguments, name)
+    return OPTIONS[name].default if typed is None else parse_option(name, typed)
+
+
+def _run(job: "Job") -> None:
+    from ..jobs import run_job
+
+    with tqdm(desc=job.output.name, unit="step", leave=False, disable=None, delay=0.5) as bar:
+
+        def on_step(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        summary = run_job(job, on_step)
+    tqdm.write(f"{job.output}: {summary}")

@@ -1,0 +1,1 @@
+"""Tables and datasets as users bring them."""

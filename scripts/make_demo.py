@@ -1,0 +1,91 @@
+"""Remakes the demo clip and picture in mst_core/demo: python scripts/make_demo.py"""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from mst_core import Audio, write_audio
+from mst_core.audio.conform import fade_out
+from mst_core.backbones.starter.backbone import SHIPPED, load_part
+from mst_core.backbones.starter.decoder import decode
+from mst_core.backbones.starter.encoder import as_played
+from mst_core.backbones.starter.latent import Sheet, trait_vector
+from mst_core.backbones.starter.layers import LOW_PITCH, PITCHES
+from mst_core.backbones.starter.orchestra import Orchestra
+from mst_core.backbones.starter.palette import DRUMS
+from mst_core.backbones.starter.voices import SYNTH_RATE_HZ
+
+DEMO = Path(__file__).parents[1] / "mst_core" / "demo"
+EIGHTH = 14  # frames, which makes 107 beats a minute
+# Five bars in F major. Each has its chord, bass first, and its tune as (pitch, eighths).
+BARS = [
+    ((41, 57, 60, 65), [(72, 2), (69, 1), (72, 1), (77, 3), (76, 1)]),
+    ((38, 57, 62, 65), [(74, 2), (69, 2), (77, 1), (76, 1), (74, 2)]),
+    ((46, 58, 62, 65), [(70, 1), (72, 1), (74, 2), (79, 2), (77, 1), (74, 1)]),
+    ((36, 55, 60, 64), [(76, 3), (72, 1), (67, 1), (70, 1), (69, 1), (67, 1)]),
+    ((41, 57, 60, 65), [(69, 1), (72, 1), (77, 5)]),
+]
+
+
+def clip() -> Audio:
+    frames = (8 * len(BARS) + 2) * EIGHTH
+    notes = torch.zeros(3, PITCHES, frames)
+
+    def play(pitch: int, at: int, eighths: int, level: float, role: int) -> None:
+        row, start = pitch - LOW_PITCH, 5 + at * EIGHTH
+        notes[0::2, row, start : start + eighths * EIGHTH - 1] = torch.tensor([[level], [role]])
+        notes[1, row, start] = 1
+
+    for bar, ((bass, *chord), tune) in enumerate(BARS):
+        at = 8 * bar
+        for half in (at, at + 4):
+            play(bass, half, 4, 0.85 if half == at else 0.7, -1)
+            for pitch in chord:
+                play(pitch, half + 2, 2, 0.55, 0)
+        for pitch, eighths in tune:
+            play(pitch, at, eighths, 0.9, 1)
+            at += eighths
+    traits = trait_vector({"lead": "piano", "chords": "piano", "bass": "piano"})
+    silent = torch.zeros(len(DRUMS), frames)
+    sheet = Sheet(notes, silent[:5], as_played(notes), silent, traits[:, None])
+    wave = decode(Orchestra(load_part(SHIPPED, "voices")), sheet, 0.0, torch.zeros(frames))
+    return fade_out(Audio(0.7 * wave / wave.abs().max(), SYNTH_RATE_HZ), 0.3)
+
+
+def picture() -> Image.Image:
+    """A sunny beach: sky, sun, clouds, sea, surf and sand."""
+    y, x = np.mgrid[0:1:512j, 0:1.5:768j]
+    canvas = np.zeros((*y.shape, 3))
+
+    def paint(cover: np.ndarray, *colour: int) -> None:
+        canvas[:] += np.clip(cover, 0, 1)[..., None] * (np.array(colour) - canvas)
+
+    paint(y * 0 + 1, 50, 150, 245)
+    paint(y / 0.6, 200, 235, 255)
+    sun = np.hypot(x - 1.15, y - 0.18)
+    paint(np.exp(-sun * 6), 255, 245, 190)
+    paint((0.07 - sun) * 150, 255, 252, 220)
+    for across, down, size in (
+        (0.25, 0.2, 0.05),
+        (0.34, 0.17, 0.06),
+        (0.44, 0.21, 0.045),
+        (0.75, 0.36, 0.03),
+    ):
+        paint(2 - 2 * np.hypot((x - across) / 2, y - down) / size, 255, 255, 255)
+    paint((y - 0.52) * 300, 15, 120, 200)
+    paint((y - 0.54) * 4.5, 50, 215, 205)
+    depth = 1 / np.maximum(y - 0.48, 0.01)
+    ripples = np.sin(9 * depth + 2 * np.sin(3 * x * depth**0.7))
+    paint((y > 0.53) * (ripples - 0.8) * 1.5, 235, 250, 255)
+    shore = y - 0.8 + 0.07 * x + 0.012 * np.sin(9 * x) + 0.005 * np.sin(31 * x)
+    paint((shore + 0.03) * 40, 255, 255, 255)
+    paint(shore * 150, 225, 195, 135)
+    paint(shore * 9, 252, 226, 160)
+    return Image.fromarray(canvas.round().astype(np.uint8))
+
+
+if __name__ == "__main__":
+    write_audio(clip(), DEMO / "mst_demo.ogg")
+    picture().save(DEMO / "mst_demo.jpg", quality=92)

@@ -1,0 +1,113 @@
+"""The shape of the project: imports, packaging and what ships."""
+
+import ast
+import os
+import shutil
+import subprocess
+import sys
+from importlib.util import resolve_name
+
+import pytest
+import tomllib
+from support import DEMO_CLIP, ROOT, shape
+
+from mst_core import read_audio
+
+# A module may import from its own entry, and from the layers after its own.
+LAYERS = [
+    {"__init__", "__main__"},
+    {"cli"},
+    {"training"},
+    {"jobs"},
+    {"transfer"},
+    {"backbones", "metrics", "data", "sampling"},
+    {"features"},
+    {"audio", "weights"},
+    {"options", "files"},
+    {"types"},
+    {"errors"},
+]
+DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+SOURCES = sorted((ROOT / "mst_core").rglob("*.py"))
+
+
+def imports(path):
+    """(absolute module name, whether it was written as relative) for each import in a file."""
+    package = ".".join(path.relative_to(ROOT).parts[:-1])
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from ((alias.name, False) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from ((f"{module}.{alias.name}", node.level > 0) for alias in node.names)
+
+
+def test_imports_are_relative_go_one_way_and_never_reach_comfyui():
+    for path in SOURCES:
+        own = path.relative_to(ROOT / "mst_core").parts[0].removesuffix(".py")
+        for module, is_relative in imports(path):
+            top, entry, *_ = [*module.split("."), ""]
+            assert not top.startswith(("comfy", "folder_paths", "nodes", "torchaudio")), path
+            if top == "mst_core":
+                assert is_relative, path
+                assert entry == own or DEPTH[entry] > DEPTH[own], f"{path} imports {module}"
+                assert own != "sampling" or entry in ("sampling", "types", "errors"), path
+
+
+def test_the_restyle_never_imports_the_judges_listener():
+    code = "import sys, mst_core.transfer, mst_core.training.starter.recipe; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "mst_core.transfer" in loaded
+    assert "mst_core.features.clap" not in loaded
+
+
+def test_requirements_are_the_dependencies_without_torch():
+    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert (ROOT / "requirements.txt").read_text().split() == [
+        d for d in dependencies if d != "torch"
+    ]
+
+
+def test_the_shipped_weights_fit_in_15_mb():
+    weights = list((ROOT / "mst_core").rglob("*.safetensors"))
+    assert len(weights) == 4
+    assert sum(path.stat().st_size for path in weights) < 15e6
+
+
+@pytest.mark.parametrize("route", ["wheel", "git"])
+def test_an_install_outside_the_checkout_restyles(route, tmp_path):
+    def run(*command, **options):
+        return subprocess.check_output(command, text=True, **{"cwd": tmp_path, **options})
+
+    copy = tmp_path / "project"
+    shutil.copytree(
+        ROOT, copy, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "starter-training")
+    )
+    pip = (sys.executable, "-m", "pip", "--quiet")
+    if route == "wheel":
+        run(*pip, "wheel", "--no-deps", "./project")
+        (origin,) = tmp_path.glob("*.whl")
+    else:
+        shutil.copy(ROOT / ".gitignore", copy)
+        for step in (
+            "init -q",
+            "add .",
+            "-c user.name=test -c user.email=test@localhost commit -qm test",
+        ):
+            run("git", *step.split(), cwd=copy)
+        origin = f"git+{copy.as_uri()}"
+    run(*pip, "install", "--no-deps", "--target", "site", origin)
+    shutil.rmtree(copy)
+
+    site = tmp_path / "site"
+    assert {path.name for path in site.iterdir() if path.suffix != ".dist-info"} == {
+        "bin",
+        "mst_core",
+    }
+    installed = {**os.environ, "PYTHONPATH": str(site)}
+    assert str(site) in run(
+        sys.executable, "-c", "import mst_core; print(mst_core.__file__)", env=installed
+    )
+    demo = site / DEMO_CLIP.relative_to(ROOT)
+    run(site / "bin" / "mst", "restyle", demo, "-o", "out.flac", "--style", "banjo", env=installed)
+    assert shape(read_audio(tmp_path / "out.flac")) == shape(read_audio(DEMO_CLIP))

@@ -1,0 +1,75 @@
+"""Tables of jobs, as people save them."""
+
+import pytest
+
+from mst_core import MSTError
+from mst_core.jobs import Job, plan_batch
+from mst_core.options import parse_option
+
+CLEAN = 'audio,output,style,image_weight\nsong.flac,café.wav,"jazz, piano",0.25\n'
+SAVED = {
+    "clean": CLEAN.encode(),
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old mac": CLEAN.replace("\n", "\r").encode(),
+    "byte order mark": CLEAN.encode("utf-8-sig"),
+    "unicode text": "audio\toutput\tstyle\timage_weight\nsong.flac\tcafé.wav\tjazz, piano\t25%\n".encode(
+        "utf-16"
+    ),
+    "european": "sep=;\naudio;output;style;image_weight\nsong.flac;café.wav;jazz, piano;0,25\n".encode(),
+    "titled": ("My jobs,,,\n,,,\n" + CLEAN + ",,,\n\n# the end\n").encode(),
+    "typed": 'Audio , OUTPUT, Style, --image-weight,\nsong.flac , café.wav, "jazz, piano", .25,\n'.encode(),
+    "joined": (CLEAN + CLEAN.splitlines()[0]).encode(),
+}
+
+
+def plan(folder, content):
+    (folder / "jobs.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return plan_batch(folder / "jobs.csv")
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_a_table_means_the_same_however_it_was_saved(how, clip_file):
+    (job,) = plan(clip_file.parent, SAVED[how]).values()
+    assert (job.audio, job.output) == (clip_file, clip_file.with_name("café.wav"))
+    assert (job.options["style"], job.options["image_weight"]) == ("jazz, piano", 0.25)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("audio,output,strenght\na,b,1", "column 'strenght'"),
+        ("audio,output,Style,style\na,b,c,d", "two columns named style"),
+        ("audio,style\na,b", "header row that names audio and output"),
+        ("audio,output\n", "no rows"),
+        ("audio,output,style\na,b,jazz, piano", "Line 2 .* more cells"),
+        ('audio,output,style\na,b,"jazz\nc.wav,d.wav,rock\n', "line 2 .*quote"),
+        (bytes(range(256)), "not a CSV table"),
+    ],
+)
+def test_a_table_that_could_be_misread_is_refused(content, message, tmp_path):
+    with pytest.raises(MSTError, match=message):
+        plan(tmp_path, content)
+
+
+def test_no_row_may_write_over_any_rows_input_or_output(clip_file):
+    clip_file.with_name("other.flac").write_bytes(clip_file.read_bytes())
+    rows = [
+        "song.flac,other.flac",
+        "other.flac,out.wav",
+        "song.flac,sub/../out.wav",
+        "song.flac,jobs.csv",
+    ]
+    planned = plan(
+        clip_file.parent, "style,audio,output\n" + "\n".join(f"jazz,{row}" for row in rows)
+    )
+    assert isinstance(planned[3], Job)
+    assert "also an input" in str(planned[2])
+    assert "already the output of line 3" in str(planned[4])
+    assert "also an input" in str(planned[5])
+
+
+def test_whole_numbers_are_exact_or_refused():
+    assert [parse_option("seed", text) for text in ("7.0", str(2**64 - 1))] == [7, 2**64 - 1]
+    for ambiguous in ("7,000", "1.5", "1.2E+19"):
+        with pytest.raises(MSTError, match="whole number"):
+            parse_option("seed", ambiguous)
