@@ -1,0 +1,32 @@
+"""The ComfyUI nodes. They translate sockets to `mst_core` calls and back, and nothing more.
+
+Saved workflows hold node ids, input names and the order of widgets: never change those, and add
+new widgets last. Heavy modules load inside `execute`, so that ComfyUI starts quickly.
+"""
+
+from comfy_api.latest import ComfyExtension, io
+
+from .folders import offer_demo_files
+from .load import LoadAudio, LoadStarter
+from .sample import FlowEditSampler, MelodyGuide, Restyle
+from .score import ScoreMetrics
+from .style import CrossAdapterCondition, EncodeImage
+
+
+class MusicStyleTransfer(ComfyExtension):
+    async def get_node_list(self) -> list[type[io.ComfyNode]]:
+        return [
+            LoadAudio,
+            LoadStarter,
+            EncodeImage,
+            CrossAdapterCondition,
+            MelodyGuide,
+            FlowEditSampler,
+            ScoreMetrics,
+            Restyle,
+        ]
+
+
+async def comfy_entrypoint() -> MusicStyleTransfer:
+    offer_demo_files()  # not in on_load, which ComfyUI 0.3.75 never calls
+    return MusicStyleTransfer()

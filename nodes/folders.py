@@ -1,0 +1,51 @@
+"""Files in ComfyUI's folders. A node never reaches outside them."""
+
+import logging
+import os
+import shutil
+from pathlib import Path
+
+import folder_paths
+
+from ..mst_core.errors import MSTError
+from ..mst_core.files import atomic
+
+_DEMO = Path(__file__).parents[1] / "mst_core" / "demo"
+
+
+def input_file(name: str) -> Path:
+    """The path of a file widget's value, which may end in [input], [output] or [temp]."""
+    name, folder = folder_paths.annotated_filepath(name)
+    return _inside(folder or folder_paths.get_input_directory(), name)
+
+
+def audio_files() -> list[str]:
+    names = os.listdir(folder_paths.get_input_directory())
+    return sorted(folder_paths.filter_files_content_types(names, ["audio", "video"]))
+
+
+def starter_folder(name: str) -> Path:
+    return _inside(os.path.join(folder_paths.models_dir, "mst"), name)
+
+
+def starter_folders() -> list[str]:
+    return sorted({file.parent.name for file in starter_folder("").glob("*/*.safetensors")})
+
+
+def offer_demo_files() -> None:
+    """Put the files that the example workflows name into the input folder, if they are missing."""
+    for demo in _DEMO.glob("mst_demo.*"):
+        target = Path(folder_paths.get_input_directory(), demo.name)
+        if not os.path.lexists(target):
+            try:
+                with atomic(target) as scratch:
+                    shutil.copyfile(demo, scratch)
+            except MSTError as error:
+                logging.warning("Music Style Transfer: %s", error)
+
+
+def _inside(folder: str, name: str) -> Path:
+    path = Path(folder, name).resolve()
+    if not path.is_relative_to(Path(folder).resolve()):
+        raise MSTError(f"{name} is outside ComfyUI's {Path(folder).name} folder; copy it there.")
+    return path

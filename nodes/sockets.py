@@ -1,0 +1,80 @@
+"""Sockets and widgets, and the conversions between ComfyUI's values and ours."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from comfy_api.latest import io
+from PIL import Image
+
+from ..mst_core.errors import MSTError
+from ..mst_core.options import OPTIONS
+from ..mst_core.types import LIMITS, PICTURE_ENCODERS, Audio, Style
+
+CATEGORY = "audio/style transfer"
+
+BackboneSocket = io.Custom("MST_BACKBONE")  # a Backbone
+PictureSocket = io.Custom("MST_PICTURE")  # a PictureReading
+StyleSocket = io.Custom("MST_STYLE")  # a StyleChange
+GuideSocket = io.Custom("MST_GUIDE")  # the melody fields of EditSettings, as a dict
+
+
+class StyleChange(NamedTuple):
+    """Still words and pictures, not one model's tensors, so that it suits any backbone."""
+
+    target: Style
+    source: Style
+
+
+def widget(name: str, **extra: Any) -> io.Input:
+    """The input for one of `OPTIONS`. One with no default is an optional socket."""
+    kind, text, default = OPTIONS[name]
+    extra["tooltip"] = f"{text[0].upper()}{text[1:]}."
+    if name == "encoder":
+        return io.Combo.Input(name, options=list(PICTURE_ENCODERS), default=default, **extra)
+    if kind is str:
+        return io.String.Input(
+            name, default=default, multiline=True, placeholder=f"{name}: {text}", **extra
+        )
+    low, high = LIMITS[name]
+    if default is None:
+        extra |= {"optional": True, "force_input": True}
+        extra["tooltip"] += " Left unconnected, it is the backbone's own."
+    if kind is int:
+        return io.Int.Input(name, default=default, min=low, max=high, **extra)
+    return io.Float.Input(name, default=default, min=low, max=high, step=0.01, **extra)
+
+
+def backbone_input() -> io.Input:
+    return BackboneSocket.Input(
+        "backbone",
+        optional=True,
+        tooltip="The model that edits. Left unconnected, it is the starter.",
+    )
+
+
+def clips(audio: dict | None) -> list[Audio]:
+    """Each clip in an AUDIO batch."""
+    if audio is None:
+        raise MSTError("No audio arrived; if it comes from a video, that video has no sound track.")
+    return [
+        Audio(wave.detach().cpu().float(), int(audio["sample_rate"])) for wave in audio["waveform"]
+    ]
+
+
+def to_audio(batch: list[Audio]) -> dict:
+    return {
+        "waveform": torch.stack([clip.waveform for clip in batch]),
+        "sample_rate": batch[0].sample_rate,
+    }
+
+
+def pictures(image: torch.Tensor) -> list[Image.Image]:
+    """Up to 16 pictures, spread evenly through an IMAGE batch."""
+    chosen = torch.linspace(0, len(image) - 1, min(len(image), 16)).round().long()
+    levels = (image[chosen].cpu().float().clamp(0, 1) * 255).round().byte()
+    return [Image.fromarray(picture.squeeze(-1).numpy()) for picture in levels]
+
+
+def to_image(batch: list[Image.Image]) -> torch.Tensor:
+    return torch.from_numpy(np.array(batch)) / 255

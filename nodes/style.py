@@ -1,0 +1,82 @@
+"""Nodes that say what the music should become."""
+
+from dataclasses import replace
+
+import torch
+from comfy_api.latest import io, ui
+
+from .. import mst_core
+from ..mst_core.types import PictureReading, Style
+from .sockets import CATEGORY, PictureSocket, StyleChange, StyleSocket, pictures, widget
+
+
+class EncodeImage(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="MST_EncodeImageCLIPViT",
+            display_name="Read Picture (MST)",
+            category=CATEGORY,
+            description="Reads a picture's subject, colour and light as valence, energy and a music prompt.",
+            inputs=[
+                io.Image.Input("image", tooltip="The pictures of a batch are averaged."),
+                widget("encoder"),
+                io.String.Input(
+                    "prompt",
+                    default="",
+                    multiline=True,
+                    placeholder="prompt: leave empty to use the reading",
+                    tooltip="Your own words for the picture, used in place of the reading.",
+                ),
+            ],
+            outputs=[
+                PictureSocket.Output(display_name="picture"),
+                io.String.Output(display_name="prompt"),
+                io.Float.Output(display_name="valence"),
+                io.Float.Output(display_name="energy"),
+            ],
+        )
+
+    @classmethod
+    def execute(cls, image: torch.Tensor, encoder: str, prompt: str = "") -> io.NodeOutput:
+        read = mst_core.read_picture(pictures(image), encoder)
+        used = replace(read, prompt=prompt.strip() or read.prompt)
+        text = f"{read.prompt}\nvalence {read.valence:.2f}, energy {read.energy:.2f}"
+        text += "\nYour prompt is used in its place." * (used != read)
+        return io.NodeOutput(used, used.prompt, used.valence, used.energy, ui=ui.PreviewText(text))
+
+
+class CrossAdapterCondition(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="MST_CrossAdapterCondition",
+            display_name="Style from Words and Picture (MST)",
+            category=CATEGORY,
+            description="Joins words and a picture into the style to move to, and the one to move from.",
+            inputs=[
+                widget("style"),
+                widget("image_weight"),
+                widget("source"),
+                PictureSocket.Input(
+                    "picture", optional=True, tooltip="How the result should feel."
+                ),
+                PictureSocket.Input(
+                    "source_picture", optional=True, tooltip="How the input feels."
+                ),
+            ],
+            outputs=[StyleSocket.Output(display_name="style")],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        style: str,
+        image_weight: float,
+        source: str,
+        picture: PictureReading | None = None,
+        source_picture: PictureReading | None = None,
+    ) -> io.NodeOutput:
+        target = Style(style, picture, image_weight)
+        target.require_something()
+        return io.NodeOutput(StyleChange(target, Style(source, source_picture, image_weight)))

@@ -1,0 +1,117 @@
+"""A real ComfyUI server with this plugin installed, on a loopback port."""
+
+import socket
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import requests
+from support import DEMO_CLIP, ROOT
+
+
+class Server:
+    def __init__(self, port, folder):
+        self.url, self.folder = f"http://127.0.0.1:{port}", folder
+        self.http = requests.Session()
+        self.http.trust_env = False
+
+    def get(self, path):
+        return self.http.get(self.url + path, timeout=60).json()
+
+    def post(self, path, body=None):
+        return self.http.post(self.url + path, json=body, timeout=60)
+
+    def queue(self, graph):
+        reply = self.post("/prompt", {"prompt": graph, "client_id": uuid.uuid4().hex}).json()
+        assert not reply.get("error"), reply
+        assert not reply["node_errors"], reply
+        return reply["prompt_id"]
+
+    def wait(self, prompt_id):
+        return until(lambda: self.get(f"/history/{prompt_id}").get(prompt_id))
+
+    def run(self, graph):
+        """Each node's outputs, from a run that must succeed."""
+        history = self.wait(self.queue(graph))
+        assert history["status"]["status_str"] == "success", history["status"]["messages"]
+        return history["outputs"]
+
+    def saved(self, output):
+        return [
+            self.folder / file["type"] / file["subfolder"] / file["filename"]
+            for file in output["audio"]
+        ]
+
+
+def node(kind, **inputs):
+    return {"class_type": kind, "inputs": inputs}
+
+
+def one_box(audio=DEMO_CLIP.name, **changes):
+    inputs = {"style": "harp", "strength": 0.85, "melody": 0.6, "seed": 0, "image_weight": 0.5}
+    return {
+        "load": node("MST_LoadAudio", audio=audio),
+        "edit": node(
+            "MST_Restyle", audio=["load", 0], encoder="vit", source="", **inputs | changes
+        ),
+        "save": node("SaveAudio", audio=["edit", 0], filename_prefix="test"),
+    }
+
+
+def until(ready, timeout_s=400):
+    deadline = time.monotonic() + timeout_s
+    while not (value := ready()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.1)
+    return value
+
+
+@contextmanager
+def running(host: Path, folder: Path):
+    for name in ("custom_nodes", "input"):
+        (folder / name).mkdir(exist_ok=True)
+    (folder / "custom_nodes" / "music-style-transfer").symlink_to(ROOT)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    options = f"--cpu --listen 127.0.0.1 --port {port} --disable-api-nodes --disable-auto-launch"
+    command = [sys.executable, "main.py", *options.split(), "--base-directory", folder]
+    server, log = Server(port, folder), folder / "server.log"
+
+    def is_up():
+        assert process.poll() is None, log.read_text()
+        with suppress(requests.ConnectionError):
+            return server.get("/system_stats")
+
+    with log.open("w") as out:
+        process = subprocess.Popen(
+            [*command, "--database-url", "sqlite:///:memory:"], cwd=host, stdout=out, stderr=out
+        )
+    try:
+        until(is_up)
+        server.post("/settings", {"Comfy.TutorialCompleted": True})
+        yield server
+    finally:
+        process.kill()
+        process.wait()
+
+
+@contextmanager
+def front_end(server, browser_path):
+    """The server's own page in a browser, once it knows our nodes."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=browser_path)
+        page = browser.new_page(viewport={"width": 1700, "height": 1000})
+        page.route(lambda url: not url.startswith(server.url), lambda route: route.abort())
+        page.set_default_timeout(300_000)
+        page.goto(server.url)
+        page.wait_for_function(
+            "!!(window.app?.extensionManager && window.LiteGraph?.registered_node_types.MST_Restyle)"
+        )
+        page.wait_for_timeout(4000)  # the default graph loads last, and would replace ours
+        yield page
+        browser.close()

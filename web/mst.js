@@ -1,0 +1,48 @@
+// What the stock front end lacks for our nodes: a player on the loader, and a place for text.
+import { app } from "../../scripts/app.js";
+
+const REPORTERS = ["MST_EncodeImageCLIPViT", "MST_FlowEditSampler", "MST_Restyle", "MST_ScoreMetrics"];
+
+// The upload button looks for the player when it is made, so the player has to come first.
+function addPlayer(nodeData) {
+  const { upload, ...rest } = nodeData.input.required;
+  nodeData.input.required = { ...rest, audioUI: ["AUDIO_UI", {}], ...(upload && { upload }) };
+}
+
+function addReport(node) {
+  const box = document.createElement("textarea");
+  box.className = "comfy-multiline-input mst-report";
+  box.readOnly = true;
+  box.placeholder = "Shown here after a run";
+  box.style.opacity = 0.75;
+  const widget = node.addDOMWidget("report", "mst_report", box, { serialize: false, getMinHeight: () => 70 });
+  widget.serialize = false;
+
+  const onExecuted = node.onExecuted;
+  node.onExecuted = function (output) {
+    onExecuted?.apply(this, arguments);
+    box.value = (output.text ?? []).join("\n");
+  };
+  return box;
+}
+
+// The first line of a picture's report is its prompt.
+function addEditButton(node, box) {
+  const copyReading = () => {
+    const prompt = node.widgets.find((widget) => widget.name === "prompt");
+    if (box.value && !prompt.value.trim()) prompt.value = box.value.split("\n")[0];
+  };
+  node.addWidget("button", "edit this reading", null, copyReading, { serialize: false }).serialize = false;
+}
+
+app.registerExtension({
+  name: "MusicStyleTransfer",
+  beforeRegisterNodeDef(_nodeType, nodeData) {
+    if (nodeData.name === "MST_LoadAudio") addPlayer(nodeData);
+  },
+  nodeCreated(node) {
+    if (!REPORTERS.includes(node.comfyClass)) return;
+    const box = addReport(node);
+    if (node.comfyClass === "MST_EncodeImageCLIPViT") addEditButton(node, box);
+  },
+});
