@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .audio.conform import conform, fade_out, mono
 from .audio.limits import require_audio
-from .audio.loudness import limit, match_loudness
+from .audio.loudness import CEILING, limit, match_loudness
 from .backbones.starter.backbone import load_starter
 from .errors import MSTError
 from .features.chroma import CHROMA_HOP, chromagram
@@ -19,6 +19,9 @@ from .sampling.guidance import ChromaGuide
 from .sampling.schedule import Schedule, even_schedule
 from .types import Audio, Backbone, EditSettings, Encoded, Frames, OnStep, Recipe, Style, Velocity
 from .weights import find_device
+
+# A float file further over full scale than this is turned down: matching it would crush the result.
+_HIGHEST_PEAK = 2.0
 
 
 @dataclass(frozen=True)
@@ -53,11 +56,12 @@ def restyle(
     backbone = backbone or load_starter(device=find_device())
     recipe = _recipe(backbone.recipe, settings)
     schedule = even_schedule(recipe.steps, recipe.sigma_max, recipe.sigma_min)
-    if settings.strength == 0 or not audio.waveform.any():
+    peak = float(audio.waveform.abs().max())
+    if peak > _HIGHEST_PEAK:
+        audio = Audio(audio.waveform * (CEILING / peak), audio.sample_rate)
+    if settings.strength == 0 or peak == 0:
         unchanged = Audio(audio.waveform.clone(), audio.sample_rate)
-        return Restyled(
-            limit(unchanged) if audio.waveform.abs().max() > 1 else unchanged, "", str(style)
-        )
+        return Restyled(limit(unchanged, ceiling=1.0), "", str(style))
 
     def report(done: int) -> None:  # encoding and decoding count as a step each
         if on_step is not None:
@@ -153,5 +157,7 @@ def _sound(backbone: Backbone, edited: Tensor, source: Encoded, strength: float)
             Audio(result.waveform + share * lost, result.sample_rate), source.audio
         )
     if not result.waveform.any():
-        raise MSTError("No notes or beats were heard in the audio, so there is no tune to restyle.")
+        raise MSTError(
+            "The result is silent; if the audio is only drums, choose a style with drums."
+        )
     return result

@@ -64,7 +64,8 @@ def test_any_rate_channels_length_and_strength_come_back_in_shape(
 def test_each_result_is_heard_as_its_own_style_and_none_is_without_the_flow(demo):
     def heard(backbone):
         results = [restyle(demo, style, backbone=backbone).audio for style in STYLES]
-        return [int((embed_texts(STYLES) @ embed_audio(result)).argmax()) for result in results]
+        likeness = torch.stack([embed_texts(STYLES) @ embed_audio(result) for result in results])
+        return (likeness - likeness.mean(dim=0)).argmax(dim=1).tolist()
 
     still = copy.copy(load_starter())
     still.run = lambda _, conditions, loop: loop(dict.fromkeys(conditions, lambda x, _: 0 * x))

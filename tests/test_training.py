@@ -33,7 +33,9 @@ def sheet(clip):
 
 def test_captions_cover_sixteen_genres_and_every_instrument():
     assert len(GENRES) == 16
-    assert {entry.traits["lead"][0] for entry in INSTRUMENT_WORDS} == set(INSTRUMENTS)
+    assert {e.traits[part][0] for e in INSTRUMENT_WORDS for part in ("lead", "chords")} == set(
+        INSTRUMENTS
+    )
     for seed in range(500):
         caption, choices = describe_a_style(Random(seed))
         assert caption.strip()

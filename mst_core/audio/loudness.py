@@ -51,13 +51,13 @@ def match_loudness(audio: Audio, like: Audio) -> Audio:
     return out
 
 
-def limit(audio: Audio, reach_s: float = _LIMITER_S) -> Audio:
-    """Duck smoothly around each peak over `CEILING`. Audio with none comes back as it is."""
+def limit(audio: Audio, reach_s: float = _LIMITER_S, ceiling: float = CEILING) -> Audio:
+    """Duck smoothly around each peak over `ceiling`. Audio with none comes back as it is."""
     peaks = audio.waveform.abs().amax(dim=0).numpy()
-    if peaks.max() <= CEILING:
+    if peaks.max() <= ceiling:
         return audio
     reach = int(reach_s * audio.sample_rate / 2)
-    gain = CEILING / np.maximum(maximum_filter1d(peaks, 4 * reach + 1), CEILING)
+    gain = ceiling / np.maximum(maximum_filter1d(peaks, 4 * reach + 1), ceiling)
     # Two averages, each half as wide as the hold, can only lower the gain at the peak itself.
     gain = uniform_filter1d(uniform_filter1d(gain, 2 * reach + 1), 2 * reach + 1)
     return Audio(audio.waveform * torch.from_numpy(gain), audio.sample_rate)

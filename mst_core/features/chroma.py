@@ -16,7 +16,8 @@ _CHUNK_FRAMES, _HALO_FRAMES = 2048, 48  # the halo outlasts the lowest note's wi
 def chromagram(wave: Tensor, tuning: float = 0.0) -> Tensor:
     """(samples,) at `RATE_HZ` -> (12, frames) from C, not normalised. `tuning` is in semitones."""
     frames = len(wave) // CHROMA_HOP + 1
-    padded = np.pad(wave.numpy(), (_HALO_FRAMES + 1) * CHROMA_HOP)[CHROMA_HOP:]
+    # Every chunk must be longer than the lowest octave's window, the last and only ones too.
+    padded = np.pad(wave.numpy(), (_HALO_FRAMES * CHROMA_HOP, 2 * _HALO_FRAMES * CHROMA_HOP))
     chunks = [
         librosa.feature.chroma_cqt(
             y=padded[start * CHROMA_HOP : (start + _CHUNK_FRAMES + 2 * _HALO_FRAMES) * CHROMA_HOP],

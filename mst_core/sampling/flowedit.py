@@ -39,14 +39,15 @@ def flow_edit(
     def guided(velocity: Tensor, p: Tensor, sigma: float, step: int) -> Tensor:
         return velocity if guide is None else guide(velocity, p, sigma, step / schedule.steps)
 
+    def difference(z: Tensor, sigma: float, step: int) -> Tensor:
+        q = noised(sigma)
+        p = (z - x).add_(q)
+        return guided(target(p, sigma), p, sigma, step) - source(q, sigma)
+
     z = x
     for step, (sigma, sigma_next) in enumerate(pairwise(schedule.window)):
-        delta = torch.zeros_like(x)
-        for _ in range(noise_draws):
-            q = noised(sigma)
-            p = z - x + q
-            delta += guided(target(p, sigma), p, sigma, step) - source(q, sigma)
-        z = z.add(delta, alpha=(sigma_next - sigma) / noise_draws)
+        rate = (sigma_next - sigma) / noise_draws
+        z = z + sum(difference(z, sigma, step).mul_(rate) for _ in range(noise_draws))
         finish(step)
 
     if len(schedule.tail) > 1:

@@ -46,14 +46,14 @@ class ChromaGuide:
         clean = x.add(velocity, alpha=-sigma)
         rate, bound = self._rate * math.cos(progress * math.pi / 2), _BOUND * self._rate
         for _ in range(self._iterations):
-            direction = self._direction(clean + self._correction)
+            direction = self._direction(clean)
             self._correction = direction.mul_(-rate).add_(self._correction).clamp_(-bound, bound)
-        return velocity - self._correction / sigma
+        return velocity.sub(self._correction, alpha=1 / sigma)
 
     def _direction(self, clean: Tensor) -> Tensor:
         # ComfyUI runs nodes in inference mode, whose tensors autograd refuses until cloned.
         with torch.inference_mode(False), torch.enable_grad():
-            leaf = clean.clone().requires_grad_()
+            leaf = clean.clone().add_(self._correction).requires_grad_()
             chroma = self._probe(leaf)
             loss = chroma_loss(chroma.values, _on_grid(self._target, chroma))
             gradient = torch.autograd.grad(loss, leaf)[0].nan_to_num_(0.0, 0.0, 0.0)

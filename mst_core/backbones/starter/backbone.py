@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from ...audio.conform import fit_length, mono
 from ...audio.loudness import follow_dynamics
+from ...errors import MSTError
 from ...features.spectrum import FRAME_RATE_HZ, HOP, RATE_HZ, tuning_semitones
 from ...features.text import TEXT_WIDTH, embed_tokens
 from ...types import Audio, EditLoop, Encoded, Frames, Recipe, Style
@@ -65,6 +66,10 @@ class Starter:
         tuning = tuning_semitones(wave)
         frames = max(TRAIT_FRAMES, (len(wave) // HOP // STRIDE + 2) * STRIDE)
         sheet, timing = encode(self._transcriber, fit_length(wave, (frames - 1) * HOP), tuning)
+        if not (sheet.notes.any() or sheet.drums[:, 2:].any()):  # any sound starts with a bump
+            raise MSTError(
+                "No notes or drums were heard in the audio, so there is nothing to restyle."
+            )
         latent = pack(Sheet(*(field[None] for field in sheet))).to(self._device)
         return Transcription(audio, latent, tuning, _describe(sheet), timing)
 

@@ -43,7 +43,10 @@ def unpack(latent: Tensor) -> Sheet:
     """The inverse of `pack`."""
     rows = latent.split([math.prod(shape) for shape in SHAPES], dim=1)
     fields = zip(rows, SHAPES, AMPLITUDES, strict=True)
-    return Sheet(*(field.unflatten(1, shape) / amplitude for field, shape, amplitude in fields))
+    # Fields at unit amplitude stay views, which spares a long song several copies.
+    return Sheet(
+        *((x if scale == 1 else x / scale).unflatten(1, shape) for x, shape, scale in fields)
+    )
 
 
 def trait_vector(choices: Mapping[str, str]) -> Tensor:

@@ -19,7 +19,7 @@ class RollBlock(nn.Module):
         super().__init__()
         self.dilation = dilation
         self.norm = nn.LayerNorm(width)
-        self.along_time = nn.Linear(3 * width, width)
+        self.along_time = nn.Linear(3 * width, width)  # three taps, run as a convolution
         self.along_pitch = nn.Parameter(_interval_kernels(width))
         self.expand = nn.Linear(2 * width, 2 * width)
         self.out = nn.Linear(width, width)
@@ -27,14 +27,16 @@ class RollBlock(nn.Module):
 
     def forward(self, x: Tensor, steer: Tensor | None = None) -> Tensor:
         """`steer`, (batch, 1, time, 2 * width), shifts the values and gates of the last stage."""
-        gap = self.dilation
-        h = functional.pad(self.norm(x), (0, 0, gap, gap))
-        taps = torch.cat([h[:, :, : -2 * gap], h[:, :, gap:-gap], h[:, :, 2 * gap :]], dim=-1)
-        h = functional.gelu(self.along_time(taps))
+        taps = self.along_time.weight.unflatten(1, (3, -1)).transpose(1, 2)[:, :, None]
+        h = self.norm(x).permute(0, 3, 1, 2)
+        h = functional.conv2d(
+            h, taps, self.along_time.bias, padding=(0, self.dilation), dilation=(1, self.dilation)
+        )
+        h = functional.gelu(h.permute(0, 2, 3, 1))
         # Entry (q, p) is the kernel at the interval p - q.
         matrix = self.along_pitch.unfold(1, PITCHES, 1).flip(1)
         h = self.expand(torch.cat([h, torch.einsum("cqp,bptc->bqtc", matrix, h)], dim=-1))
-        value, gate = (h if steer is None else h + steer).chunk(2, dim=-1)
+        value, gate = (h if steer is None else h.add_(steer)).chunk(2, dim=-1)
         return x + self.out(value * functional.silu(gate))
 
 

@@ -107,7 +107,7 @@ class _Grid:
         self.beats = self.strong | self.back
         self.accent = nearby_max(pulse[0], 1)
         self.attacks = peaks(pulse[0], 0.3, 2)
-        self.music = nearby_max(anything.float(), 12) > 0
+        self.music = nearby_max((anything | self.attacks).float(), 12) > 0
 
     def besides(self, marks: Tensor) -> Tensor:
         """The recording's own attacks that are not close to one of `marks`."""

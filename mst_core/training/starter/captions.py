@@ -3,6 +3,7 @@
 from random import Random
 
 from ...backbones.starter.palette import TRAITS
+from .associations import ASSOCIATIONS
 from .lexicon import (
     ASIDES,
     BASS_INSTRUMENTS,
@@ -42,6 +43,10 @@ _OPENINGS = (
     "like",
     "play it as",
     "I want",
+    "sounds like",
+    "something like",
+    "an",
+    "the sound of",
 )
 _LINKS = ("with", "with", "on", "featuring", "played on", "for", "played by", ",", ",")
 
@@ -80,7 +85,7 @@ def describe_a_style(rng: Random) -> tuple[str, Choices]:
         direction = rng.choice(DIRECTIONS)
         choices |= direction.traits
         asides.append(rng.choice(direction.names))
-    genre = rng.choice((" ", " and ", " meets ")).join(rng.choice(entry.names) for entry in genres)
+    genre = rng.choice((" ", " and ", " meets ")).join(_name(entry, rng) for entry in genres)
     return _caption(adjectives, genre, named, asides, solo, rng), choices
 
 
@@ -97,6 +102,10 @@ def odds(count: int) -> list[float]:
 def _genre(rng: Random) -> Entry:
     entries = rng.choice(list(GENRES.values()))
     return rng.choice([entries[0], *entries] if rng.random() < 0.5 else list(_STYLES.values()))
+
+
+def _name(genre: Entry, rng: Random) -> str:
+    return rng.choice(genre.names if rng.random() < 0.7 else ASSOCIATIONS[genre.names[0]])
 
 
 def _instruments(count: int, choices: Choices, rng: Random) -> list[Entry]:
@@ -150,6 +159,9 @@ def _caption(
     if solo:
         forms = ("{} solo", "unaccompanied {}", "{} alone", "just a {}", "solo {}", "solo {}")
         named = [rng.choice(forms).format(named[0])]
+    if rng.random() < 0.12:  # the plainest prompts are the commonest
+        asides = [aside for aside in asides if aside not in ASIDES]
+        return " ".join(word for word in (*adjectives, genre, *named, *asides) if word)
     if rng.random() < 0.2:  # tags
         tags = [tag for tag in (*adjectives, genre, *named, *asides) if tag]
         return ", ".join(rng.sample(tags, len(tags)))

@@ -15,6 +15,7 @@ from ...backbones.starter.voices import (
     NOISE_EDGES_HZ,
     SYNTH_RATE_HZ,
     Voice,
+    amplitudes,
     sample_envelopes,
     to_bytes,
 )
@@ -28,7 +29,7 @@ _ENVELOPE_RATE_HZ = 2000
 _MAX_PARTIALS = 72
 _SEMITONES_APART = 5  # notes between two voices are resampled from the nearer
 # These are fitted to the last soundfont given, the others to the first.
-_FROM_LAST = frozenset({"violin", "cello", "music box"})
+_FROM_LAST = frozenset({"violin", "cello", "music box", "harp"})
 # The player ignores the soundfont's velocity filters, which leaves its piano hard as glass.
 _SOFTENED_ABOVE_HZ = {"piano": 1300}
 
@@ -70,7 +71,18 @@ def fit_note(wave: Tensor, pitch: int) -> Voice:
     centres = _strongest_peaks(wave, 0.4 * root_hz, 0.45 * root_hz, _MAX_PARTIALS)
     gaps = centres.diff(prepend=torch.zeros(1), append=torch.tensor([math.inf]))
     reach = torch.minimum(torch.minimum(gaps[:-1], gaps[1:]) / 2, 50 + 0.03 * centres)
-    return _fit(_at_unit_level(wave, 0.2), centres, reach)
+    return _in_tune(_fit(_at_unit_level(wave, 0.2), centres, reach), root_hz)
+
+
+def _in_tune(voice: Voice, root_hz: float) -> Voice:
+    """Samples are up to a quarter tone off; centre the low harmonics on the written pitch."""
+    time_s = torch.linspace(0.04, 0.6, 29)
+    ratio = voice.hertz[:, None] / root_hz
+    cents = 1200 * torch.log2(ratio / ratio.round().clamp(min=1))
+    cents = cents + sample_envelopes(voice.bend * voice.bend_cents[:, None], time_s)
+    weight = amplitudes(voice, time_s)[0].square() * (cents.abs() < 50) * (ratio < 6.5)
+    error = (cents * weight).sum() / (weight.sum() + 1e-9)
+    return voice._replace(hertz=voice.hertz * 2 ** (-error / 1200))
 
 
 def fit_drum(wave: Tensor) -> Voice:

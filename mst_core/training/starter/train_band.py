@@ -40,6 +40,11 @@ def _example(all_notes: Tensor, all_pulses: Tensor, rng: Random) -> Example:
         notes = torch.where(notes[:1] > 0, notes, extra)
     if rng.random() < 0.15:
         pulse = excerpt()[1]
+    if rng.random() < 0.1:  # a drum break, or a rest
+        start = rng.randrange(FRAMES)
+        gap = slice(start, start + rng.randrange(FRAMES))
+        notes[..., gap] = 0
+        pulse[0, gap] *= rng.random() < 0.5
     style = {trait: rng.choice(TRAITS[trait]) for trait in MANNERS}
     played, drums = arrange(notes, pulse, style)
 
