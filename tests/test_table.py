@@ -18,6 +18,7 @@ SAVED = {
     "european": "sep=;\naudio;output;style;image_weight\nsong.flac;café.wav;jazz, piano;0,25\n".encode(),
     "titled": ("My jobs,,,\n,,,\n" + CLEAN + ",,,\n\n# the end\n").encode(),
     "typed": 'Audio , OUTPUT, Style, --image-weight,\nsong.flac , café.wav, "jazz, piano", .25,\n'.encode(),
+    "remarks": CLEAN.replace("weight\n", "weight,remarks\n").replace("25", "25,nice").encode(),
     "joined": (CLEAN + CLEAN.splitlines()[0]).encode(),
 }
 

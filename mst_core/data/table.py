@@ -2,8 +2,10 @@
 
 import csv
 import io
+import logging
 import re
 from collections.abc import Collection, Iterator
+from difflib import get_close_matches
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -35,7 +37,7 @@ def read_table(
         for _, cells in rows:
             header = [_column(cell) for cell in cells]
             if set(required) <= set(header):
-                _require_known(header, [*required, *optional], path)
+                _require_clear(header, [*required, *optional], path)
                 return _records(rows, header, path)
     raise MSTError(
         f"{path} is not a CSV table with a header row that names {' and '.join(required)}."
@@ -52,19 +54,22 @@ def _rows(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str
     line = 1
     try:
         for cells in reader:
-            yield line, [cell.strip() for cell in cells]
+            yield line, [cell.replace("\0", "").strip() for cell in cells]
             line = reader.line_num + 1
     except csv.Error as error:
         raise MSTError(f"{path} is not a CSV table: line {line} cannot be read.") from error
 
 
-def _require_known(header: list[str], known: list[str], path: Path) -> None:
-    """A misspelt column must not quietly leave its option at the default."""
+def _require_clear(header: list[str], known: list[str], path: Path) -> None:
+    """A column of remarks is fine, but a misspelt one must not leave its option at the default."""
     for name in filter(None, header):
-        if name not in known:
-            raise MSTError(f"{path} has a column {name!r}, which is none of: {', '.join(known)}.")
-        if header.count(name) > 1:
-            raise MSTError(f"{path} has two columns named {name}.")
+        if name in known:
+            if header.count(name) > 1:
+                raise MSTError(f"{path} has two columns named {name}.")
+        elif meant := get_close_matches(name, set(known) - set(header), 1, 0.75):
+            raise MSTError(f"{path} has a column {name!r}; is it meant to be {meant[0]}?")
+        else:
+            logging.getLogger(__name__).warning("The column %r of %s is not used.", name, path)
 
 
 def _records(

@@ -26,7 +26,7 @@ _GENRES = (
 )  # fmt: skip
 _MOODS = {"major": ("calm", "cheerful"), "minor": ("melancholic", "tense")}  # when sparse, and busy
 _BUSY_RISE_DB = 1.25  # of the mean onset strength
-_WORDINGS = {
+_WORDINGS: dict[str, dict[str, tuple[str, ...]]] = {
     "instruments": {
         name: (name, f"the sound of {name}", f"music played on {name}") for name in _INSTRUMENTS
     },

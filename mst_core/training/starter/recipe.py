@@ -19,7 +19,7 @@ from .train_band import train_band
 from .train_director import train_director
 from .train_transcriber import train_transcriber
 
-STEPS = {"transcriber": 12_000, "band": 20_000, "director": 10_000}
+STEPS = {"transcriber": 12_000, "band": 14_000, "director": 10_000}
 PIECES = 750
 
 
