@@ -104,7 +104,7 @@ def test_chunks_of_the_flow_agree_with_the_whole(starter, demo, monkeypatch):
 @pytest.mark.parametrize(
     ("prompt", "trait", "expected"),
     [
-        ("something a Steinway would play in a salon", "chords", {"piano"}),
+        ("huge pipes filling an abbey", "chords", {"pipe organ"}),
         ("face-melting metal riffage", "groove", {"metal"}),
         ("late-night sax in a smoky bar", "lead", {"saxophone"}),
         ("Ibiza nightclub anthem", "groove", {"dance"}),

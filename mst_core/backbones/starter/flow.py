@@ -11,7 +11,7 @@ from .director import Director, softmax_by_trait
 from .latent import AMPLITUDES, TRAIT_FRAMES, Sheet, by_trait, pack, unpack
 
 Prompts = Sequence[tuple[Tensor, float]]  # text tokens, (1, length, width), and their weights
-_CHUNK_FRAMES = 1024
+_CHUNK_FRAMES = 640
 
 
 def denoise(band: Band, director: Director, x: Tensor, sigma: float, prompts: Prompts) -> Tensor:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from scipy.signal import butter, find_peaks, lfilter
 from torch import Tensor
@@ -28,27 +29,24 @@ _NOTE_S, _SPAN_S = 3.0, 4  # the span leaves room for the filters' ringing
 _ENVELOPE_RATE_HZ = 2000
 _MAX_PARTIALS = 72
 _SEMITONES_APART = 5  # notes between two voices are resampled from the nearer
-# These are fitted to the last soundfont given, the others to the first.
-_FROM_LAST = frozenset({"violin", "cello", "music box", "harp"})
-# The player ignores the soundfont's velocity filters, which leaves its piano hard as glass.
-_SOFTENED_ABOVE_HZ = {"piano": 1300}
+# These sound better on MuseScore's soundfont. The others are fitted to the first one given.
+_FROM_MUSESCORE = frozenset({"piano", "violin", "cello", "music box", "harp"})
 
 
 def fit_voices(soundfonts: Sequence[Path]) -> dict[str, Tensor]:
     """Every voice's tensors, named instrument/pitch/field or kit/drum/field."""
-    first, last = (Soundfont(path, SYNTH_RATE_HZ) for path in (soundfonts[0], soundfonts[-1]))
+    first = Soundfont(soundfonts[0], SYNTH_RATE_HZ)
+    musescore = [Soundfont(p, SYNTH_RATE_HZ) for p in soundfonts if "MuseScore" in p.name]
     voices = {}
-    for name, instrument in tqdm(INSTRUMENTS.items(), desc="voices"):
-        font = last if name in _FROM_LAST else first
-        for pitch in range(instrument.low + 2, instrument.high + 3, _SEMITONES_APART):
-            if instrument.program is None:
+    for name, (program, low, high, _) in tqdm(INSTRUMENTS.items(), desc="voices"):
+        font = musescore[0] if musescore and name in _FROM_MUSESCORE else first
+        for pitch in range(low + 2, high + 3, _SEMITONES_APART):
+            if program is None:
                 wave = play_patch(PATCHES[name], pitch, _NOTE_S).numpy()
+            elif name == "piano" and musescore:
+                wave = _musescore_piano(font, pitch)
             else:
-                wave = font.play(
-                    [Note(0, _NOTE_S, pitch, 96, Part.LEAD)], instrument.program, _NOTE_S
-                )
-            if name in _SOFTENED_ABOVE_HZ:
-                wave = lfilter(*butter(1, _SOFTENED_ABOVE_HZ[name], fs=SYNTH_RATE_HZ), wave)
+                wave = font.play([Note(0, _NOTE_S, pitch, 96, Part.LEAD)], program, _NOTE_S)
             if wave.any():  # soundfonts leave out notes that the real instrument cannot play
                 voices[f"{name}/{pitch}"] = fit_note(torch.from_numpy(wave).float(), pitch)
     for kit, program in KITS.items():
@@ -60,6 +58,14 @@ def fit_voices(soundfonts: Sequence[Path]) -> dict[str, Tensor]:
         for name, voice in voices.items()
         for field, tensor in voice._asdict().items()
     }
+
+
+def _musescore_piano(font: Soundfont, pitch: int) -> np.ndarray:
+    """Its filter opens with velocity, which tinysoundfont ignores, leaving it muffled and rumbling."""
+    wave = font.play([Note(0, _NOTE_S, pitch, 60, Part.LEAD)], 0, _NOTE_S)
+    shut, opened = (butter(2, hertz, fs=SYNTH_RATE_HZ)[1] for hertz in (300, 1200))
+    rumble_hz = 0.6 * float(pitch_to_hz(torch.tensor(pitch)))
+    return lfilter(*butter(2, rumble_hz, "highpass", fs=SYNTH_RATE_HZ), lfilter(shut, opened, wave))
 
 
 def fit_note(wave: Tensor, pitch: int) -> Voice:
