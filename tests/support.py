@@ -22,7 +22,7 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the recordi
 quick = settings(max_examples=25, deadline=None, derandomize=True, database=None)
 
 
-def tones(pitches, note_s=0.5, rate=22_050, harmonics=1, decay=0.0):
+def tones(pitches, note_s=0.5, rate=22_050, harmonics=1, decay=0.0, fade_s=1e-9):
     """One note after another, as mono Audio."""
     time = np.arange(round(note_s * rate)) / rate
     partials = np.arange(1, harmonics + 1)[:, None]
@@ -30,7 +30,8 @@ def tones(pitches, note_s=0.5, rate=22_050, harmonics=1, decay=0.0):
         (np.sin(2 * np.pi * librosa.midi_to_hz(pitch) * partials * time) / partials).sum(0)
         for pitch in pitches
     ]
-    wave = 0.3 * np.concatenate([note * np.exp(-decay * time) for note in notes])
+    envelope = np.exp(-decay * time) * np.minimum(1, np.minimum(time, note_s - time) / fade_s)
+    wave = 0.3 * np.concatenate([note * envelope for note in notes])
     return Audio(torch.tensor(wave[None], dtype=torch.float32), rate)
 
 

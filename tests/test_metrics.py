@@ -14,14 +14,14 @@ from mst_core.features.key import estimate_key
 from mst_core.features.rhythm import beats_per_bar, onset_strength, tempo_bpm, track_beats
 from mst_core.features.spectrum import tuning_semitones
 
-SCALE = tones(C_MAJOR_SCALE)
+SCALE = tones(C_MAJOR_SCALE, fade_s=0.01)
 
 
 @pytest.mark.parametrize(
-    ("shift", "harmonics", "expected"), [(0, 1, 1.0), (0, 5, 0.98), (12, 1, 0.995), (6, 1, 0.01)]
+    ("shift", "harmonics", "expected"), [(0, 1, 1.0), (0, 5, 0.99), (12, 1, 0.995), (6, 1, 0.01)]
 )
 def test_chroma_similarity_of_a_scale(shift, harmonics, expected):
-    other = tones([pitch + shift for pitch in C_MAJOR_SCALE], harmonics=harmonics)
+    other = tones([pitch + shift for pitch in C_MAJOR_SCALE], harmonics=harmonics, fade_s=0.01)
     assert compare(SCALE, other).scores["chroma_similarity"].value == pytest.approx(
         expected, abs=0.03
     )
