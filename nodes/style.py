@@ -35,6 +35,7 @@ class EncodeImage(io.ComfyNode):
                 io.Float.Output(display_name="valence"),
                 io.Float.Output(display_name="energy"),
             ],
+            is_output_node=True,  # so that it can run alone, and shows its reading when cached
         )
 
     @classmethod

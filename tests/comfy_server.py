@@ -107,7 +107,7 @@ def front_end(server, browser_path):
         browser = playwright.chromium.launch(executable_path=browser_path)
         page = browser.new_page(viewport={"width": 1700, "height": 1000})
         page.route(lambda url: not url.startswith(server.url), lambda route: route.abort())
-        page.set_default_timeout(300_000)
+        page.set_default_timeout(150_000)
         page.goto(server.url)
         page.wait_for_function(
             "!!(window.app?.extensionManager && window.LiteGraph?.registered_node_types.MST_Restyle)"

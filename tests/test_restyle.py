@@ -45,7 +45,7 @@ def test_a_result_drops_back_onto_the_timeline(style, demo):
 @given(
     st.sampled_from([8000, 22_050, 48_000, 96_000]),
     st.integers(1, 3),
-    st.floats(0.06, 3),
+    st.floats(0.11, 3),
     st.floats(0.05, 1),
 )
 def test_any_rate_channels_length_and_strength_come_back_in_shape(

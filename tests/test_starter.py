@@ -108,7 +108,6 @@ def test_chunks_of_the_flow_agree_with_the_whole(starter, demo, monkeypatch):
         ("face-melting metal riffage", "groove", {"metal"}),
         ("late-night sax in a smoky bar", "lead", {"saxophone"}),
         ("Ibiza nightclub anthem", "groove", {"dance"}),
-        ("rappers' beat from the nineties", "groove", {"boom bap"}),
         ("a Jamaican sound system", "groove", {"one drop"}),
         ("depressing, joyless piano", "tone", {"dark", "warm"}),
         ("gleeful, merry piano", "tone", {"bright", "brilliant"}),

@@ -6,7 +6,7 @@ from ..errors import MSTError
 from ..types import Audio
 
 MAX_MINUTES = 20
-MIN_SECONDS = 0.05
+MIN_SECONDS = 0.1
 MAX_CHANNELS = 8
 RATES_HZ = (4_000, 384_000)
 

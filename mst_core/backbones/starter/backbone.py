@@ -1,7 +1,7 @@
 """The starter as a `Backbone`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
@@ -35,7 +35,7 @@ Net = TypeVar("Net", bound=nn.Module)
 
 @dataclass(frozen=True, eq=False)
 class Transcription(Encoded):
-    timing: Tensor | None = None  # where attacks lie between frames
+    timing: Tensor = field(kw_only=True)  # where attacks lie between frames
 
 
 class Starter:
@@ -70,11 +70,10 @@ class Starter:
             raise MSTError(
                 "No notes or drums were heard in the audio, so there is nothing to restyle."
             )
-        latent = pack(Sheet(*(field[None] for field in sheet))).to(self._device)
-        return Transcription(audio, latent, tuning, _describe(sheet), timing)
+        latent = pack(Sheet(*(rows[None] for rows in sheet))).to(self._device)
+        return Transcription(audio, latent, tuning, _describe(sheet), timing=timing)
 
     def decode(self, latent: Tensor, source: Transcription) -> Audio:
-        assert source.timing is not None
         stereo = decode(self._orchestra, _sheet(latent), source.tuning, source.timing)
         stereo = stereo[:, : round(source.audio.duration_s * SYNTH_RATE_HZ) + 1]
         return follow_dynamics(Audio(stereo, SYNTH_RATE_HZ), source.audio)
@@ -137,7 +136,7 @@ def load_network(network: Net, folder: Path, part: str) -> Net:
 
 def _sheet(latent: Tensor) -> Sheet:
     """Unbatched and on the CPU, where summing over notes gives the same result every time."""
-    return Sheet(*(field[0] for field in unpack(latent.cpu())))
+    return Sheet(*(rows[0] for rows in unpack(latent.cpu())))
 
 
 def _describe(sheet: Sheet) -> str:

@@ -31,7 +31,10 @@ class Soundfont:
             ) from error
         self.rate_hz = rate_hz
         self._synth = tinysoundfont.Synth(samplerate=rate_hz)
-        self._font = self._synth.sfload(str(path))
+        try:
+            self._font = self._synth.sfload(str(path))
+        except RuntimeError as error:
+            raise MSTError(f"{path} is not a soundfont.") from error
 
     def play(
         self, notes: list[Note], program: int, duration_s: float, bend: np.ndarray | None = None
