@@ -73,9 +73,9 @@ def restyle(
     report(1)
     styles = {"source": source, "target": style} | ({"none": Style()} if recipe.cfg != 1 else {})
     conditions = {name: backbone.condition(value, encoded) for name, value in styles.items()}
-    guide = _guide(backbone, encoded, recipe, settings.melody)
 
     def loop(velocities: Mapping[str, Velocity]) -> Tensor:
+        guide = _guide(backbone, encoded, recipe, settings.melody)
         return _edit(
             encoded.latent,
             velocities,

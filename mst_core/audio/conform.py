@@ -53,6 +53,6 @@ def conform(audio: Audio, like: Audio) -> Audio:
 
 def fade_out(audio: Audio, duration_s: float = 0.008) -> Audio:
     """Close the last few milliseconds, so that a note cut off by the end does not click."""
-    samples = audio.waveform.shape[-1]
-    gain = torch.arange(samples, 0, -1).div(duration_s * audio.sample_rate).clamp(max=1)
-    return Audio(audio.waveform * gain, audio.sample_rate)
+    faded, samples = audio.waveform.clone(), round(duration_s * audio.sample_rate)
+    faded[:, -samples:] *= torch.linspace(1, 0, samples)
+    return Audio(faded, audio.sample_rate)

@@ -31,7 +31,7 @@ def loudness_lufs(audio: Audio) -> float:
         return -math.inf
     gain = 1.0 if rms > 0.003 else _METER_RMS / rms
     repeats = math.ceil((_METER_BLOCK_S * audio.sample_rate + 1) / samples)
-    data = (wave.repeat(1, repeats) * gain).numpy().T
+    data = (wave if (repeats, gain) == (1, 1) else wave.repeat(1, repeats) * gain).numpy().T
     return pyloudnorm.Meter(audio.sample_rate).integrated_loudness(data) - 20 * math.log10(gain)
 
 

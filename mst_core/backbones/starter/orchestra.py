@@ -32,7 +32,7 @@ class Orchestra:
             owner: {which: Voice(**voice) for which, voice in voices.items()}
             for owner, voices in fields.items()
         }
-        self._held = lru_cache(maxsize=192)(self._hold)
+        self._held = lru_cache(maxsize=96)(self._hold)
         self.outline = cache(self._outline)
         self.kit_outline = cache(self._kit_outline)
 
