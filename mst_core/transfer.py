@@ -12,7 +12,7 @@ from .audio.limits import require_audio
 from .audio.loudness import CEILING, limit, match_loudness
 from .backbones.starter.backbone import load_starter
 from .errors import MSTError
-from .features.chroma import CHROMA_HOP, chromagram
+from .features.chroma import CHROMA_RATE_HZ, chromagram
 from .features.spectrum import RATE_HZ
 from .sampling.flowedit import blend, flow_edit
 from .sampling.guidance import ChromaGuide
@@ -113,7 +113,7 @@ def _guide(
 ) -> ChromaGuide | None:
     if melody * recipe.melody_rate == 0:
         return None
-    target = Frames(chromagram(mono(source.audio, RATE_HZ), source.tuning), RATE_HZ / CHROMA_HOP)
+    target = Frames(chromagram(mono(source.audio, RATE_HZ), source.tuning), CHROMA_RATE_HZ)
     return ChromaGuide(
         backbone.chroma, target, rate=melody * recipe.melody_rate, iterations=recipe.melody_steps
     )

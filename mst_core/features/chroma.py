@@ -7,7 +7,8 @@ from torch import Tensor
 
 from .spectrum import RATE_HZ
 
-CHROMA_HOP = 512
+_HOP = 512
+CHROMA_RATE_HZ = RATE_HZ / _HOP
 _BINS_PER_OCTAVE = 36
 WINDOW_PERIODS = 1 / (2 ** (1 / _BINS_PER_OCTAVE) - 1)
 _CHUNK_FRAMES, _HALO_FRAMES = 2048, 48  # the halo outlasts the lowest note's window
@@ -15,14 +16,14 @@ _CHUNK_FRAMES, _HALO_FRAMES = 2048, 48  # the halo outlasts the lowest note's wi
 
 def chromagram(wave: Tensor, tuning: float = 0.0) -> Tensor:
     """(samples,) at `RATE_HZ` -> (12, frames) from C, not normalised. `tuning` is in semitones."""
-    frames = len(wave) // CHROMA_HOP + 1
+    frames = len(wave) // _HOP + 1
     # Every chunk must be longer than the lowest octave's window, the last and only ones too.
-    padded = np.pad(wave.numpy(), (_HALO_FRAMES * CHROMA_HOP, 2 * _HALO_FRAMES * CHROMA_HOP))
+    padded = np.pad(wave.numpy(), (_HALO_FRAMES * _HOP, 2 * _HALO_FRAMES * _HOP))
     chunks = [
         librosa.feature.chroma_cqt(
-            y=padded[start * CHROMA_HOP : (start + _CHUNK_FRAMES + 2 * _HALO_FRAMES) * CHROMA_HOP],
+            y=padded[start * _HOP : (start + _CHUNK_FRAMES + 2 * _HALO_FRAMES) * _HOP],
             sr=RATE_HZ,
-            hop_length=CHROMA_HOP,
+            hop_length=_HOP,
             bins_per_octave=_BINS_PER_OCTAVE,
             tuning=tuning * _BINS_PER_OCTAVE / 12,
             norm=None,

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from ..audio.conform import mono
 from ..audio.limits import require_audio
-from ..features.chroma import CHROMA_HOP, chromagram
+from ..features.chroma import CHROMA_RATE_HZ, chromagram
 from ..features.clap import CLAP_MODEL, embed_audio, embed_texts
 from ..features.rhythm import onset_strength
 from ..features.spectrum import RATE_HZ, mel_db
@@ -67,7 +67,7 @@ def compare(source: Audio, result: Audio, style: Style | str = "") -> Comparison
         chroma_similarity("chroma_similarity", *chromas, centred=False),
         copy_likeness(before, after),
     ]
-    frames = (Frames(chroma, RATE_HZ / CHROMA_HOP) for chroma in chromas)
+    frames = (Frames(chroma, CHROMA_RATE_HZ) for chroma in chromas)
     return Comparison({score.name: score for score in scores}, *frames)
 
 
