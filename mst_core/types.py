@@ -239,3 +239,5 @@ class Score:
     value: float | None
     note: str = ""
     model: str = ""  # the pretrained model behind it, if any
+    size: int | None = None  # how many clips or pairs it is of, if it is of a set
+    shuffled: float | None = None  # the same score for pairs that do not belong together

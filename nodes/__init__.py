@@ -11,7 +11,9 @@ from .check import CheckBackbone
 from .describe import DescribeAudio
 from .folders import offer_demo_files
 from .load import HostModel, LoadAudio, LoadAudioFolder, LoadMakeAnAudio3, LoadStarter
+from .paint import PAINT_NODES
 from .player import Player, Region
+from .rewards import REWARD_NODES
 from .sample import FlowEditSampler, MelodyGuide, Restyle
 from .score import ScoreMetrics
 from .story import Morph, StoryboardNode
@@ -42,6 +44,8 @@ class MusicStyleTransfer(ComfyExtension):
             Region,
             Player,
             *ADAPTER_NODES,
+            *PAINT_NODES,
+            *REWARD_NODES,
         ]
 
 

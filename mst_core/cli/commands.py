@@ -3,16 +3,13 @@
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
 from ..errors import MSTError
-from ..options import OPTIONS, parse_option, picture_paths
-from ..types import OnStep, Style
+from .common import option, progress
 
 if TYPE_CHECKING:
     from ..jobs.plan import Job
@@ -65,7 +62,7 @@ def describe(arguments: Namespace) -> None:
     from ..jobs.record import read_record
 
     if is_picture(arguments.file):
-        reading = read_picture(arguments.file, _option(arguments, "encoder"))
+        reading = read_picture(arguments.file, option(arguments, "encoder"))
         fields = {name: getattr(reading, name) for name in ("valence", "energy", "prompt")}
         text = "\n".join(f"{name}: {value}" for name, value in fields.items())
     else:
@@ -76,61 +73,21 @@ def describe(arguments: Namespace) -> None:
     print(json.dumps(fields) if arguments.json else text)
 
 
-def score(arguments: Namespace) -> None:
-    from ..audio.read import read_audio
-    from ..features.picture import read_picture
-    from ..files import atomic, require_output
-    from ..metrics.pair import compare
-
-    style = Style(_option(arguments, "style"), image_weight=_option(arguments, "image_weight"))
-    images = picture_paths(arguments.image or "")
-    if arguments.plot:
-        require_output(arguments.plot, (arguments.source, arguments.result, *images))
-        if arguments.plot.suffix.lower() != ".png":
-            raise MSTError(f"{arguments.plot} must end in .png.")
-    source, result = read_audio(arguments.source), read_audio(arguments.result)
-    if images:
-        style = replace(style, picture=read_picture(images, _option(arguments, "encoder")))
-    comparison = compare(source, result, style)
-    if arguments.plot:
-        from ..metrics.plot import draw_chromagrams
-
-        with atomic(arguments.plot) as scratch:
-            draw_chromagrams(comparison).save(scratch, "PNG")
-    print(json.dumps(comparison.as_dict()) if arguments.json else comparison)
-
-
 def check(arguments: Namespace) -> None:
     from ..backbones.loading import load_backbone
     from ..check import check_backbone
 
-    backbone = load_backbone(*(_option(arguments, n) for n in ("backbone", "weights", "device")))
-    with _progress("check") as on_step:
+    backbone = load_backbone(*(option(arguments, n) for n in ("backbone", "weights", "device")))
+    with progress("check") as on_step:
         report = check_backbone(backbone, on_step)
     print(report)
     if report.failed:
         raise MSTError(f"The backbone failed at: {', '.join(report.failed)}.")
 
 
-def _option(arguments: Namespace, name: str) -> Any:
-    typed = getattr(arguments, name)
-    return OPTIONS[name].default if typed is None else parse_option(name, typed)
-
-
 def _run(job: "Job") -> None:
     from ..jobs.run import run_job
 
-    with _progress(job.output.name) as on_step:
+    with progress(job.output.name) as on_step:
         summary = run_job(job, on_step)
     tqdm.write(f"{job.output}: {summary}")
-
-
-@contextmanager
-def _progress(name: str) -> Iterator[OnStep]:
-    with tqdm(desc=name, unit="step", leave=False, disable=None, delay=0.5) as bar:
-
-        def on_step(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
-        yield on_step

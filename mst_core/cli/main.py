@@ -6,39 +6,17 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from ..errors import MSTError
-from ..options import OPTIONS, PICTURES
-from . import commands, dataset, train
+from ..options import OPTIONS
+from . import commands, dataset, evaluate, paint, score, study, train
+from .common import add_options
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise MSTError(f"{message} (see {self.prog} --help).")
-
-
-class _Lines(argparse.Action):
-    """An option that may be repeated: each value is a line, as in a table's cell."""
-
-    def __call__(self, _: Any, found: argparse.Namespace, value: Any, __: Any = None) -> None:
-        setattr(found, self.dest, "\n".join(filter(None, [getattr(found, self.dest), value])))
-
-
-def _add_options(parser: argparse.ArgumentParser, *names: str) -> None:
-    """Values stay as typed, so that they are read just as a table's cells are."""
-    for name in names:
-        kind, text, default = OPTIONS[name]
-        flag = f"--{name.replace('_', '-')}"
-        if kind is bool:
-            parser.add_argument(flag, action="store_const", const="yes", help=text)
-            continue
-        parser.add_argument(
-            flag,
-            action=_Lines if name in PICTURES else "store",
-            metavar={int: "N", float: "X", Path: "PATH", str: "TEXT"}[kind],
-            help=text if default in (None, "") else f"{text} (default: {default})",
-        )
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -57,28 +35,21 @@ def _parser() -> argparse.ArgumentParser:
     restyle.add_argument(
         "-o", "--output", metavar="OUT", required=True, help="its suffix picks the format"
     )
-    _add_options(restyle, *OPTIONS)
+    add_options(restyle, *OPTIONS)
 
     batch = command("batch", "restyle every row of a CSV table, loading the models once")
     batch.add_argument("table", type=Path, help="columns: audio, output, and any option of restyle")
 
     describe = command("describe", "say how a recording sounds, or how a picture would")
     describe.add_argument("file", type=Path, help="a recording or a picture")
-    _add_options(describe, "encoder")
-
-    score = command("score", "measure the tune kept and the style gained")
-    score.add_argument("source", type=Path, help="the original")
-    score.add_argument("result", type=Path, help="the restyled recording")
-    _add_options(score, "style", "image", "image_weight", "encoder")
-    score.add_argument("--plot", type=Path, metavar="PNG", help="draw both chromagrams")
-    for reporter in (describe, score):
-        reporter.add_argument("--json", action="store_true", help="print JSON alone")
+    add_options(describe, "encoder")
+    describe.add_argument("--json", action="store_true", help="print JSON alone")
 
     check = command("check", "try a backbone on the demo clip, and say which stage fails")
-    _add_options(check, "backbone", "weights", "device")
+    add_options(check, "backbone", "weights", "device")
 
-    dataset.add_parser(choices)
-    train.add_parser(choices)
+    for module in (score, paint, dataset, train, evaluate, study):
+        module.add_parser(choices)
     return parser
 
 

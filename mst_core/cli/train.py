@@ -7,6 +7,7 @@ from typing import Any
 
 from ..options import OPTIONS
 from ..training.adapter.settings import NUMBERS, TrainSettings
+from . import train_painter, train_rewards
 
 
 def add_parser(choices: Any) -> None:
@@ -17,6 +18,8 @@ def add_parser(choices: Any) -> None:
 
     _add_starter(models)
     _add_adapter(models)
+    train_painter.add_parser(models)
+    train_rewards.add_parser(models)
 
 
 def _add_adapter(models: Any) -> None:

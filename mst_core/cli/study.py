@@ -1,0 +1,5 @@
+from typing import Any
+
+
+def add_parser(choices: Any) -> None:
+    pass

@@ -1,0 +1,1 @@
+"""From music to a picture (MusePainter): the brief, and the preferences that steer it."""

@@ -1,0 +1,1 @@
+PAINT_NODES: list = []

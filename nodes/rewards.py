@@ -1,0 +1,1 @@
+REWARD_NODES: list = []
