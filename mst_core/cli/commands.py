@@ -1,9 +1,7 @@
 """One function a command. Each imports what it needs, which keeps `mst --help` quick."""
 
-import json
 import sys
 from argparse import Namespace
-from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from tqdm import tqdm
@@ -53,24 +51,6 @@ def batch(arguments: Namespace) -> None:
     # The launcher ends every process when one fails, so each first waits for the others.
     if (failed := team.gather(failed)) and team.rank == 0:
         raise MSTError(f"{len(failed)} of the {len(planned)} rows in {arguments.table} failed.")
-
-
-def describe(arguments: Namespace) -> None:
-    from ..audio.read import read_audio
-    from ..features.describe import describe_audio
-    from ..features.picture import is_picture, read_picture
-    from ..jobs.record import read_record
-
-    if is_picture(arguments.file):
-        reading = read_picture(arguments.file, option(arguments, "encoder"))
-        fields = {name: getattr(reading, name) for name in ("valence", "energy", "prompt")}
-        text = "\n".join(f"{name}: {value}" for name, value in fields.items())
-    else:
-        description = describe_audio(read_audio(arguments.file))
-        fields, text = asdict(description), str(description)
-        if made_with := read_record(arguments.file):
-            fields["made_with"], text = made_with, f"{text}\nmade with: {json.dumps(made_with)}"
-    print(json.dumps(fields) if arguments.json else text)
 
 
 def check(arguments: Namespace) -> None:

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from ..errors import MSTError
 from ..options import OPTIONS
-from . import commands, dataset, evaluate, paint, score, study, train
+from . import commands, dataset, describe, evaluate, paint, score, study, train
 from .common import add_options
 
 
@@ -40,15 +40,10 @@ def _parser() -> argparse.ArgumentParser:
     batch = command("batch", "restyle every row of a CSV table, loading the models once")
     batch.add_argument("table", type=Path, help="columns: audio, output, and any option of restyle")
 
-    describe = command("describe", "say how a recording sounds, or how a picture would")
-    describe.add_argument("file", type=Path, help="a recording or a picture")
-    add_options(describe, "encoder")
-    describe.add_argument("--json", action="store_true", help="print JSON alone")
-
     check = command("check", "try a backbone on the demo clip, and say which stage fails")
     add_options(check, "backbone", "weights", "device")
 
-    for module in (score, paint, dataset, train, evaluate, study):
+    for module in (describe, score, paint, dataset, train, evaluate, study):
         module.add_parser(choices)
     return parser
 
