@@ -49,7 +49,12 @@ OPTIONS = {
     "guidance": Option(
         str, "fast hears the tune through a probe, exact through the decoder", EditSettings.guidance
     ),
-    "preset": Option(str, "paper is the paper's method to the letter", EditSettings.preset),
+    "preset": Option(
+        str, "paper is the paper's method to the letter, remix ACE-Step's", EditSettings.preset
+    ),
+    "method": Option(
+        str, f"ours, or a baseline: {', '.join(CHOICES['method'])}", EditSettings.method
+    ),
     "steps": Option(int, "sampler steps, over the editing window and the tail together"),
     "sigma_max": Option(float, "the noise level at which the editing window opens"),
     "sigma_min": Option(float, "the noise level at which it closes and the tail begins"),
@@ -57,6 +62,13 @@ OPTIONS = {
     "noise_draws": Option(int, "noise draws averaged at each step of the window"),
     "melody_rate": Option(float, "the longest guidance step at melody 1"),
     "melody_steps": Option(int, "guidance steps at each sampler step"),
+    "gamma": Option(float, "rf-inversion's pull towards noise, going up", EditSettings.gamma),
+    "eta": Option(float, "its pull back to the input, going down", EditSettings.eta),
+    "held_share": Option(
+        float,
+        "the share of steps down with that pull, or with rf-edit's swap",
+        EditSettings.held_share,
+    ),
 }
 
 PICTURES = ("image", "source_image")

@@ -1,6 +1,6 @@
 """The one restyle that the nodes, the command line and Python all call."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -8,18 +8,16 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from .audio.conform import mono
 from .audio.limits import require_audio
 from .audio.loudness import CEILING, limit
 from .audio.regions import Region
 from .backbones.adapter.cues import picture_notes, style_name
 from .backbones.codec.backbone import CodecBackbone
-from .backbones.codec.listening import exact_listener, fast_listener
-from .backbones.starter.backbone import Starter, describe_instruments, load_starter
+from .backbones.starter.backbone import Starter, load_starter
 from .errors import MSTError, require_range
-from .features.chroma import CHROMA_RATE_HZ, chromagram
-from .features.spectrum import RATE_HZ
 from .finishing import finish
+from .preparing import prepare
+from .sampling.edit import edit_latent
 from .sampling.plan import Plan, target_name
 from .storyboard import Storyboard
 from .types import (
@@ -29,8 +27,6 @@ from .types import (
     Backbone,
     EditSettings,
     Encoded,
-    Frames,
-    Listener,
     OnStep,
     Style,
     Velocity,
@@ -55,6 +51,7 @@ class Restyled:
     moved: float = 0.0  # how far the latent went; 1 is a full change of style
     notes: tuple[str, ...] = ()  # what the backbone assumed, and what went otherwise than asked
     take: "Take | None" = None  # its scores, if it is one of several takes
+    evaluations: int = 0  # how many times a latent, or a window of one, went through the model
 
     def __str__(self) -> str:
         edit = f'from "{self.source}" to "{self.style}"' if self.source else "unchanged"
@@ -103,15 +100,10 @@ def restyle_takes(
     region = Region(audio, settings.start, settings.end, settings.fade, settings.loop)
     backbone = backbone or load_starter(device=find_device())
     plan = Plan(backbone.recipe, settings)
+    _require_possible(backbone, plan, region, story)
     seeds = [(int(settings.seed) + take) % (MAX_SEED + 1) for take in range(takes)]
     if takes > 1:
         require_listener()
-    heard_s = region.excerpt().duration_s if plan.is_paper and plan.is_guided else 0
-    if heard_s > _PAPER_S and isinstance(backbone, CodecBackbone):
-        raise MSTError(
-            f"The paper's guidance holds a whole decode in memory, so it takes at most {_PAPER_S} s, "
-            f"not {heard_s:.0f}; choose a region, or set guidance to exact with the default preset."
-        )
     if settings.strength == 0 or region.is_silent:
         same = limit(Audio(audio.waveform.clone(), audio.sample_rate), ceiling=1.0)
         results = [Restyled(same, "", str(story), seed) for seed in seeds]
@@ -119,6 +111,28 @@ def restyle_takes(
         source = Style(source) if isinstance(source, str) else source
         results = list(_edits(backbone, plan, region, source, story, seeds, on_step))
     return results if takes == 1 else _ranked(results, audio, region, story.overall)
+
+
+@torch.no_grad()
+def round_trip(audio: Audio, backbone: Backbone | None = None) -> Audio:
+    """`audio` encoded and decoded with no edit: what the codec alone keeps of it."""
+    require_audio(audio, "The audio")
+    backbone = backbone or load_starter(device=find_device())
+    encoded = prepare(backbone, audio).encoded
+    return finish(backbone, encoded.latent, encoded, 1.0, slice(None))
+
+
+def _require_possible(backbone: Backbone, plan: Plan, region: Region, story: Storyboard) -> None:
+    heard_s = region.excerpt().duration_s if plan.is_paper and plan.is_guided else 0
+    if heard_s > _PAPER_S and isinstance(backbone, CodecBackbone):
+        raise MSTError(
+            f"The paper's guidance holds a whole decode in memory, so it takes at most {_PAPER_S} s, "
+            f"not {heard_s:.0f}; choose a region, or set guidance to exact with the default preset."
+        )
+    if plan.settings.method == "rf-edit" and getattr(backbone, "tapping", None) is None:
+        raise MSTError("rf-edit cannot reach this backbone's attention; choose another method.")
+    if plan.settings.method == "rf-edit" and len(story.styles) > 1:
+        raise MSTError("rf-edit takes one style at a time; choose another method, or one style.")
 
 
 def require_listener() -> None:
@@ -138,7 +152,8 @@ def _edits(
     on_step: OnStep | None,
 ) -> Iterator[Restyled]:
     """The audio and the styles are encoded once for all of `seeds`."""
-    done, total = 0, 1 + len(seeds) * (plan.schedule.steps + 1)  # encoding, and each decoding
+    done, total = 0, 1 + len(seeds) * (plan.steps + 1)  # encoding, and each decoding
+    evaluations = 0
 
     def report(steps: int = 0) -> None:
         nonlocal done
@@ -146,29 +161,40 @@ def _edits(
         if on_step is not None:
             on_step(done, total)
 
-    def heeding(inner: Velocity, x: Tensor, sigma: float) -> Tensor:
-        if audio.duration_s > _LONG_S:
+    def counted(inner: Velocity, x: Tensor, sigma: float) -> Tensor:
+        nonlocal evaluations
+        evaluations += 1
+        if encoded.audio.duration_s > _LONG_S:
             report()
         return inner(x, sigma)
 
     def loop(seed: int, velocities: Mapping[str, Velocity]) -> Tensor:
-        velocities = {name: partial(heeding, inner) for name, inner in velocities.items()}
-        return plan.edit(encoded, velocities, listener, lambda *_: report(1), seed, weights)
+        return edit_latent(
+            plan,
+            encoded,
+            {name: partial(counted, inner) for name, inner in velocities.items()},
+            listener,
+            on_step=lambda *_: report(1),
+            seed=seed,
+            weights=weights,
+            tapping=getattr(backbone, "tapping", None),
+        )
 
     report()
-    encoded = backbone.encode(audio := region.excerpt())
-    if not source.prompts:
-        source = Style(encoded.description or describe_instruments(audio))
-    listener = _listener(backbone, encoded, plan, report) if plan.is_guided else None
+    prepared = prepare(backbone, region.excerpt())
+    encoded = prepared.encoded
+    source = source if source.prompts else Style(prepared.description())
+    listener = prepared.listener(backbone, plan, report) if plan.is_guided else None
     weights = _style_weights(backbone, encoded, region, story) if len(story.styles) > 1 else None
     report(1)
     styles = {"source": source} | {target_name(n): style for n, style in enumerate(story.styles)}
-    styles |= {"none": Style()} if plan.recipe.cfg != 1 else {}
-    conditions = {name: backbone.condition(style, encoded) for name, style in styles.items()}
+    styles |= {"none": Style()} if plan.needs_no_prompt else {}
+    conditions = prepared.conditions(backbone, styles)
     names = style_name(backbone, source), story.told(partial(style_name, backbone))
     notes = [*encoded.notes, listener.note if listener else ""]
     notes += picture_notes(backbone, *story.styles, source)
     for seed in seeds:
+        evaluations = 0
         edited = backbone.run(encoded, conditions, partial(loop, seed))
         sound = finish(backbone, edited, encoded, plan.settings.strength, region.changed)
         report(1)
@@ -176,7 +202,7 @@ def _edits(
         said = tuple(
             filter(None, [*notes, _chosen(backbone, story, edited), _shortfall(moved, plan)])
         )
-        yield Restyled(region.join(sound), *names, seed, moved, said)
+        yield Restyled(region.join(sound), *names, seed, moved, said, evaluations=evaluations)
 
 
 def _style_weights(
@@ -199,20 +225,6 @@ def _ranked(results: list[Restyled], audio: Audio, region: Region, style: Style)
     return [replace(by_seed[take.seed or 0], take=take) for take in ranked(takes)]
 
 
-def _listener(
-    backbone: Backbone, source: Encoded, plan: Plan, on_step: Callable[[], None]
-) -> Listener:
-    """The form of guidance that `plan` asks for, or the one that must stand in for it."""
-    is_exact = plan.is_paper or plan.settings.guidance == "exact"
-    if isinstance(backbone, CodecBackbone):
-        if is_exact:
-            return exact_listener(backbone, source, whole=plan.is_paper)
-        return fast_listener(backbone, source, on_step)
-    target = Frames(chromagram(mono(source.audio, RATE_HZ), source.tuning), CHROMA_RATE_HZ)
-    note = "No gradient passes through this backbone's decoder, so fast guidance was used."
-    return Listener(lambda latent: [backbone.chroma(latent)], target, note * is_exact)
-
-
 def _chosen(backbone: Backbone, story: Storyboard, edited: Tensor) -> str:
     """An adapter's reading of a picture has no words, but the starter can say what came of it."""
     if isinstance(backbone, Starter) and len(story.styles) == 1 and story.styles[0].picture:
@@ -222,7 +234,7 @@ def _chosen(backbone: Backbone, story: Storyboard, edited: Tensor) -> str:
 
 def _shortfall(moved: float, plan: Plan) -> str:
     share = moved / max(plan.distance, 1e-6)
-    if share > 0.4 or plan.is_paper:
+    if share > 0.4 or not plan.is_steered:
         return ""
     return (
         f"The edit moved only {share:.0%} as far as strength asks, because the model hears little "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -15,6 +16,12 @@ if TYPE_CHECKING:
 Velocity = Callable[["Tensor", float], "Tensor"]  # (x, sigma) -> dx/dsigma, shaped like x
 OnStep = Callable[[int, int], None]  # (steps done, steps in all); may raise to cancel
 EditLoop = Callable[[Mapping[str, Velocity]], "Tensor"]
+ValueTap = Callable[
+    [str, "Tensor"], "Tensor"
+]  # (a layer, its self-attention values) -> those to use
+Tapping = Callable[
+    [ValueTap], AbstractContextManager[None]
+]  # a backbone's, if RF-Edit can run on it
 
 MAX_SEED = 2**64 - 1
 PICTURE_ENCODERS = ("vit", "clip", "clip+vit")
@@ -22,7 +29,8 @@ CHOICES = {
     "encoder": PICTURE_ENCODERS,
     "backbone": ("starter", "maa3"),
     "guidance": ("fast", "exact"),
-    "preset": ("default", "paper"),
+    "preset": ("default", "paper", "remix"),
+    "method": ("flowedit", "sdedit", "inversion", "rf-inversion", "rf-edit"),
     "curve": ("auto", "linear", "smooth", "early", "late", "cut"),
 }
 
@@ -115,11 +123,15 @@ class EditSettings:
     melody_rate: float | None = None  # the longest guidance step at melody 1, in latent units
     melody_steps: int | None = None  # guidance steps at each sampler step
     guidance: str = "fast"  # hear the latent through a probe; "exact" is through the decoder
-    preset: str = "default"  # "paper" is the paper's method to the letter
+    preset: str = "default"  # "paper" is the paper's method to the letter, "remix" ACE-Step's
     start: float = 0.0  # of the region to restyle, in seconds
     end: float | None = None  # None is the end of the audio
     fade: float = 0.5  # seconds either side of the region
     loop: bool = False  # the end leads back into the start
+    method: str = "flowedit"  # any other is a baseline, whose strength is the sigma that it reaches
+    gamma: float = 0.5  # RF-Inversion's pull towards noise, going up
+    eta: float = 0.9  # and back to the source, going down
+    held_share: float = 0.25  # of the steps down, in which that pull or RF-Edit's swap acts
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -131,6 +143,8 @@ class EditSettings:
                     raise MSTError(f"{name} must be a whole number, but it is {value}.")
         if (self.sigma_min or 0) > (self.sigma_max or 1):
             raise MSTError(f"sigma_min ({self.sigma_min}) is above sigma_max ({self.sigma_max}).")
+        if self.method != "flowedit" and self.preset != "default":
+            raise MSTError(f"The preset {self.preset} is of flowedit, not of {self.method}.")
         if self.end is not None and self.end <= self.start:
             raise MSTError(f"end ({self.end:g} s) must come after start ({self.start:g} s).")
 
@@ -155,6 +169,9 @@ LIMITS: dict[str, tuple[float, float]] = {
     "end": (0, 3601),
     "fade": (0, 60),
     "takes": (1, 32),
+    "gamma": (0, 1),
+    "eta": (0, 1),
+    "held_share": (0, 1),
 }
 WHOLE_NUMBERS = ("seed", "steps", "noise_draws", "melody_steps")
 
@@ -178,6 +195,7 @@ class Recipe:
     apg: bool = False  # whether `cfg` is adaptive projected guidance
     grid: Callable[[int], Sequence[float]] | None = None  # its own sigmas for a number of steps
     window_frames: int | None = None  # the most that it takes at once; None is any stretch
+    quick_steps: int | None = None  # in place of `steps` for our steered edit, which needs fewer
 
 
 @dataclass(frozen=True, eq=False)

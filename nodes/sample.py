@@ -1,6 +1,7 @@
 """Nodes that make the edit."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -75,6 +76,7 @@ class FlowEditSampler(io.ComfyNode):
                 _own(io.Sigmas, "sigmas", "the model's schedule"),
                 _own(io.Latent, "latent", "encoding the audio; its noise mask limits the edit"),
                 *_job_inputs(),
+                *(widget(name, optional=True) for name in ("method", "gamma", "eta", "held_share")),
             ],
             outputs=[io.Audio.Output(display_name="audio")],
         )
@@ -96,6 +98,8 @@ class FlowEditSampler(io.ComfyNode):
             role: settings.pop(name) for name, role in _CONDITIONINGS.items() if name in settings
         }
         checked = EditSettings(**settings, **(guide or {}), **(region or {}))
+        if "none" in own and backbone and checked.cfg is None:  # or it would go unheard
+            checked = replace(checked, cfg=backbone.recipe.cfg)
         change = style or StyleChange(Style(), Style())
         if "target" in own:  # a style beside it still serves to rank takes
             change = StyleChange(change.target if takes > 1 else _OWN_WORDS, change.source)
@@ -107,8 +111,10 @@ class FlowEditSampler(io.ComfyNode):
             raise mst_core.MSTError(
                 "A region or a loop encodes its own stretch; disconnect latent."
             )
-        if sigmas is not None and checked.preset == "paper":
-            raise mst_core.MSTError("The paper's preset has its own schedule; disconnect sigmas.")
+        if sigmas is not None and checked.preset != "default":
+            raise mst_core.MSTError(
+                f"The {checked.preset} preset has its own schedule; disconnect sigmas."
+            )
         count = len(clips(audio))
         backbones = [ready(backbone)] * count
         if own or sigmas is not None or latent is not None:

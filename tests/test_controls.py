@@ -11,6 +11,7 @@ from support import X, gaussian, quick, seeded
 
 from mst_core import EditSettings, Frames, MSTError
 from mst_core.backbones.codec.backbone import CODEC_DEFAULTS
+from mst_core.sampling.edit import edit_latent
 from mst_core.sampling.flowedit import Step, flow_edit
 from mst_core.sampling.guidance import ChromaGuide, centred_distance, chroma_gradient
 from mst_core.sampling.plan import Plan, chroma_goal
@@ -40,7 +41,7 @@ def kept(z):
 def edit(target=None, recipe=RECIPE, hears=None, **settings):
     velocities = {"source": gaussian(0), "target": target or gaussian(OTHER, 0.7)}
     plan = Plan(recipe, EditSettings(**settings))
-    return plan.edit(SOURCE, velocities | {"none": gaussian(0.3, 1.2)}, hears)
+    return edit_latent(plan, SOURCE, velocities | {"none": gaussian(0.3, 1.2)}, hears)
 
 
 def moved(z):

@@ -21,7 +21,7 @@ LAYERS = [
     {"evaluate", "study"},
     {"jobs", "check"},
     {"transfer", "report"},
-    {"finishing"},
+    {"finishing", "preparing"},
     {"backbones", "metrics", "data", "sampling", "painting"},
     {"features"},
     {"audio", "weights"},

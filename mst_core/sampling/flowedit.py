@@ -30,6 +30,12 @@ class Step(NamedTuple):
 Guide = Callable[[Step], Tensor | float]  # a shift of the clean latent
 
 
+def draw_noise(like: Tensor, generator: torch.Generator) -> Tensor:
+    """From a CPU generator, so that devices agree on a seed. A GPU does not wait for the copy."""
+    noise = torch.randn(like.shape, generator=generator, dtype=like.dtype, pin_memory=like.is_cuda)
+    return noise.to(like.device, non_blocking=like.is_cuda)
+
+
 def flow_edit(
     x: Tensor,
     source: Velocity,
@@ -46,12 +52,12 @@ def flow_edit(
 
     In the window, the edit z moves by the difference between the two velocities, taken at a
     noised source q and at the edit under the same noise. In the tail, the noised edit is carried
-    to sigma 0 under the target alone. `generator` is a CPU one, so that devices agree on a seed.
+    to sigma 0 under the target alone.
     """
     guided: Tensor | float = 0.0
 
     def noised(sigma: float) -> Tensor:
-        noise = torch.randn(x.shape, generator=generator, dtype=x.dtype).to(x.device)
+        noise = draw_noise(x, generator)
         return torch.lerp(x, noise, sigma, out=noise)
 
     def finish(number: int) -> None:
@@ -77,7 +83,7 @@ def flow_edit(
         q = noised(sigma)
         at_source = source(q, sigma)
         origin = q.add(at_source, alpha=-sigma)
-        p = z.sub(x).add_(q)
+        p = q if z is x else z.sub(x).add_(q)  # as one tensor, the source is asked about it once
         del q  # an hour of the starter's latent takes most of a gigabyte
         return heading(p, number, sigma, after, origin) - at_source
 

@@ -1,28 +1,33 @@
-"""From a backbone's recipe and a user's settings to the sampler that they ask for."""
+"""From a backbone's recipe and a user's settings to the values of one edit."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ..errors import MSTError
-from ..types import EditSettings, Encoded, Listener, OnStep, Recipe, Velocity
-from .flowedit import Guide, flow_edit
-from .guidance import ChromaGuide, PaperGuide
-from .schedule import cut_schedule, even_grid, even_schedule
-from .steering import Steering
-from .velocities import along_time, blend, confined, projected, remembered, windowed
+from ..types import EditSettings, Recipe
+from .schedule import Schedule, cut_schedule, even_grid, even_schedule, shifted_grid
 
-_PAPER = {
-    "steps": 24,
-    "sigma_max": 23 / 24,
-    "sigma_min": 15 / 24,
-    "noise_draws": 1,
-    "melody_rate": 1e-4,
-    "melody_steps": 2,
-    "grid": even_grid,
+_PRESETS: dict[str, dict[str, Any]] = {
+    "paper": {
+        "steps": 24,
+        "sigma_max": 23 / 24,
+        "sigma_min": 15 / 24,
+        "melody_rate": 1e-4,
+        "melody_steps": 2,
+        "grid": even_grid,
+    },
+    # ACE-Step's own FlowEdit, whose window is steps 12 to 24 of 60.
+    "remix": {
+        "steps": 60,
+        "sigma_max": shifted_grid(60)[12],
+        "sigma_min": shifted_grid(60)[24],
+        "cfg": 15.0,
+        "apg": True,
+        "melody_rate": 0.0,
+        "grid": shifted_grid,
+    },
 }
 
 
@@ -41,8 +46,10 @@ class Plan:
 
     def __init__(self, recipe: Recipe, settings: EditSettings) -> None:
         self.settings, self.is_paper = settings, settings.preset == "paper"
-        if self.is_paper:
-            recipe = replace(recipe, **_PAPER, depth=(1.0, 1.0))  # type: ignore[arg-type]
+        self.is_baseline = settings.method != "flowedit"
+        self.is_steered = settings.preset == "default" and not self.is_baseline
+        if settings.preset in _PRESETS:
+            recipe = replace(recipe, **_PRESETS[settings.preset], noise_draws=1, depth=(1.0, 1.0))
         depth = _at_strength(recipe.depth, settings.strength)
         given = {k: v for k, v in asdict(settings).items() if v is not None and hasattr(recipe, k)}
         # One end of the window may be set past the backbone's other end, which then gives way.
@@ -51,75 +58,49 @@ class Plan:
             "sigma_max": max(recipe.sigma_max, given.get("sigma_min", 0)),
             "melody_rate": depth * recipe.melody_rate,
         }
-        self.recipe = recipe = replace(recipe, **(own | given))
-        window = recipe.sigma_max, recipe.sigma_min
-        if recipe.grid is None:
-            self.schedule = even_schedule(recipe.steps, *window)
+        if self.is_steered:
+            own["steps"] = recipe.quick_steps or recipe.steps
+        recipe = replace(recipe, **(own | given))
+        if self.is_baseline:
+            self.schedule = _descent(recipe, settings.sigma_max or settings.strength)
         else:
-            self.schedule = cut_schedule(recipe.grid(recipe.steps), *window)
-        if self.schedule.steps == 0:
-            raise MSTError("No step lies at or below sigma_max; raise it, or use more steps.")
+            self.schedule = _window_and_tail(recipe)
+        # Steering pulls away from the source's description, which so serves as the negative one.
+        if self.is_steered and settings.cfg is None and len(self.schedule.window) > 1:
+            recipe = replace(recipe, cfg=1.0)
+        self.recipe = recipe
         self.distance = _at_strength(recipe.steering, settings.strength)
         self.is_guided = settings.melody * recipe.melody_rate > 0
 
-    def edit(
-        self,
-        source: Encoded,
-        velocities: Mapping[str, Velocity],
-        listener: Listener | None,
-        on_step: OnStep | None = None,
-        seed: int | None = None,
-        weights: Tensor | None = None,
-    ) -> Tensor:
-        """The edited latent. `velocities` has source and target, and none unless `cfg` is 1.
+    @property
+    def steps(self) -> int:
+        """How many it reports. An inversion goes up its schedule and down again."""
+        is_inversion = self.is_baseline and self.settings.method != "sdedit"
+        return self.schedule.steps * (2 if is_inversion else 1)
 
-        With `weights`, (styles, frames), it has a `target_name` for each style.
-        """
-        recipe, editable, whole = self.recipe, source.editable, velocities
-        velocities = {name: windowed(v, recipe.window_frames) for name, v in whole.items()}
-        if weights is not None:
-            targets = [whole[target_name(number)] for number in range(len(weights))]
-            velocities["target"] = along_time(targets, weights, recipe.window_frames)
-        none = remembered(velocities["none"]) if recipe.cfg != 1 else None
+    @property
+    def needs_no_prompt(self) -> bool:
+        """Whether the edit asks for the unconditional velocity."""
+        return self.recipe.cfg != 1 or self.settings.method == "rf-inversion"
 
-        def branch(name: str) -> Velocity:
-            guided = projected if recipe.apg else blend
-            own = guided(none, velocities[name], recipe.cfg) if none else velocities[name]
-            return own if editable is None else confined(own, source.latent, editable)
 
-        steering = Steering(branch("source"), self.distance, source.distance)
-        edited = flow_edit(
-            source.latent,
-            branch("source"),
-            branch("target"),
-            self.schedule,
-            generator=torch.Generator().manual_seed(
-                int(self.settings.seed if seed is None else seed)
-            ),
-            noise_draws=recipe.noise_draws,
-            steering=None if self.is_paper else steering,
-            guide=self._guide(listener) if listener else None,
-            on_step=on_step,
-        )
-        return edited if editable is None else edited.where(editable > 0, source.latent)
+def _window_and_tail(recipe: Recipe) -> Schedule:
+    window = recipe.sigma_max, recipe.sigma_min
+    if recipe.grid is None:
+        return even_schedule(recipe.steps, *window)
+    schedule = cut_schedule(recipe.grid(recipe.steps), *window)
+    if schedule.steps == 0:
+        raise MSTError("No step lies at or below sigma_max; raise it, or use more steps.")
+    return schedule
 
-    def _guide(self, listener: Listener) -> Guide:
-        recipe, melody = self.recipe, self.settings.melody
-        if self.is_paper:
-            return PaperGuide(
-                listener,
-                rate=recipe.melody_rate,
-                iterations=recipe.melody_steps,
-                steps=len(self.schedule.window) - 1,
-            )
-        return ChromaGuide(
-            listener,
-            goal=chroma_goal(melody),
-            rate=melody * recipe.melody_rate,
-            iterations=recipe.melody_steps,
-            steps=self.schedule.steps,
-            carry=recipe.melody_carry,
-        )
+
+def _descent(recipe: Recipe, sigma: float) -> Schedule:
+    """A baseline's schedule: all tail, from `sigma` exactly unless the model's grid starts lower."""
+    if recipe.grid is None:
+        return even_schedule(recipe.steps, sigma, sigma)
+    grid = recipe.grid(recipe.steps)
+    sigma = min(sigma, grid[0])
+    return cut_schedule([sigma, *(own for own in grid if own < sigma - 1e-4)], sigma, sigma)
 
 
 def _at_strength(curve: tuple[float, ...], strength: float) -> float:

@@ -28,6 +28,11 @@ def even_grid(steps: int) -> list[float]:
     return _spaced(1, 0, steps)
 
 
+def shifted_grid(steps: int, shift: float = 3.0) -> list[float]:
+    """`even_grid`, crowded towards the noise (Esser et al., 2024)."""
+    return [shift * sigma / (1 + (shift - 1) * sigma) for sigma in even_grid(steps)]
+
+
 def cut_schedule(grid: Sequence[float], sigma_max: float, sigma_min: float) -> Schedule:
     """A model's own falling `grid` from `sigma_max` down, with the tail from `sigma_min`.
 

@@ -9,7 +9,8 @@ from ..types import Velocity
 
 _MAX_PULL = 64.0  # beyond this, the gap between two prompts is mostly rounding error
 _LEAST_SHARE = 1 / 3
-_NEAR = 0.02  # so small a correction is not worth asking the source for
+# So small a correction is not worth asking the source for. A GPU would have to stop to find out.
+_NEAR = 0.02
 _REFINEMENTS = 6
 
 
@@ -30,11 +31,10 @@ class Steering:
     def __call__(self, target: Tensor, p: Tensor, sigma: float, origin: Tensor | None) -> Tensor:
         """The velocity at `p`. `origin` is the source's clean estimate, or None in the tail."""
         if origin is None:
-            self._pull = float(self._pull)
-            if abs(self._pull - 1) < _NEAR:
+            if p.is_cpu and abs(self._pull - 1) < _NEAR:
                 return target
             return torch.lerp(self._base(p, sigma), target, self._pull)
-        if self._steepest is None:  # no correction has been needed so far
+        if p.is_cpu and self._steepest is None:  # no correction has been needed so far
             reached = self._distance(p.add(target, alpha=-sigma).sub_(origin))
             if abs(reached / self._goal - 1) < _NEAR:
                 self._pull = 1.0

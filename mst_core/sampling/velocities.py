@@ -1,6 +1,7 @@
 """Velocities made from velocities: prompt guidance, windows, and styles that change over time."""
 
 import math
+import weakref
 from collections.abc import Sequence
 
 import torch
@@ -44,13 +45,14 @@ def confined(inner: Velocity, clean: Tensor, editable: Tensor) -> Velocity:
 
 def remembered(inner: Velocity) -> Velocity:
     """`inner`, evaluated once when two branches in turn ask about the very same tensor."""
-    last: tuple[Tensor, float, Tensor] | None = None
+    last: dict[tuple[int, float], Tensor] = {}
 
     def velocity(x: Tensor, sigma: float) -> Tensor:
-        nonlocal last
-        if last is None or last[0] is not x or last[1] != sigma:
-            last = x, sigma, inner(x, sigma)
-        return last[2]
+        if (key := (id(x), sigma)) not in last:
+            last.clear()
+            last[key] = inner(x, sigma)
+            weakref.finalize(x, last.pop, key, None)  # the answer goes with the question
+        return last[key]
 
     return velocity
 

@@ -1,6 +1,7 @@
 """The starter as a `Backbone`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
@@ -14,7 +15,7 @@ from ...audio.loudness import follow_dynamics
 from ...errors import MSTError
 from ...features.spectrum import FRAME_RATE_HZ, HOP, RATE_HZ, tuning_semitones
 from ...features.text import TEXT_WIDTH, embed_tokens
-from ...types import Audio, EditLoop, Encoded, Frames, Recipe, Style
+from ...types import Audio, EditLoop, Encoded, Frames, Recipe, Style, ValueTap
 from ...weights import load_weights, save_weights
 from ..adapter.choice import shipped_adapter
 from ..adapter.cues import cue
@@ -119,6 +120,19 @@ class Starter:
                 for name, (prompts, picture) in conditions.items()
             }
         )
+
+    @contextmanager
+    def tapping(self, tap: ValueTap) -> Iterator[None]:
+        """The later layers of the director, as the band has no attention."""
+
+        def swap(name: str, _: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+            return *inputs[:2], tap(name, inputs[2])
+
+        with ExitStack() as hooks:
+            for name, layer in list(self.director.layers.named_children())[1:]:
+                attention = layer.get_submodule("self_attn")
+                hooks.enter_context(attention.register_forward_pre_hook(partial(swap, name)))
+            yield
 
     def _velocity(self, prompts: Prompts, x: Tensor, sigma: float) -> Tensor:
         return denoise(self._band, self.director, x, sigma, prompts).sub_(x).div_(-sigma)
