@@ -1,8 +1,7 @@
-"""The node that puts a recording into words."""
+"""The node that puts music into words."""
 
 from comfy_api.latest import io, ui
 
-from .. import mst_core
 from .sockets import CATEGORY, clips
 
 
@@ -13,15 +12,25 @@ class DescribeAudio(io.ComfyNode):
             node_id="MST_DescribeAudio",
             display_name="Describe Audio (MST)",
             category=CATEGORY,
-            description="Reads tempo, key, metre, instruments, style and mood, and marks doubt. Downloads CLAP (615 MB).",
+            description="Reads tempo, key, metre, instruments, style and mood from audio or a caption. Downloads CLAP (615 MB).",
             inputs=[
-                io.Audio.Input("audio", tooltip="Of a batch, the first clip is described."),
+                io.Audio.Input(
+                    "audio", optional=True, tooltip="Of a batch, the first clip is described."
+                ),
                 io.String.Input(
                     "prompt",
                     default="",
                     multiline=True,
                     placeholder="prompt: leave empty to use the reading",
                     tooltip="Your own words for the recording, used in place of the reading.",
+                ),
+                io.String.Input(
+                    "caption",
+                    default="",
+                    multiline=True,
+                    optional=True,
+                    placeholder="caption: what you know of the music",
+                    tooltip='Such as "a slow waltz in D minor, no drums". It is read with the audio, or alone.',
                 ),
             ],
             outputs=[
@@ -46,8 +55,13 @@ class DescribeAudio(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, audio: dict, prompt: str = "") -> io.NodeOutput:
-        read, own = mst_core.describe_audio(clips(audio)[0]), prompt.strip()
+    def execute(
+        cls, audio: dict | None = None, prompt: str = "", caption: str = ""
+    ) -> io.NodeOutput:
+        from ..mst_core.features.describe import describe_music
+
+        clip = None if audio is None and caption.strip() else clips(audio)[0]
+        read, own = describe_music(clip, caption), prompt.strip()
         text = str(read) + "\nYour prompt is used in its place." * bool(own)
         return io.NodeOutput(
             own or read.prompt,

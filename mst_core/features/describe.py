@@ -1,5 +1,7 @@
-"""A recording in words and figures, with doubt marked."""
+"""Music in words and figures, from a recording, a caption or both, with doubt marked."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,7 +9,9 @@ from ..audio.limits import require_audio
 from ..errors import MSTError
 from ..types import Audio
 from .agreement import UNKNOWN, Answer
+from .caption import Stated, read_caption
 from .clap import embed_places
+from .combine import combine
 from .facts import measure
 from .tags import read_tags
 
@@ -19,11 +23,13 @@ _MIN_S = 1.0
 _SILENT = 1e-4  # a peak of -80 dB, which is above the dither of 16 bits
 _SILENCE, _TOO_SHORT = "silence", "a sound too short to describe"
 _NOT_MUSIC = "a sound that does not seem to be music"
+_UNSAID = "a caption that says nothing of the music"
+_PACES = {"slow": 85, "moderate": 120, "fast": math.inf}  # each is under this many bpm
 
 
 @dataclass(frozen=True)
 class Description:
-    """A field is None where the recording is silent or too short, or has too few beats to tell."""
+    """A field is None or empty where neither the recording nor the caption tells."""
 
     tempo_bpm: float | None = None
     key: str | None = None
@@ -36,11 +42,15 @@ class Description:
     # For each of `DESCRIPTORS`, from 0 to 1.
     agreement: dict[str, float] = field(default_factory=lambda: dict.fromkeys(DESCRIPTORS, 0.0))
     doubtful: tuple[str, ...] = DESCRIPTORS  # those not to be trusted, or not known
+    pace: str | None = None  # slow, moderate or fast; a caption may give it without a tempo
+    mood_words: tuple[str, ...] = ()  # the caption's own
+    absent: tuple[str, ...] = ()  # instruments that are not heard, or that the caption rules out
+    notes: tuple[str, ...] = ()  # sentences, such as where caption and recording disagree
 
     @property
     def style_prompt(self) -> str:
         """Words that ask for this sound in another song. Empty if it is not music."""
-        if self.prompt in (_SILENCE, _TOO_SHORT, _NOT_MUSIC):
+        if self.prompt in (_SILENCE, _TOO_SHORT, _NOT_MUSIC, _UNSAID):
             return ""
         # A wrong genre brings a whole wrong band, so a doubtful one is left to the instruments.
         knows_genre = "style" not in self.doubtful or "instruments" in self.doubtful
@@ -49,59 +59,67 @@ class Description:
             self.style if knows_genre else None,
             [name for name in self.instruments if name != "vocals"],
         )
-        return words if "drums" in self.instruments else f"{words}, no drums"
+        return ", ".join([words, *(f"no {name}" for name in self.absent)])
 
     def __str__(self) -> str:
         """The first line is the prompt."""
-        lines = [self.prompt, f"length: {self.duration_s:.1f} s"]
+        lines = [self.prompt, *[f"length: {self.duration_s:.1f} s"] * (self.duration_s > 0)]
         shown = {
-            "tempo_bpm": self.tempo_bpm and f"{self.tempo_bpm:g} bpm",
+            "tempo_bpm": f"{self.tempo_bpm:g} bpm" if self.tempo_bpm else self.pace,
             "instruments": ", ".join(self.instruments),
         }
         for name in DESCRIPTORS:
             label = name.removesuffix("_bpm").replace("_", " ")
             if value := shown.get(name, getattr(self, name)):
-                doubt = "doubtful, " * (name in self.doubtful)
+                is_pace = value == self.pace  # the figure is unknown, but the word is not in doubt
+                doubt = "doubtful, " * (name in self.doubtful and not is_pace)
                 lines.append(f"{label}: {value} ({doubt}agreement {self.agreement[name]:.2f})")
             else:
                 lines.append(f"{label}: unknown")
-        if "vocals" in self.instruments and self.prompt != _NOT_MUSIC:
+        if "vocals" in self.instruments and self.duration_s and self.prompt != _NOT_MUSIC:
             lines.append("There seems to be singing. Its words are not read.")
-        return "\n".join(lines)
+        return "\n".join([*lines, *self.notes])
 
 
 def describe_audio(audio: Audio) -> Description:
     """Tempo, key and metre are measured; CLAP hears the instruments, style and energy."""
-    require_audio(audio, "The audio")
-    duration_s = round(audio.duration_s, 3)
-    if max(audio.waveform.max(), -audio.waveform.min()) < _SILENT:
-        return Description(duration_s=duration_s)
-    if duration_s < _MIN_S:
-        return Description(prompt=_TOO_SHORT, duration_s=duration_s)
-    tempo, key, beats, _, mode_agreement = measure(audio)
-    instruments, style, is_energetic, is_music = read_tags(embed_places(audio, _MOST_PLACES))
-    metre = Answer(f"{beats.value}/4", beats.agreement, beats.enough) if beats.value else UNKNOWN
-    mood = Answer(
-        _MOODS[key.value.split()[1]][is_energetic.value],
-        mode_agreement * is_energetic.agreement,
-        _MOOD_ENOUGH,
-    )
-    answers: list[Answer[Any]] = [tempo, key, metre, instruments, style, mood]
-    words = [
-        _sentence(mood.value, style.value, list(instruments.value)),
-        key.trusted and f"in {key.value}",
-        tempo.trusted and f"{tempo.value:.0f} bpm",
-    ]
-    if not is_music:
-        words = [_NOT_MUSIC]
-        answers = [Answer(answer.value, 0.0, answer.enough) for answer in answers]
-    named = dict(zip(DESCRIPTORS, answers, strict=True))
+    return describe_music(audio)
+
+
+def describe_music(audio: Audio | None = None, caption: str = "") -> Description:
+    """From a recording, an English caption or both. A caption alone needs no model."""
+    if audio is None and not caption.strip():
+        raise MSTError("There is nothing to describe; give a recording, a caption or both.")
+    stated = read_caption(caption)
+    unheard = dict.fromkeys(DESCRIPTORS, UNKNOWN)
+    heard, fault = (unheard, "") if audio is None else _hear(audio)
+    answers, notes = combine(stated, unheard if fault else heard)
+    absent = stated.absent
+    if heard["instruments"].value and not fault:
+        absent += ("drums",) * ("drums" not in (*absent, *(answers["instruments"].value or ())))
+    prompt = _prompt(answers, stated, is_heard=audio is not None and not fault)
+    if caption.strip() and not stated.says_anything:
+        notes.append("The caption names none of the six in English words that are known here.")
+    if stated.half_key.value and not answers["key"].value:
+        notes.append(f"The caption gives only half of a key: {stated.half_key.value}.")
+    if fault and stated.says_anything:
+        notes.append(f"The recording holds {fault}, so only the caption is read.")
+    elif fault:
+        answers, prompt = heard, fault
+    agreement = {name: round(answer.agreement, 2) for name, answer in answers.items()}
+    if not (bpm := answers["tempo_bpm"].value):
+        agreement["tempo_bpm"] = round(stated.pace.agreement, 2)
+    values: dict[str, Any] = {name: each.value for name, each in answers.items() if each.value}
     return Description(
-        **{name: answer.value for name, answer in named.items()},
-        prompt=", ".join(str(part) for part in words if part),
-        duration_s=duration_s,
-        agreement={name: round(answer.agreement, 2) for name, answer in named.items()},
-        doubtful=tuple(name for name, answer in named.items() if answer.is_doubtful),
+        **values,
+        prompt=prompt,
+        duration_s=0.0 if audio is None else round(audio.duration_s, 3),
+        agreement=agreement,
+        doubtful=tuple(name for name, answer in answers.items() if answer.is_doubtful),
+        pace=stated.pace.value or (bpm and next(n for n, top in _PACES.items() if bpm < top)),
+        mood_words=stated.mood_words,
+        absent=absent,
+        notes=tuple(notes),
     )
 
 
@@ -116,7 +134,41 @@ def style_words(audio: Audio) -> str:
     return description.style_prompt
 
 
-def _sentence(mood: str | None, genre: str | None, instruments: list[str]) -> str:
-    *others, last = instruments
-    listed = f"{', '.join(others)} and {last}" if others else last
-    return " ".join(word for word in (mood, genre, "music with", listed) if word)
+def _hear(audio: Audio) -> tuple[dict[str, Answer[Any]], str]:
+    """The answers by descriptor, and what the recording holds if that is not music."""
+    require_audio(audio, "The audio")
+    if max(audio.waveform.max(), -audio.waveform.min()) < _SILENT:
+        return dict.fromkeys(DESCRIPTORS, UNKNOWN), _SILENCE
+    if audio.duration_s < _MIN_S:
+        return dict.fromkeys(DESCRIPTORS, UNKNOWN), _TOO_SHORT
+    tempo, key, beats, _, mode_agreement = measure(audio)
+    instruments, style, is_energetic, is_music = read_tags(embed_places(audio, _MOST_PLACES))
+    metre = Answer(f"{beats.value}/4", beats.agreement, beats.enough) if beats.value else UNKNOWN
+    mood = Answer(
+        _MOODS[key.value.split()[1]][is_energetic.value],
+        mode_agreement * is_energetic.agreement,
+        _MOOD_ENOUGH,
+    )
+    answers: list[Answer[Any]] = [tempo, key, metre, instruments, style, mood]
+    if not is_music:
+        answers = [Answer(answer.value, 0.0, answer.enough) for answer in answers]
+    return dict(zip(DESCRIPTORS, answers, strict=True)), "" if is_music else _NOT_MUSIC
+
+
+def _prompt(answers: dict[str, Answer[Any]], stated: Stated, is_heard: bool) -> str:
+    if not (is_heard or stated.says_anything):
+        return _UNSAID
+    tempo, key, metre, instruments, style, mood = (answers[name] for name in DESCRIPTORS)
+    words = [
+        _sentence(mood.value, style.value, instruments.value or ()),
+        *(f"no {name}" for name in stated.absent),
+        key.trusted and f"in {key.value}",
+        stated.time_signature.value and metre.trusted and f"{metre.value} time",
+        f"{tempo.value:.0f} bpm" if tempo.trusted else stated.pace.trusted,
+    ]
+    return ", ".join(part for part in words if part)
+
+
+def _sentence(mood: str | None, genre: str | None, instruments: Sequence[str]) -> str:
+    listed = " and ".join(filter(None, [", ".join(instruments[:-1]), *instruments[-1:]]))
+    return " ".join(word for word in (mood, genre, "music", listed and f"with {listed}") if word)

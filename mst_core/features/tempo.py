@@ -1,5 +1,6 @@
 """The tempo of an `onset_strength`: as one figure, or as it changes."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -32,6 +33,11 @@ def read_tempo(strengths: Sequence[Tensor], duration_s: float) -> Answer[float]:
     same = (octaves - octaves.round()).abs() < _SAME_OCTAVES
     agreement = (_SHARPNESS * fits).softmax(dim=1)[:, same].sum(dim=1).mean()
     return Answer(float(best), float(agreement), _ENOUGH)
+
+
+def is_same_tempo(first_bpm: float, second_bpm: float) -> bool:
+    """Within 4%, allowing for octaves."""
+    return abs(math.remainder(math.log2(first_bpm / second_bpm), 1)) < _SAME_OCTAVES
 
 
 def tempo_curve(strength: Tensor) -> Tensor:
