@@ -1,1 +1,81 @@
-REWARD_NODES: list = []
+"""The node that ranks pictures against a text."""
+
+from typing import Any
+
+import torch
+from comfy_api.latest import io, ui
+
+from ..mst_core.errors import MSTError
+from ..mst_core.painting.rewards.axes import AXES, ENCODERS
+from . import folders
+from .progress import progress_bar
+from .sockets import CATEGORY, pictures
+
+_NONE = "none"
+
+
+class RankPictures(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        from ..mst_core.painting.rewards.storage import find_rewards
+
+        root = folders.weights_folder("")
+        found = find_rewards(root, "**/*.safetensors")
+        files = {path.relative_to(root).as_posix(): axis for path, axis in found.items()}
+        return io.Schema(
+            node_id="MST_RankPictures",
+            display_name="Rank Pictures (MST)",
+            category=CATEGORY,
+            description="Puts a batch of pictures in order of how well they suit a text.",
+            inputs=[
+                io.Image.Input("images", tooltip="The batch to choose from."),
+                io.String.Input(
+                    "text", multiline=True, tooltip="What they should show, such as their prompt."
+                ),
+                *(
+                    io.Combo.Input(
+                        axis,
+                        options=[_NONE, *(name for name in files if files[name] == axis)],
+                        default=_NONE,
+                        tooltip=f"A reward model for {axis}, from models/mst.",
+                    )
+                    for axis in AXES
+                ),
+                io.Combo.Input(
+                    "encoder",
+                    options=list(ENCODERS),
+                    default="vit",
+                    tooltip="With no reward model, what gives the training-free score.",
+                ),
+            ],
+            outputs=[
+                io.Image.Output(display_name="best"),
+                io.Image.Output(display_name="ranked", tooltip="The whole batch, best first."),
+                io.String.Output(display_name="report"),
+            ],
+            is_output_node=True,
+        )
+
+    @classmethod
+    def fingerprint_inputs(cls, **inputs: Any) -> object:
+        names = [inputs.get(axis, _NONE) for axis in AXES]
+        if None in names:
+            return float("nan")  # linked, so unknown here
+        return [folders.weights_folder(name).stat().st_mtime_ns for name in names if name != _NONE]
+
+    @classmethod
+    def execute(
+        cls, images: torch.Tensor | None, text: str, encoder: str = "vit", **chosen: str
+    ) -> io.NodeOutput:
+        from ..mst_core.painting.rewards.ranking import rank_pictures
+
+        if images is None:
+            raise MSTError("No pictures arrived; connect a batch of images.")
+        rewards = [folders.weights_folder(name) for name in chosen.values() if name != _NONE]
+        batch = [pictures(image[None])[0] for image in images]
+        ranking = rank_pictures(batch, text, rewards, encoder=encoder, on_step=progress_bar())
+        ranked = images[ranking.order]
+        return io.NodeOutput(ranked[:1], ranked, str(ranking), ui=ui.PreviewText(str(ranking)))
+
+
+REWARD_NODES: list[type[io.ComfyNode]] = [RankPictures]

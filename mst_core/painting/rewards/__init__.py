@@ -1,0 +1,1 @@
+"""Scoring pictures by learned preferences, and painting with what was tuned to them."""

@@ -1,0 +1,116 @@
+"""Ranking pictures against a text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from ...errors import MSTError, require_choice
+from ...features.picture import _in_rgb, open_picture
+from ...features.vision import pixels, read_texts, see
+from ...types import OnStep
+from .axes import ENCODERS
+from .network import RewardModel
+from .storage import Rewards, load_rewards
+from .untrained import look_match, looks
+
+MAX_RANKED = 1024
+_UNTRAINED = {
+    "vit": "subject (the names of what ViT sees, matched to the text by MiniLM) plus look "
+    "(colour, light and detail, against those that the text suggests)",
+    "clip": "CLIP's cosine between the text and the picture",
+}
+
+Picture = str | Path | Image.Image
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Every list but `order` follows the pictures as they were given."""
+
+    names: list[str]
+    parts: dict[str, list[float]]  # by axis; with no trained model, by part of the score
+    method: str
+    is_trained: bool
+
+    @property
+    def scores(self) -> list[float]:
+        return [sum(parts) for parts in zip(*self.parts.values(), strict=True)]
+
+    @property
+    def order(self) -> list[int]:
+        """The pictures' indices, best first."""
+        return sorted(range(len(self.names)), key=self.scores.__getitem__, reverse=True)
+
+    def __str__(self) -> str:
+        lines, scores = [self.method], self.scores
+        for place, index in enumerate(self.order, start=1):
+            parts = ", ".join(f"{name} {part[index]:+.3f}" for name, part in self.parts.items())
+            detail = f" ({parts})" if len(self.parts) > 1 else ""
+            lines.append(f"{place}. {self.names[index]}: {scores[index]:+.3f}{detail}")
+        return "\n".join(lines)
+
+
+@torch.no_grad()
+def rank_pictures(
+    pictures: Picture | Sequence[Picture],
+    text: str,
+    rewards: Rewards = (),
+    *,
+    encoder: str = "vit",
+    on_step: OnStep = lambda done, total: None,
+) -> Ranking:
+    """Rank by the sum of the `rewards` (files, or a folder of them), one for each axis at most.
+
+    With none, the score needs no training, and `encoder` chooses it.
+    """
+    require_choice("encoder", encoder, ENCODERS)
+    given = [pictures] if isinstance(pictures, Picture) else pictures
+    if not 0 < len(given) <= MAX_RANKED:
+        raise MSTError(f"From 1 to {MAX_RANKED} pictures are ranked, but {len(given)} were given.")
+    models, text = load_rewards(rewards), " ".join(text.split())
+    if not models and not text:
+        raise MSTError("The text is empty; say what the pictures should show.")
+    views = {(m.layout.encoder, m.layout.side) for m in models.values()} or {(encoder, 224)}
+    seen: dict[tuple[str, int], list[tuple[Tensor, Tensor]]] = {view: [] for view in views}
+    measured = []
+    for done, one in enumerate(given):
+        on_step(done, len(given))
+        opened = _in_rgb(one) if isinstance(one, Image.Image) else open_picture(one)
+        picture = pixels(opened).permute(2, 0, 1)
+        measured.append(looks(picture))
+        for view, rows in seen.items():
+            rows.append(see([picture], *view))
+    inputs = {
+        view: (read_texts([text], view[0]), *map(torch.cat, zip(*rows, strict=True)))
+        for view, rows in seen.items()
+    }
+    if models:
+        parts = {}
+        for axis, model in models.items():
+            read, features, meanings = inputs[model.layout.encoder, model.layout.side]
+            parts[axis] = model(read.expand(len(given), -1), features, meanings)
+        method = f"Ranked by trained reward models: {'; '.join(map(_credit, models.values()))}."
+    else:
+        ((read, _, meanings),) = inputs.values()
+        parts = {"subject": meanings @ read[0]}
+        if encoder == "vit":
+            parts["look"] = look_match(read[0], torch.stack(measured))
+        method = (
+            "No reward model was chosen, so this is a training-free score, not a learned "
+            f"preference: {_UNTRAINED[encoder]}."
+        )
+    names = [
+        f"picture {number}" if isinstance(one, Image.Image) else str(one)
+        for number, one in enumerate(given, start=1)
+    ]
+    return Ranking(names, {name: x.tolist() for name, x in parts.items()}, method, bool(models))
+
+
+def _credit(model: RewardModel) -> str:
+    record = model.record
+    tested = f", right on {record.accuracy:.0%} of {record.pairs} held-out pairs" if record else ""
+    return f"{model.layout.axis} by {model.name}{tested}"
