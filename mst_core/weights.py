@@ -3,7 +3,7 @@
 import pickle
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -95,10 +95,12 @@ def _unsafe_globals(path: Path) -> list[str]:
 
 
 def download_file(repo: str, name: str, *, repo_type: str = "model") -> Path:
-    """One file from the Hugging Face hub, which caches the download."""
+    """One file from the Hugging Face hub. Once it is in the hub's cache, no network is needed."""
     from huggingface_hub import hf_hub_download
 
     with _downloading(f"{name} of {repo}"):
+        with suppress(FileNotFoundError):
+            return Path(hf_hub_download(repo, name, repo_type=repo_type, local_files_only=True))
         return Path(hf_hub_download(repo, name, repo_type=repo_type))
 
 

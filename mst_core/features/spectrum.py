@@ -2,7 +2,6 @@
 
 import math
 
-import librosa
 import torch
 from torch import Tensor
 
@@ -10,6 +9,8 @@ RATE_HZ = 22_050
 HOP = 441
 FRAME_RATE_HZ = RATE_HZ // HOP
 _PART_FRAMES, _HALO_FRAMES = 3500, 2  # the halo outlasts half of a mel frame's window
+_MELS, _MEL_SIZE = 80, 1024
+_BANDS_AT_ONCE = 36
 
 
 def pitch_to_hz(pitch: Tensor) -> Tensor:
@@ -19,20 +20,39 @@ def pitch_to_hz(pitch: Tensor) -> Tensor:
 
 def magnitudes(wave: Tensor, size: int, hop: int = HOP) -> Tensor:
     """(..., samples) -> (..., size / 2 + 1, frames), scaled so that a sine reads its amplitude."""
-    window = torch.hann_window(size, device=wave.device)
-    spectrum = torch.stft(wave, size, hop, window=window, pad_mode="constant", return_complex=True)
-    return spectrum.abs() * (4.0 / size)
+    return _spectrum(wave, size, hop).abs()
+
+
+def _spectrum(wave: Tensor, size: int, hop: int) -> Tensor:
+    window = torch.hann_window(size, device=wave.device) * (4.0 / size)
+    return torch.stft(wave, size, hop, window=window, pad_mode="constant", return_complex=True)
+
+
+def _power(spectrum: Tensor) -> Tensor:
+    """Several times quicker than squaring `abs`."""
+    real, imaginary = spectrum.real, spectrum.imag
+    return (real * real).addcmul_(imaginary, imaginary)
 
 
 def mel_db(wave: Tensor, range_db: float = 70.0) -> Tensor:
     """(samples,) -> (80, frames) in dB, with a floor `range_db` under the loudest band."""
-    bands = torch.from_numpy(librosa.filters.mel(sr=RATE_HZ, n_fft=1024, n_mels=80))
-    power = wave.new_empty(80, len(wave) // HOP + 1)
+    bands, power = _mel_bands(), wave.new_empty(_MELS, len(wave) // HOP + 1)
     for start in range(0, power.shape[1], _PART_FRAMES):  # an hour's transform is 0.7 GB
         first, end = max(0, start - _HALO_FRAMES), start + _PART_FRAMES
-        part = magnitudes(wave[first * HOP : (end + _HALO_FRAMES) * HOP], 1024)
-        power[:, start:end] = bands @ part[:, start - first : end - first].square()
+        part = _spectrum(wave[first * HOP : (end + _HALO_FRAMES) * HOP], _MEL_SIZE, HOP)
+        power[:, start:end] = bands @ _power(part[:, start - first : end - first])
     return 10 * torch.log10(power + power.max() * 10 ** (-range_db / 10) + 1e-30)
+
+
+def _mel_bands() -> Tensor:
+    """(bands, bins): triangles of unit area on Slaney's scale, which is linear up to 1 kHz."""
+    top = 15 + 27 * math.log(RATE_HZ / 2 / 1000, 6.4)
+    mels = torch.linspace(0, top, _MELS + 2, dtype=torch.float64)[:, None]
+    edges = 1000 * torch.where(mels < 15, mels / 15, 6.4 ** ((mels - 15) / 27))
+    low, centre, high = edges[:-2], edges[1:-1], edges[2:]
+    hertz = torch.fft.rfftfreq(_MEL_SIZE, 1 / RATE_HZ, dtype=torch.float64)
+    slopes = torch.minimum((hertz - low) / (centre - low), (high - hertz) / (high - centre))
+    return (slopes.clamp(min=0) * 2 / (high - low)).float()
 
 
 def pitch_spectrogram(wave: Tensor, size: int, pitches: Tensor) -> Tensor:
@@ -40,12 +60,16 @@ def pitch_spectrogram(wave: Tensor, size: int, pitches: Tensor) -> Tensor:
 
     A band is a triangle that reaches its neighbours, or the next FFT bins where those are wider.
     """
-    centres = pitch_to_hz(pitches.to(wave.device)) * size / RATE_HZ
     spacing = 2.0 ** (float(pitches[1] - pitches[0]) / 12.0) - 1.0
-    reach = (centres * spacing).clamp(min=1.0)
-    bins = torch.arange(size // 2 + 1, device=wave.device)
-    bands = (1.0 - (bins - centres[:, None]).abs() / reach[:, None]).clamp(min=0.0)
-    return (bands @ magnitudes(wave, size).square()).sqrt()
+    power, parts = _power(_spectrum(wave, size, HOP)), []
+    # A few neighbouring bands cover few bins, and the rest of the product would be zeros.
+    for centres in (pitch_to_hz(pitches.cpu())[:, None] * size / RATE_HZ).split(_BANDS_AT_ONCE):
+        reach = (centres * spacing).clamp(min=1.0)
+        low = max(0, int((centres - reach).min()))
+        near = power[..., low : int((centres + reach).max()) + 1, :]
+        bands = 1.0 - (low + torch.arange(near.shape[-2]) - centres).abs() / reach
+        parts.append(bands.clamp(min=0.0).to(wave.device) @ near)
+    return torch.cat(parts, dim=-2).sqrt()
 
 
 def tuning_semitones(wave: Tensor) -> float:
@@ -56,7 +80,7 @@ def tuning_semitones(wave: Tensor) -> float:
     size = 8192
     low, high = 150 * size // RATE_HZ, 2500 * size // RATE_HZ
     hop = max(size // 2, len(wave) // 400)
-    level = (magnitudes(wave, size, hop)[low - 1 : high + 1] + 1e-9).log()
+    level = (_spectrum(wave, size, hop)[low - 1 : high + 1].abs() + 1e-9).log()
     below, here, above = level[:-2], level[1:-1], level[2:]
     is_peak = (here > below) & (here > above) & (here > here.amax(dim=0) - 3.0)
     if not is_peak.any():
