@@ -27,17 +27,43 @@ class RollBlock(nn.Module):
 
     def forward(self, x: Tensor, steer: Tensor | None = None) -> Tensor:
         """`steer`, (batch, 1, time, 2 * width), shifts the values and gates of the last stage."""
-        taps = self.along_time.weight.unflatten(1, (3, -1)).transpose(1, 2)[:, :, None]
-        h = self.norm(x).permute(0, 3, 1, 2)
-        h = functional.conv2d(
-            h, taps, self.along_time.bias, padding=(0, self.dilation), dilation=(1, self.dilation)
-        )
-        h = functional.gelu(h.permute(0, 2, 3, 1))
+        taps = self.along_time.weight.unflatten(1, (3, -1)).transpose(1, 2)
+        h = functional.gelu(_convolve(self.norm(x), taps, self.along_time.bias, self.dilation))
         # Entry (q, p) is the kernel at the interval p - q.
-        matrix = self.along_pitch.unfold(1, PITCHES, 1).flip(1)
-        h = self.expand(torch.cat([h, torch.einsum("cqp,bptc->bqtc", matrix, h)], dim=-1))
-        value, gate = (h if steer is None else h.add_(steer)).chunk(2, dim=-1)
-        return x + self.out(value * functional.silu(gate))
+        matrix = self.along_pitch.to(h.dtype).unfold(1, PITCHES, 1).flip(1)
+        h = torch.cat([h, torch.einsum("cqp,bptc->bqtc", matrix, h)], dim=-1)
+        # Values and gates are made apart, as arithmetic on every other stretch of memory is slow.
+        halves = zip(self.expand.weight.chunk(2), self.expand.bias.chunk(2), strict=True)
+        value, gate = (_convolve(h, weight[..., None], bias) for weight, bias in halves)
+        if steer is not None:
+            for half, shift in zip((value, gate), steer.chunk(2, dim=-1), strict=True):
+                half.add_(shift.contiguous())
+        return x + pointwise(self.out, functional.silu(gate, inplace=True).mul_(value))
+
+
+def pointwise(layer: nn.Linear, x: Tensor) -> Tensor:
+    """`layer(x)` for (batch, pitch, time, width), in half the time on AMD's CPUs."""
+    return _convolve(x, layer.weight[..., None], layer.bias)
+
+
+def _convolve(x: Tensor, taps: Tensor, bias: Tensor, gap: int = 2) -> Tensor:
+    """Along the time of (batch, pitch, time, width). `taps` is (out, in, taps), `gap` apart.
+
+    A gap means nothing to a single tap, but keeps torch from handing it to a matrix product.
+    """
+    padding = gap * (taps.shape[-1] // 2)
+    x = functional.conv2d(x.permute(0, 3, 1, 2), taps[:, :, None], bias, 1, (0, padding), (1, gap))
+    return x.permute(0, 2, 3, 1)
+
+
+def half_precision(device: torch.device) -> torch.autocast:
+    """Inside this, products are in bfloat16 if `device` is a CPU with instructions for that.
+
+    Other CPUs would emulate it slowly, and on a GPU these small networks are not the wait.
+    """
+    has_it = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)  # not in older torch
+    is_faster = device.type == "cpu" and torch.backends.mkldnn.is_available() and has_it()
+    return torch.autocast("cpu", torch.bfloat16, enabled=is_faster)
 
 
 def _interval_kernels(width: int) -> Tensor:

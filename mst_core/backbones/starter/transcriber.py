@@ -1,12 +1,13 @@
 """The network that hears notes, drums and instruments in a mix."""
 
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from ...features.spectrum import pitch_spectrogram
-from .layers import LOW_PITCH, PITCHES, RollBlock, fold_time, unfold_time
+from .layers import LOW_PITCH, PITCHES, RollBlock, fold_time, half_precision, pointwise, unfold_time
 
 WINDOWS = (1024, 4096, 8192)  # short for attacks, long to tell low notes apart
 HARMONIC_SEMITONES = (-12, 0, 12, 19, 24, 28, 31, 36)
@@ -57,10 +58,16 @@ class Transcriber(nn.Module):
     def forward(self, bands: Tensor) -> Heard:
         typical = bands[:, 1].square().mean(dim=(1, 2)).sqrt()[:, None, None, None]
         level = torch.log1p(30.0 * bands / (typical + 1e-9)) / 2.0 - 0.7
-        stack = torch.cat([harmonic(level, step) for step in HARMONIC_SEMITONES], dim=1)
-        x = self.stem(fold_time(stack.flatten(1, 2), STRIDE)) + self.register
-        for block in self.blocks:
-            x = block(x)
+        # Folding first leaves an eighth as much to reorder as folding the stack of harmonics would.
+        semitones = level.unflatten(2, (-1, BANDS_PER_SEMITONE)).transpose(2, 3).flatten(1, 2)
+        folded = fold_time(semitones, STRIDE)
+        starts = (step - HARMONIC_SEMITONES[0] for step in HARMONIC_SEMITONES)
+        stack = torch.cat([folded[:, start : start + PITCHES] for start in starts], dim=-1)
+        x = pointwise(self.stem, stack) + self.register
+        # The first and last layers cost little, and rounding there moves the most notes.
+        with nullcontext() if self.training else half_precision(x.device):
+            for block in self.blocks:
+                x = block(x)
         x = self.norm(x)
         rolls = unfold_time(self.rolls(x), STRIDE)
         octaves = x.unflatten(1, (7, 12)).mean(dim=2).transpose(1, 2).flatten(2)
