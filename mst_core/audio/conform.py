@@ -2,7 +2,6 @@
 
 import soxr
 import torch
-from scipy.signal import butter, sosfiltfilt
 from torch import Tensor
 from torch.nn import functional
 
@@ -15,7 +14,7 @@ def resample(waveform: Tensor, rate: int, new_rate: int) -> Tensor:
     """(samples,) or (channels, samples) at another rate, with no delay."""
     if rate == new_rate:
         return waveform
-    return torch.from_numpy(soxr.resample(waveform.numpy().T, rate, new_rate).T.copy())
+    return torch.from_numpy(soxr.resample(waveform.numpy().T, rate, new_rate).T).contiguous()
 
 
 def mono(audio: Audio, rate: int) -> Tensor:
@@ -38,11 +37,13 @@ def conform(audio: Audio, like: Audio) -> Audio:
     channels, samples = like.waveform.shape
     sides = audio.waveform.mean(dim=0, keepdim=True) if channels == 1 else audio.waveform
     sides = fit_length(resample(sides, audio.sample_rate, like.sample_rate), samples)
-    out = sides[torch.arange(channels) % len(sides)]
+    out = sides if len(sides) == channels else sides[torch.arange(channels) % len(sides)]
     if channels > 2:
         if channels != 4:
             out[_CENTRE] = sides.mean(dim=0)
         if channels in (6, 8):
+            from scipy.signal import butter, sosfiltfilt  # slow to import, and seldom needed
+
             low_pass = butter(2, 120, fs=like.sample_rate, output="sos")
             rumble = sosfiltfilt(low_pass, out[_CENTRE].numpy(), padtype=None)
             out[_LFE] = torch.from_numpy(rumble.copy())

@@ -10,11 +10,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..types import Audio
+from .cores import side_by_side
 
 CEILING = 0.95  # leaves room for a lossy encoder's overshoot
 _METER_RMS = 0.1
 _METER_BLOCK_S = 0.4
 _METER_CHANNELS = {6: [0, 1, 2, 4, 5], 8: [0, 1, 2, 4, 5]}  # BS.1770 leaves out the LFE
+_METER_BLOCKS_PER_S = 10
+_GATE_LUFS, _RELATIVE_GATE_LU = -70, -10
+_PART_S = 30  # worked on at a time, as the meter and the filters each copy what they are given
 _LIMITER_S = 0.012
 _DYNAMICS_BLOCK_S, _DYNAMICS_BLOCKS = 0.02, 25
 
@@ -31,8 +35,29 @@ def loudness_lufs(audio: Audio) -> float:
         return -math.inf
     gain = 1.0 if rms > 0.003 else _METER_RMS / rms
     repeats = math.ceil((_METER_BLOCK_S * audio.sample_rate + 1) / samples)
-    data = (wave if (repeats, gain) == (1, 1) else wave.repeat(1, repeats) * gain).numpy().T
-    return pyloudnorm.Meter(audio.sample_rate).integrated_loudness(data) - 20 * math.log10(gain)
+    wave = wave if (repeats, gain) == (1, 1) else wave.repeat(1, repeats) * gain
+    blocks = _block_lufs(wave, audio.sample_rate)
+    blocks = blocks[blocks >= _GATE_LUFS]
+    if not len(blocks):
+        return -math.inf
+    return _mean_db(blocks[blocks > _mean_db(blocks) + _RELATIVE_GATE_LU]) - 20 * math.log10(gain)
+
+
+def _block_lufs(wave: Tensor, rate: int) -> np.ndarray:
+    """The loudness of each of the meter's blocks, before gating."""
+    meter, blocks = pyloudnorm.Meter(rate), []
+    for start_s in range(0, math.ceil(wave.shape[1] / rate), _PART_S):
+        first_s = max(0, start_s - 1)  # a second lets the meter's filters settle
+        meter.integrated_loudness(
+            wave[:, first_s * rate : (start_s + _PART_S + 1) * rate].numpy().T
+        )
+        own = meter.blockwise_loudness[(start_s - first_s) * _METER_BLOCKS_PER_S :]
+        blocks += own[: _PART_S * _METER_BLOCKS_PER_S]
+    return np.array(blocks)
+
+
+def _mean_db(levels_db: np.ndarray) -> float:
+    return 10 * math.log10(np.mean(10 ** (levels_db / 10)))
 
 
 def match_loudness(audio: Audio, like: Audio, within: slice = slice(None)) -> Audio:
@@ -41,7 +66,7 @@ def match_loudness(audio: Audio, like: Audio, within: slice = slice(None)) -> Au
     def measure(whole: Audio) -> float:
         return loudness_lufs(Audio(whole.waveform[:, within], whole.sample_rate))
 
-    target_lufs, lufs = measure(like), measure(audio)
+    target_lufs, lufs = side_by_side(measure, (like, audio))
     if -math.inf in (target_lufs, lufs):
         return Audio(torch.zeros_like(audio.waveform), audio.sample_rate)
     gain_db = target_lufs - lufs
@@ -57,8 +82,14 @@ def match_loudness(audio: Audio, like: Audio, within: slice = slice(None)) -> Au
 
 def limit(audio: Audio, reach_s: float = _LIMITER_S, ceiling: float = CEILING) -> Audio:
     """Duck smoothly around each peak over `ceiling`. Audio with none comes back as it is."""
-    peaks = audio.waveform.abs().amax(dim=0).numpy()
-    return ducked(audio, ceiling / np.maximum(peaks, ceiling), reach_s)
+    low, high = audio.waveform.aminmax()
+    if max(-low, high) <= ceiling:
+        return audio
+    most = np.empty(audio.waveform.shape[1], np.float32)
+    for start in range(0, len(most), size := _PART_S * audio.sample_rate):
+        peaks = audio.waveform[:, start : start + size].abs().amax(dim=0).numpy()
+        most[start : start + size] = ceiling / np.maximum(peaks, ceiling)
+    return ducked(audio, most, reach_s)
 
 
 def ducked(audio: Audio, most: np.ndarray, reach_s: float = _LIMITER_S) -> Audio:
@@ -66,10 +97,17 @@ def ducked(audio: Audio, most: np.ndarray, reach_s: float = _LIMITER_S) -> Audio
     if most.min() >= 1:
         return audio
     reach = int(reach_s * audio.sample_rate / 2)
-    gain = minimum_filter1d(most, 4 * reach + 1)
-    # Two averages, each half as wide as the hold, can only lower the gain at the peak itself.
-    gain = uniform_filter1d(uniform_filter1d(gain, 2 * reach + 1), 2 * reach + 1)
-    return Audio(audio.waveform * torch.from_numpy(gain), audio.sample_rate)
+    out = audio.waveform.clone()
+    # Most seconds hold no peak, and are passed over.
+    for start in range(0, len(most), size := audio.sample_rate):
+        first = max(0, start - 4 * reach)
+        near = most[first : start + size + 4 * reach]
+        if near.min() < 1:
+            gain = minimum_filter1d(near, 4 * reach + 1)
+            # Two averages, each half as wide as the hold, can only lower the gain at the peak itself.
+            gain = uniform_filter1d(uniform_filter1d(gain, 2 * reach + 1), 2 * reach + 1)
+            out[:, start : start + size] *= torch.from_numpy(gain[start - first :][:size])
+    return Audio(out, audio.sample_rate)
 
 
 def follow_dynamics(audio: Audio, like: Audio) -> Audio:
@@ -89,8 +127,10 @@ def follow_dynamics(audio: Audio, like: Audio) -> Audio:
 
 def _envelope(audio: Audio) -> Tensor:
     """Root mean square every `_DYNAMICS_BLOCK_S`, smoothed over about a second."""
-    power = audio.waveform.square().mean(dim=0)[None]
-    samples = power.shape[-1]
+    channels, samples = audio.waveform.shape
+    power = torch.zeros(1, samples)
+    for channel in audio.waveform:
+        power.addcmul_(channel, channel, value=1 / channels)
     blocks = functional.adaptive_avg_pool1d(
         power, math.ceil(samples / audio.sample_rate / _DYNAMICS_BLOCK_S)
     )

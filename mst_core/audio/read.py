@@ -98,4 +98,6 @@ def _decode(container: InputContainer, stream: AudioStream, name: str) -> Audio:
         raise MSTError(
             f"{name} is damaged or cut short: only {samples / rate - lost_s:.1f} s of it can be read."
         )
-    return Audio(torch.from_numpy(np.concatenate(blocks).T).contiguous(), rate)
+    planes = np.empty((channels, sum(map(len, blocks))), np.float32)
+    np.concatenate(blocks, out=planes.T)
+    return Audio(torch.from_numpy(planes), rate)

@@ -1,5 +1,7 @@
 """From a sheet of music to sound. It never sees a style's words, only the sheet."""
 
+from collections import defaultdict
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -7,6 +9,7 @@ import torch
 from scipy.signal import butter, lfilter, oaconvolve
 from torch import Tensor
 
+from ...audio.cores import side_by_side
 from ...features.spectrum import FRAME_RATE_HZ
 from .latent import Sheet
 from .layers import LOW_PITCH
@@ -16,10 +19,8 @@ from .performance import Player, Room, read_performance
 from .voices import SYNTH_RATE_HZ
 
 _FRAME = SYNTH_RATE_HZ // FRAME_RATE_HZ
-_ROOM_FRAMES, _LONGEST_MARKS = (
-    25,
-    240,
-)  # the room is read twice a second, and applied by the 2 minutes
+_ROOM_FRAMES = 25  # the room is read twice a second
+_LONGEST_MARKS = 240  # and applied to at most 2 minutes at a time
 _DRUM_PANS = (0.0, 0.05, 0.35, 0.1, 0.35, -0.35, -0.2, -0.3, 0.3, -0.45)
 _PART_PANS = {"lead": 0.1, "chords": -0.15, "bass": 0.0}
 
@@ -41,28 +42,30 @@ def decode(orchestra: Orchestra, sheet: Sheet, tuning: float, timing: Tensor) ->
                 wave = orchestra.hit(kit, drum)
                 for start, gain in zip(starts[at].tolist(), gains[at].tolist(), strict=True):
                     _add(mix, wave, start, gain, pan)
-    return torch.from_numpy(_in_rooms(mix, performance.rooms))
+    _reverberate(mix, performance.rooms)
+    return torch.from_numpy(mix)
 
 
-def _in_rooms(mix: np.ndarray, rooms: Tensor) -> np.ndarray:
-    """The mix through tone and reverb. Where those change, one room fades into the next."""
+def _reverberate(mix: np.ndarray, rooms: Tensor) -> None:
+    """Tone and reverb, in place. Where those change, one room fades into the next."""
     marks = (rooms[:, ::_ROOM_FRAMES].T * 10).round()
     changes = marks.diff(dim=0).any(dim=1) | (torch.arange(1, len(marks)) % _LONGEST_MARKS == 0)
     edges = [0, *(changes.nonzero()[:, 0] + 1).tolist(), len(marks)]
-    out, step = np.zeros_like(mix), _ROOM_FRAMES * _FRAME
-    rise = np.linspace(0, 1, step, dtype=np.float32)
+    step = _ROOM_FRAMES * _FRAME
+    rise, ringing = np.linspace(0, 1, step, dtype=np.float32), np.zeros((2, 0), np.float32)
     for first, end in pairwise(edges):
         start = max(0, first - 1) * step
-        part = mix[:, start : end * step].copy()
+        dry = mix[:, start : end * step].copy()
         if first > 0:
-            part[:, :step] *= rise
+            dry[:, :step] *= rise
         if end < len(marks):
-            part[:, -step:] *= 1 - rise
+            dry[:, -step:] *= 1 - rise
         responses = _room(Room(*rooms[:, first * _ROOM_FRAMES].tolist()))
-        for channel, dry, response in zip(out[:, start:], part, responses, strict=True):
-            wet = oaconvolve(dry, response)[: len(channel)]
-            channel[: len(wet)] += wet
-    return out
+        wet = np.stack(side_by_side(oaconvolve, dry, responses))
+        ringing, wet = sorted((ringing, wet), key=np.size)
+        wet[:, : ringing.shape[1]] += ringing
+        done = dry.shape[1] - step * (end < len(marks))  # the next room still needs the fade dry
+        mix[:, start : start + done], ringing = wet[:, :done], wet[:, done:]
 
 
 def _play_notes(
@@ -71,22 +74,20 @@ def _play_notes(
     release_s = INSTRUMENTS[player.instrument].release_s
     fading = np.linspace(0, 1, int(release_s * SYNTH_RATE_HZ), dtype=np.float32)
     release = (0.01**fading - 0.01) / 0.99
-    for row in player.notes.row.unique().tolist():
-        chosen = player.notes.row == row
-        notes, pitch = player.notes.where(chosen), row + LOW_PITCH
-        longest_s = int(notes.frames.max()) / FRAME_RATE_HZ + release_s
+    rows = defaultdict(list)
+    fields = player.notes.row, player.notes.frames, starts[player.notes.start], player.gains
+    for row, *note in zip(*(field.tolist() for field in fields), strict=True):
+        rows[row].append(note)
+    # With the longest first, a voice that several pitches share is seldom made twice.
+    for row, notes in sorted(rows.items(), key=lambda entry: max(entry[1]), reverse=True):
+        pitch, longest_s = row + LOW_PITCH, max(notes)[0] / FRAME_RATE_HZ + release_s
         wave = orchestra.note(player.instrument, pitch, tuning, longest_s)
         # Chord notes fan out by pitch, as players on a stage do.
         spread = 0.5 * np.sin(2.1 * pitch) if player.part == "chords" else 0.0
-        for start, frames, gain in zip(
-            starts[notes.start].tolist(),
-            notes.frames.tolist(),
-            player.gains[chosen].tolist(),
-            strict=True,
-        ):
-            note = wave[: frames * _FRAME + len(release)].copy()
-            note[-len(release) :] *= release
-            _add(mix, note, start, gain, _PART_PANS[player.part] + spread)
+        for frames, start, gain in notes:
+            sound = wave[: frames * _FRAME + len(release)].copy()
+            sound[-len(release) :] *= release
+            _add(mix, sound, start, gain, _PART_PANS[player.part] + spread)
 
 
 def _add(mix: np.ndarray, wave: np.ndarray, start: int, gain: float, pan: float) -> None:
@@ -95,6 +96,7 @@ def _add(mix: np.ndarray, wave: np.ndarray, start: int, gain: float, pan: float)
         span += wave[: len(span)] * np.float32(gain * side**0.5)
 
 
+@lru_cache(maxsize=8)
 def _room(room: Room) -> np.ndarray:
     """(2, samples): the impulse response of the tone control and the reverb."""
     time_s = np.arange(int(room.reverb_s * SYNTH_RATE_HZ)) / SYNTH_RATE_HZ

@@ -20,6 +20,19 @@ MAX_RELEASE_FRAMES = math.ceil(FRAME_RATE_HZ * max(i.release_s for i in INSTRUME
 _DRUM_S = 1.5
 
 
+class _Held:
+    """One voice held for `duration_s`. Only as much of it is made as has been asked for."""
+
+    def __init__(self, voice: Voice, duration_s: float) -> None:
+        self._voice, self._duration_s, self._wave = voice, duration_s, np.zeros(0, np.float32)
+
+    def first(self, needed_s: float) -> np.ndarray:
+        wave = self._wave
+        if len(wave) < needed_s * SYNTH_RATE_HZ:
+            wave = self._wave = synthesise(self._voice, self._duration_s, needed_s).numpy()
+        return wave
+
+
 class Orchestra:
     """Plays single notes and drum hits, and says what they will look like on a pitch axis."""
 
@@ -42,18 +55,17 @@ class Orchestra:
         speed = 2 ** ((semitones + tuning) / 12)
         needed_s = duration_s * speed + 0.01
         # Rounding the length up lets most notes share one synthesis.
-        wave = self._held(
-            instrument, anchor, 1.5 * 2 ** max(0, math.ceil(math.log2(needed_s / 1.5)))
-        )
+        held_s = 1.5 * 2 ** max(0, math.ceil(math.log2(needed_s / 1.5)))
+        wave = self._held(instrument, anchor, held_s).first(needed_s)
         wave = wave[: math.ceil(needed_s * SYNTH_RATE_HZ)]
         return soxr.resample(wave, SYNTH_RATE_HZ * speed, SYNTH_RATE_HZ, "LQ")
 
     def hit(self, kit: str, drum: str) -> np.ndarray:
-        wave = self._held(kit, drum, _DRUM_S)
+        wave = self._held(kit, drum, _DRUM_S).first(_DRUM_S)
         return wave * np.linspace(4, 0, len(wave), dtype=np.float32).clip(max=1)
 
-    def _hold(self, owner: str, which: str, duration_s: float) -> np.ndarray:
-        return synthesise(self._voices[owner][which], duration_s).numpy()
+    def _hold(self, owner: str, which: str, duration_s: float) -> _Held:
+        return _Held(self._voices[owner][which], duration_s)
 
     def _nearest(self, instrument: str, pitch: int) -> tuple[str, int]:
         """The voice to play `pitch` with, and how many semitones to raise it."""
@@ -70,27 +82,27 @@ class Orchestra:
         Shapes (semitones, pitches) and (pitches, frames).
         """
         age_s = (torch.arange(MAX_NOTE_FRAMES + MAX_RELEASE_FRAMES) + 0.5) / FRAME_RATE_HZ
-        voices = self._voices[instrument]
-        powers = {anchor: amplitudes(voice, age_s)[0].square() for anchor, voice in voices.items()}
-        spectra, envelopes = [], []
-        for pitch in range(LOW_PITCH, LOW_PITCH + PITCHES):
-            anchor, semitones = self._nearest(instrument, pitch)
-            partials = 69 + 12 * torch.log2(voices[anchor].hertz / 440) + semitones - LOW_PITCH
-            distance = (torch.arange(PITCHES)[:, None] - partials).abs()
-            early = powers[anchor][:, : FRAME_RATE_HZ // 2].mean(dim=1)
-            spectra.append((1.5 - 2 * distance).clamp(0, 1) ** 2 @ (early / early.sum()))
-            envelopes.append(powers[anchor].sum(dim=0))
-        return torch.stack(spectra, dim=1), torch.stack(envelopes)
+        nearest = [self._nearest(instrument, LOW_PITCH + row) for row in range(PITCHES)]
+        spectra, envelopes = torch.empty(PITCHES, PITCHES), torch.empty(PITCHES, len(age_s))
+        for anchor, voice in self._voices[instrument].items():
+            rows = [row for row, (played_by, _) in enumerate(nearest) if played_by == anchor]
+            raised = torch.tensor([nearest[row][1] for row in rows])[:, None]
+            partials = 69 + 12 * torch.log2(voice.hertz / 440) + raised - LOW_PITCH
+            distance = (torch.arange(PITCHES)[:, None, None] - partials).abs()
+            power = amplitudes(voice, age_s)[0].square()
+            early = power[:, : FRAME_RATE_HZ // 2].mean(dim=1)
+            spectra[:, rows] = (1.5 - 2 * distance).clamp(0, 1) ** 2 @ (early / early.sum())
+            envelopes[rows] = power.sum(dim=0)
+        return spectra, envelopes
 
     def _kit_outline(self, kit: str) -> Tensor:
         """(semitones, drums): each hit's power at each semitone, as if it all fell in one frame."""
         hits = torch.stack([torch.from_numpy(self.hit(kit, drum)) for drum in DRUMS])
         size = 2 * SYNTH_RATE_HZ
-        power = torch.fft.rfft(hits, size).abs().square() * (
-            4 * FRAME_RATE_HZ / size / SYNTH_RATE_HZ
-        )
-        pitches = 69 + 12 * torch.log2(torch.arange(1, power.shape[1]) / 2 / 440) - LOW_PITCH
+        pitches = 69 + 12 * torch.log2(torch.arange(size // 2 + 1) / 2 / 440) - LOW_PITCH
+        edges = torch.searchsorted(pitches, torch.arange(PITCHES + 1) - 0.5)
+        spectrum = torch.fft.rfft(hits, size)[:, edges[0] : edges[-1]]
+        semitones = spectrum.abs().square().split(edges.diff().tolist(), dim=1)
+        power = torch.stack([bins.sum(dim=1) for bins in semitones])
         # Noise fills all three of a semitone's bins, whose magnitudes add; a partial fills two.
-        return (
-            1.5 * ((torch.arange(PITCHES)[:, None] - pitches).abs() < 0.5).float() @ power[:, 1:].T
-        )
+        return 1.5 * power * (4 * FRAME_RATE_HZ / size / SYNTH_RATE_HZ)

@@ -14,6 +14,7 @@ NOISE_EDGES_HZ = torch.cat([torch.zeros(1), 700 * (28 ** torch.linspace(0.04, 1,
 _LOOP_KNOTS = 32  # a longer note goes back and forth over these
 _STEPS_PER_DB, _FLOOR_DB = 2.5, -90.0
 _BLOCK = 32  # samples between envelope points while synthesising
+_STRETCH = 512  # blocks made at a time, which keeps the work in the processor's cache
 
 
 class Voice(NamedTuple):
@@ -45,7 +46,9 @@ def sample_envelopes(envelopes: Tensor, time_s: Tensor) -> Tensor:
     time_s = torch.where(time_s > end_s, bounced_s, time_s)
     right = torch.searchsorted(KNOTS_S, time_s).clamp(1, len(KNOTS_S) - 1)
     along = (time_s - KNOTS_S[right - 1]) / (KNOTS_S[right] - KNOTS_S[right - 1])
-    return torch.lerp(envelopes[:, right - 1], envelopes[:, right], along)
+    by_knot = envelopes.T.contiguous()  # whole rows are much quicker to pick than columns
+    before, after = by_knot.index_select(0, right - 1), by_knot.index_select(0, right)
+    return torch.lerp(before, after, along[:, None]).T
 
 
 def amplitudes(voice: Voice, time_s: Tensor) -> tuple[Tensor, Tensor]:
@@ -61,32 +64,37 @@ def amplitudes(voice: Voice, time_s: Tensor) -> tuple[Tensor, Tensor]:
     return out[: len(voice.hertz)], out[len(voice.hertz) :]
 
 
-def synthesise(voice: Voice, duration_s: float) -> Tensor:
-    """The note, held for at least `duration_s`, at `SYNTH_RATE_HZ`."""
+def synthesise(voice: Voice, duration_s: float, needed_s: float = math.inf) -> Tensor:
+    """The note, held for at least `duration_s`, at `SYNTH_RATE_HZ`.
+
+    It may stop once `needed_s` has been made. Where it stops changes no sample before that.
+    """
     blocks = math.ceil(duration_s * SYNTH_RATE_HZ / _BLOCK)
-    time_s = torch.arange(blocks + 1) * (_BLOCK / SYNTH_RATE_HZ)
-    partials, noise = amplitudes(voice, time_s)
-    cents = sample_envelopes(voice.bend * voice.bend_cents[:, None].float(), time_s[:-1])
-    step = voice.hertz[:, None].double() * 2 ** (cents / 1200) * (math.tau / SYNTH_RATE_HZ)
-    flutter = _flutter(voice, blocks + 1)
-    partials = partials * flutter.abs()
-    step = step + (flutter[:, 1:] * flutter[:, :-1].conj()).angle() / _BLOCK
-    start = ((step.cumsum(1) - step) * _BLOCK + voice.phase[:, None]) % math.tau
-    within = torch.arange(_BLOCK, dtype=torch.float32)
-    waves = torch.addcmul(start.float()[..., None], step.float()[..., None], within).cos_()
-    bands = _noise_bands()
-    bands = (
-        bands[:, :blocks]
-        if blocks <= bands.shape[1]
-        else bands[:, torch.arange(blocks) % bands.shape[1]]
-    )
+    flutter, bends = _flutter(voice, blocks + 1).T, voice.bend * voice.bend_cents[:, None].float()
+    pure_step = voice.hertz.double() * (math.tau / SYNTH_RATE_HZ)
+    phase, within = voice.phase.double(), torch.arange(_BLOCK, dtype=torch.float32)
 
     def mix(envelopes: Tensor, carriers: Tensor) -> Tensor:
-        ends = torch.stack([envelopes[:, :-1].T, envelopes[:, 1:].T], dim=1)
-        before, after = (ends @ carriers.transpose(0, 1)).unbind(1)
+        """(blocks + 1, rows) and (blocks, rows, _BLOCK) -> (blocks, _BLOCK)."""
+        before, after = (torch.stack([envelopes[:-1], envelopes[1:]], dim=1) @ carriers).unbind(1)
         return torch.lerp(before, after, within / _BLOCK)
 
-    wave = (mix(partials, waves) + mix(noise, bands)).flatten()
+    stretches = []
+    for first in range(0, math.ceil(min(blocks, needed_s * SYNTH_RATE_HZ / _BLOCK)), _STRETCH):
+        count = min(_STRETCH, blocks - first)
+        time_s = torch.arange(first, first + count + 1) * (_BLOCK / SYNTH_RATE_HZ)
+        partials, noise = amplitudes(voice, time_s)
+        factors = flutter[first : first + count + 1].contiguous()
+        turns = factors[1:] * factors[:-1].conj()
+        step = pure_step * torch.exp2(sample_envelopes(bends, time_s[:-1]).T / 1200)
+        step += torch.atan2(turns.imag.contiguous(), turns.real.contiguous()) / _BLOCK
+        ends = step.cumsum(0) * _BLOCK + phase
+        start, phase = ((ends - step * _BLOCK) / math.tau).frac_() * math.tau, ends[-1]
+        waves = torch.addcmul(start.float(), step.float(), within[:, None, None]).cos_()
+        bands = _noise_bands()[first % len(_noise_bands()) :][:count]
+        tones = mix(partials.T * factors.abs(), waves.permute(1, 2, 0))
+        stretches.append(tones + mix(noise.T, bands))
+    wave = torch.cat(stretches).flatten()
     wave[:_BLOCK] *= within / _BLOCK
     return wave
 
@@ -97,18 +105,23 @@ def _flutter(voice: Voice, blocks: int) -> Tensor:
     generator = torch.Generator().manual_seed(int(voice.hertz.sum()))
     spectrum = torch.randn(len(voice.hertz), size, dtype=torch.complex64, generator=generator)
     offsets_hz = torch.fft.fftfreq(size, _BLOCK / SYNTH_RATE_HZ)
-    shape = torch.exp(-((offsets_hz / (20 + 0.012 * voice.hertz[:, None])) ** 2))
-    noise = torch.fft.ifft(spectrum * shape / shape.norm(dim=1, keepdim=True), norm="forward")
+    # Past the floor the bell is nothing to hear, and so small a number is slow to work with.
+    shape = (
+        (offsets_hz / (20 + 0.012 * voice.hertz[:, None])).square_().clamp_(max=30).neg_().exp_()
+    )
     rough = voice.rough[:, None]
-    return (1 - rough).sqrt() + rough.sqrt() * noise[:, :blocks]
+    spectrum *= shape * (rough.sqrt() / shape.norm(dim=1, keepdim=True))
+    spectrum[:, :1] += (1 - rough).sqrt()
+    return torch.fft.ifft(spectrum, norm="forward")[:, :blocks]
 
 
 @lru_cache(maxsize=1)
 def _noise_bands() -> Tensor:
-    """(bands, blocks, _BLOCK): one fixed, seamlessly looping noise, split into unit-level bands."""
+    """(blocks, bands, _BLOCK): one fixed, seamlessly looping noise, split into unit-level bands."""
     samples = 2**17
     spectrum = torch.fft.rfft(torch.randn(samples, generator=torch.Generator().manual_seed(0)))
     hertz = torch.fft.rfftfreq(samples, 1 / SYNTH_RATE_HZ)
     inside = (hertz > NOISE_EDGES_HZ[:-1, None].clamp(min=25)) & (hertz <= NOISE_EDGES_HZ[1:, None])
     bands = torch.fft.irfft(spectrum * inside)
-    return (bands / bands.std(dim=1, keepdim=True)).unflatten(1, (-1, _BLOCK))
+    bands /= bands.std(dim=1, keepdim=True)
+    return bands.unflatten(1, (-1, _BLOCK)).transpose(0, 1).contiguous()

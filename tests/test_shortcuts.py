@@ -1,0 +1,161 @@
+"""Each quick way of doing something gives what the plain way, or a library, gives."""
+
+import librosa
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.ndimage import minimum_filter1d, uniform_filter1d
+from support import lufs, noise, quick
+from torch.nn import functional
+
+from mst_core import Audio, load_starter
+from mst_core.audio.conform import mono
+from mst_core.audio.loudness import CEILING, limit, loudness_lufs
+from mst_core.backbones.starter import decoder, transcriber
+from mst_core.backbones.starter.backbone import SHIPPED, load_part
+from mst_core.backbones.starter.latent import unpack
+from mst_core.backbones.starter.layers import PITCHES, RollBlock, half_precision
+from mst_core.backbones.starter.orchestra import Orchestra
+from mst_core.backbones.starter.performance import Room
+from mst_core.features.rhythm import onset_strength, track_beats
+from mst_core.features.spectrum import (
+    HOP,
+    RATE_HZ,
+    magnitudes,
+    mel_db,
+    pitch_spectrogram,
+    pitch_to_hz,
+)
+from mst_core.features.tempo import tempo_curve
+from mst_core.features.text import TEXT_MODEL, embed_tokens
+
+
+@pytest.fixture(scope="module")
+def wave(demo):
+    return mono(demo, RATE_HZ)
+
+
+def test_the_text_encoder_is_transformers_own():
+    from transformers import AutoTokenizer, BertModel
+
+    texts = ["a string quartet", "Hard RÖCK, 東京 🎸", "", "la " * 300]
+    tokenizer = AutoTokenizer.from_pretrained(TEXT_MODEL)
+    inputs = tokenizer(texts, padding=True, truncation=True, max_length=256, return_tensors="pt")
+    with torch.no_grad():
+        expected = BertModel.from_pretrained(TEXT_MODEL)(**inputs).last_hidden_state
+    tokens, padding = embed_tokens(texts)
+    assert torch.equal(padding, inputs["attention_mask"] == 0)
+    torch.testing.assert_close(tokens, expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("case", ["whole", "short", "after silence", "given tempo", "long"])
+def test_the_beats_are_librosas(case, wave):
+    strength, bpm = onset_strength(wave), 77.0 if case == "given tempo" else None
+    slower = functional.interpolate(strength[None, None], scale_factor=1.2)[0, 0]
+    strength = {
+        "short": strength[:60],
+        "after silence": functional.pad(strength, (200, 200)),
+        "long": torch.cat([strength.repeat(9)[:2000], slower.repeat(9)[:2000]]),
+    }.get(case, strength)
+    _, expected = librosa.beat.beat_track(
+        onset_envelope=strength.numpy(),
+        sr=RATE_HZ,
+        hop_length=HOP,
+        trim=False,
+        bpm=tempo_curve(strength).numpy() if case == "long" else bpm,
+    )
+    assert track_beats(strength, bpm).tolist() == expected.tolist() != []
+
+
+@quick
+@given(st.lists(st.sampled_from([0.0, 0.5, 30.0]), min_size=1, max_size=40))
+def test_any_attacks_give_beats_in_order_and_inside(values):
+    beats = track_beats(torch.tensor(values)).tolist()
+    assert beats == sorted(set(beats) & set(range(len(values))))
+    assert any(values) or not beats
+
+
+def test_the_mel_bands_are_librosas(wave):
+    bands = torch.from_numpy(librosa.filters.mel(sr=RATE_HZ, n_fft=1024, n_mels=80))
+    power = bands @ magnitudes(wave, 1024).square()
+    expected = 10 * torch.log10(power + 1e-7 * power.max())
+    torch.testing.assert_close(mel_db(wave), expected, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("size", [1024, 8192])
+def test_pitch_bands_leave_out_only_zeros(size):
+    waves, pitches = noise(2, 3000, RATE_HZ).waveform, torch.arange(11.2, 144, 1 / 3)
+    centres = pitch_to_hz(pitches)[:, None] * size / RATE_HZ
+    reach = (centres * (2 ** (float(pitches[1] - pitches[0]) / 12) - 1)).clamp(min=1)
+    bands = (1 - (torch.arange(size // 2 + 1) - centres).abs() / reach).clamp(min=0)
+    expected = (bands @ magnitudes(waves, size).square()).sqrt()
+    torch.testing.assert_close(pitch_spectrogram(waves, size, pitches), expected)
+
+
+def test_a_roll_block_and_its_gradients_are_those_of_its_formula():
+    torch.manual_seed(0)
+    block, x = RollBlock(8, 3), torch.randn(2, PITCHES, 7, 8)
+    torch.nn.init.normal_(block.out.weight)
+    steer = torch.randn(2, 1, 7, 16, requires_grad=True)
+    taps = functional.pad(block.norm(x), (0, 0, 3, 3))
+    h = functional.gelu(block.along_time(torch.cat([taps[:, :, n : n + 7] for n in (0, 3, 6)], -1)))
+    kernels = block.along_pitch[:, torch.arange(PITCHES) - torch.arange(PITCHES)[:, None] + 83]
+    h = block.expand(torch.cat([h, torch.einsum("cqp,bptc->bqtc", kernels, h)], -1)) + steer
+    results = block(x, steer), x + block.out(h[..., :8] * functional.silu(h[..., 8:]))
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+    gradients = (torch.autograd.grad(y.mean(), [steer, *block.parameters()]) for y in results)
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("has_it", [False, True])
+def test_half_precision_is_only_for_a_cpu_that_has_it(has_it, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_it, raising=False)
+    for device in ("cpu", "cuda"):
+        with half_precision(torch.device(device)):
+            is_half = (torch.eye(2) @ torch.eye(2)).dtype == torch.bfloat16
+        assert is_half == (has_it and device == "cpu" and torch.backends.mkldnn.is_available())
+
+
+def test_half_precision_hears_nearly_all_the_same_notes(demo, monkeypatch):
+    def onsets():
+        return unpack(load_starter().encode(demo).latent).notes[0, 1] > 0.5
+
+    usual = onsets()
+    monkeypatch.setattr(transcriber, "half_precision", lambda _: torch.no_grad())
+    assert (usual != onsets()).sum() < 0.05 * usual.sum()
+
+
+def test_a_note_is_the_same_whatever_was_played_before():
+    fresh, used = (Orchestra(load_part(SHIPPED, "voices")) for _ in range(2))
+    for duration_s in (0.1, 1.3):
+        used.note("violin", 69, 0.0, duration_s)
+    assert np.array_equal(*(one.note("violin", 69, 0.0, 0.5) for one in (fresh, used)))
+
+
+def test_rooms_applied_in_place_add_up_to_one_room(monkeypatch):
+    monkeypatch.setattr(decoder, "_LONGEST_MARKS", 1)
+    room, mix = Room(0.5, 1.5, 0.5), np.zeros((2, 4 * 44_100), np.float32)
+    expected = mix.copy()
+    for start in (100, 30_000, 44_100, 100_000):
+        mix[:, start] = 1
+        expected[:, start:][:, : 3 * 22_050] += decoder._room(room)
+    decoder._reverberate(mix, torch.tensor(room)[:, None].expand(-1, 200))
+    np.testing.assert_allclose(mix, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("duration_s", [30.0, 30.36, 64.7])
+def test_loudness_in_parts_is_that_of_the_whole(duration_s):
+    samples = round(duration_s * 11_025)
+    swell = torch.linspace(0, 9, samples).sin() ** 8  # both gates have work to do
+    audio = Audio(noise(2, samples, 11_025).waveform * swell, 11_025)
+    assert loudness_lufs(audio) == pytest.approx(lufs(audio), abs=0.002)
+
+
+def test_the_limiter_has_no_seams():
+    wave = torch.full((1, 32_000), 0.5)
+    wave[0, [0, 7990, 16_100, 31_999]] = 2.0
+    gain = minimum_filter1d((CEILING / wave[0]).clamp(max=1).numpy(), 193)
+    gain = torch.from_numpy(uniform_filter1d(uniform_filter1d(gain, 97), 97))
+    torch.testing.assert_close(limit(Audio(wave, 8000)).waveform, wave * gain)
