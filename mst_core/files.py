@@ -8,7 +8,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from platformdirs import user_cache_path
+
 from .errors import MSTError
+
+
+def cache_folder(usual: str | Path | None = None) -> Path:
+    """For what can be made again: `MST_CACHE` if that is set, else `usual`, else the user's cache."""
+    chosen = os.environ.get("MST_CACHE") or usual
+    return Path(chosen or user_cache_path("music-style-transfer", appauthor=False)).expanduser()
 
 
 def open_input(path: Path) -> BinaryIO:

@@ -1,6 +1,7 @@
 """`mst score`."""
 
 import json
+import sys
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -9,39 +10,76 @@ from typing import Any
 from ..errors import MSTError
 from ..options import picture_paths
 from ..types import Style
-from .common import add_options, option
+from .common import add_options, option, progress
 
 
 def add_parser(choices: Any) -> None:
-    text = "measure the tune kept and the style gained"
+    text = "measure the tune kept and the style gained, in one pair or in two folders"
     parser = choices.add_parser("score", help=text, description=text)
     parser.set_defaults(run=score)
-    parser.add_argument("source", type=Path, help="the original")
-    parser.add_argument("result", type=Path, help="the restyled recording")
+    parser.add_argument("source", type=Path, help="the original, or a folder of them")
+    parser.add_argument(
+        "result", type=Path, help="the restyled recording, or a folder of them, paired by name"
+    )
     add_options(parser, "style", "image", "image_weight", "encoder")
-    parser.add_argument("--plot", type=Path, metavar="PNG", help="draw both chromagrams")
+    parser.add_argument(
+        "--reference", type=Path, metavar="DIR", help="real music in the style, for the distances"
+    )
+    parser.add_argument("--vggish", type=Path, metavar="FILE", help="VGGish's weights, for FAD")
+    parser.add_argument(
+        "--cnn14", type=Path, metavar="FILE", help="the weights of CNN14 at 16 kHz, for FD and KAD"
+    )
+    parser.add_argument(
+        "--clip", metavar="MODEL", help="a CLIP model's folder or Hugging Face name, for IMSM"
+    )
+    parser.add_argument("--plot", type=Path, metavar="PNG", help="draw one pair's chromagrams")
     parser.add_argument("--json", action="store_true", help="print JSON alone")
 
 
 def score(arguments: Namespace) -> None:
-    from ..audio.read import read_audio
-    from ..features.picture import read_picture
-    from ..files import atomic, require_output
-    from ..metrics.pair import compare
+    from ..data.pairing import pair_by_name, recordings
+    from ..files import open_input, require_output
 
+    source, result, plot = arguments.source, arguments.result, arguments.plot
     style = Style(option(arguments, "style"), image_weight=option(arguments, "image_weight"))
     images = picture_paths(arguments.image or "")
-    if arguments.plot:
-        require_output(arguments.plot, (arguments.source, arguments.result, *images))
-        if arguments.plot.suffix.lower() != ".png":
-            raise MSTError(f"{arguments.plot} must end in .png.")
-    source, result = read_audio(arguments.source), read_audio(arguments.result)
+    reference = recordings(arguments.reference) if arguments.reference else []
+    if are_folders := source.is_dir() or result.is_dir():
+        if plot:
+            raise MSTError("--plot draws one pair; name two files, or leave it out.")
+        paths, unused = pair_by_name(source, result)
+        if unused:
+            note = f"{unused[0]} has no result, and is left out"
+            print(f"mst: {note} ({len(unused)} such in all).", file=sys.stderr)
+    else:
+        paths = [(source, result)]
+        for path in paths[0]:
+            open_input(path).close()
+    if plot:
+        require_output(plot, (source, result, *images))
+        if plot.suffix.lower() != ".png":
+            raise MSTError(f"{plot} must end in .png.")
+
+    from ..features.picture import read_picture
+    from ..files import atomic
+    from ..metrics.sets import MetricModels, Pair, score_pair, score_set
+
     if images:
         style = replace(style, picture=read_picture(images, option(arguments, "encoder")))
-    comparison = compare(source, result, style)
-    if arguments.plot:
+    pairs = [Pair(*pair, style) for pair in paths]
+    models = MetricModels(arguments.vggish, arguments.cnn14, arguments.clip)
+    with progress("score") as on_step:
+        if are_folders:
+            scores = score_set(pairs, reference, models=models, on_step=on_step)
+            names = [{"source": str(before), "result": str(after)} for before, after in paths]
+            rows = [name | row for name, row in zip(names, scores.per_pair, strict=True)]
+            text, facts = str(scores), scores.as_dict() | {"per_pair": rows}
+        else:
+            comparison = score_pair(pairs[0], reference, models=models, on_step=on_step)
+            text, facts = str(comparison), comparison.as_dict()
+    if plot:
         from ..metrics.plot import draw_chromagrams
 
-        with atomic(arguments.plot) as scratch:
+        with atomic(plot) as scratch:
             draw_chromagrams(comparison).save(scratch, "PNG")
-    print(json.dumps(comparison.as_dict()) if arguments.json else comparison)
+    print(json.dumps(facts) if arguments.json else text)

@@ -48,6 +48,11 @@ def embed_texts(texts: Sequence[str]) -> Tensor:
     return projected(model.get_text_features(**inputs))
 
 
+def logit_scale() -> Tensor:
+    """What CLAP multiplies its cosines by, before a softmax over texts."""
+    return _clap()[1].logit_scale_a.detach().exp()
+
+
 def _levelled(audio: Audio) -> Tensor:
     wave = mono(audio, _RATE_HZ)
     return 0.1 * wave / (wave.std() + 1e-9)

@@ -1,9 +1,7 @@
 """How a result compares with its source: what it kept, and what it gained."""
 
 import math
-import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import pairwise
 
 import torch
@@ -12,88 +10,29 @@ from torch.nn import functional
 
 from ..audio.conform import mono
 from ..audio.limits import require_audio
-from ..features.chroma import CHROMA_RATE_HZ, chromagram
-from ..features.clap import CLAP_MODEL, embed_audio, embed_texts
-from ..features.spectrum import FRAME_RATE_HZ, RATE_HZ, mel_db
+from ..features.chroma import CHROMA_RATE_HZ
+from ..features.spectrum import RATE_HZ, mel_db
 from ..types import Audio, Frames, OnStep, Score, Style
+from .clips import Clip
+from .comparison import USUAL_SECTIONS, Comparison, Section, checksum
+from .gained import NO_STYLE, clap_embedding, style_scores, undefined_style
+from .kept import (
+    SHIFTED,
+    SILENT_RESULT,
+    SILENT_SOURCE,
+    chroma_similarity,
+    during,
+    follow,
+    rhythm_kept,
+    shifts_of,
+    with_baselines,
+)
+from .likeness import LIKENESS_MODEL, copy_likeness
+from .wording import in_order
 
-NEAR_COPY = 0.8  # a `copy_likeness` above this is a near copy
-_SILENT_SOURCE, _SILENT_RESULT = "the source is silent", "the result is silent"
 _EXCERPT_S = 10  # what CLAP hears at once
-_USUAL_SECTIONS, _LONGEST_SECTION_S = 12, 60
+_LONGEST_SECTION_S = 60
 _SILENCE = 1e-3  # of the loudest section's level
-_CHUNK_FRAMES = 2048  # spectra are made in chunks, so that an hour fits in memory
-
-
-@dataclass(frozen=True)
-class Section:
-    """A stretch of the piece, with its own melody kept, style gained and rhythm kept."""
-
-    start_s: float
-    end_s: float
-    scores: dict[str, Score]
-
-    def as_dict(self) -> dict[str, float | None]:
-        values = {name: score.value for name, score in self.scores.items()}
-        return {"start_s": self.start_s, "end_s": self.end_s, **values}
-
-
-@dataclass(frozen=True)
-class Comparison:
-    scores: dict[str, Score]
-    source_chroma: Frames
-    result_chroma: Frames
-    sections: tuple[Section, ...] = ()
-    style: Style = field(default_factory=Style)  # what `style_gained` listened for
-    changed_s: tuple[float, float] | None = None  # if only a region differs from the source
-    _checksums: tuple[int, ...] = field(default=(), repr=False)
-
-    @property
-    def near_copy(self) -> bool:
-        return not self.changed_s and (self.scores["copy_likeness"].value or 0.0) > NEAR_COPY
-
-    def is_of(self, source: Audio, result: Audio) -> bool:
-        """Whether these are the two recordings that were scored."""
-        return self._checksums == (_checksum(source), _checksum(result))
-
-    def as_dict(self) -> dict[str, object]:
-        """For JSON: each value, None where undefined, then the reasons, models and sections."""
-        scores = self.scores.values()
-        return {
-            **{score.name: score.value for score in scores},
-            "near_copy": self.near_copy,
-            "undefined": {score.name: score.note for score in scores if score.value is None},
-            "models": {score.name: score.model for score in scores if score.model},
-            "sections": [section.as_dict() for section in self.sections],
-        }
-
-    def __str__(self) -> str:
-        lines = [
-            f"{name.replace('_', ' ')}: "
-            + (f"undefined ({score.note})" if score.value is None else f"{score.value:.2f}")
-            for name, score in self.scores.items()
-        ]
-        lines += filter(None, map(self._by_section, ("melody_kept", "style_gained")))
-        if self.changed_s:
-            lines.append("Only {:.1f} to {:.1f} s differs from the source.".format(*self.changed_s))
-        if self.near_copy:
-            lines.append(
-                "The result is a near copy of the source: raise strength, or choose a more distant style."
-            )
-        return "\n".join(lines)
-
-    def _by_section(self, name: str) -> str:
-        """One line: every section's value or, if they are many, the two extremes."""
-        values = [(section.scores[name].value, section.start_s) for section in self.sections]
-        known = [(value, round(start_s)) for value, start_s in values if value is not None]
-        if len(values) < 2 or not known:
-            return ""
-        if len(values) <= _USUAL_SECTIONS:
-            text = " ".join("-" if value is None else f"{value:.2f}" for value, _ in values)
-        else:
-            ends = min(known), max(known)
-            text = " to ".join(f"{value:.2f} (at {s // 60}:{s % 60:02})" for value, s in ends)
-        return f"{name.replace('_', ' ')}, every {self.sections[0].end_s:.0f} s: {text}"
 
 
 def compare(source: Audio, result: Audio, style: Style | str = "") -> Comparison:
@@ -113,7 +52,7 @@ def compare_all(
     for result in results:
         require_audio(result, "The result")
     style = Style(style) if isinstance(style, str) else style
-    whole, before, aim = mono(source, RATE_HZ), None, None
+    whole, before = mono(source, RATE_HZ), None
     comparisons: list[Comparison] = []
     for result in results:
         if on_step is not None:
@@ -121,11 +60,7 @@ def compare_all(
         wave = mono(result, RATE_HZ)[: len(whole)]
         if before is None or len(before.wave) != len(wave):
             before = _Analysis(source, whole[: len(wave)])
-        after = _Analysis(result, wave)
-        if aim is None and style.prompts and any(before.sounds) and any(after.sounds):
-            prompts, weights = zip(*style.prompts, strict=True)
-            aim = torch.tensor(weights) @ embed_texts(prompts)
-        comparisons.append(_compare(before, after, style, aim))
+        comparisons.append(_compare(before, _Analysis(result, wave), style))
     return comparisons
 
 
@@ -133,15 +68,12 @@ class _Analysis:
     """All that the scores need of one recording, over the length of its mono `wave`."""
 
     def __init__(self, audio: Audio, wave: Tensor) -> None:
-        self.audio, self.wave, self.checksum = audio, wave, _checksum(audio)
+        self.audio, self.wave, self.checksum = audio, wave, checksum(audio)
         self.spans_s = _section_spans(len(wave) / RATE_HZ)
-        levels = [float(_during(wave, RATE_HZ, *span).norm()) for span in self.spans_s]
+        levels = [float(during(wave, RATE_HZ, *span).norm()) for span in self.spans_s]
         self.sounds = [level > _SILENCE * max(levels) for level in levels]
-        self.chroma = chromagram(wave)
-        self.audible = self.chroma.amax(dim=0) > 1e-4 * self.chroma.max()
         self.mel_db = mel_db(wave, range_db=math.inf)
-        level_db = _floored(self.mel_db, range_db=70)
-        self.onsets = level_db.diff(prepend=level_db[:, :1]).clamp(min=0).mean(dim=0)
+        self.tracks = follow(wave, self.mel_db)
         self._embeddings: dict[tuple[float, float], Tensor] = {}
 
     def embedding(self, excerpts_s: Sequence[tuple[float, float]]) -> Tensor:
@@ -149,8 +81,8 @@ class _Analysis:
         rate = self.audio.sample_rate
         for span in excerpts_s:
             if span not in self._embeddings:
-                excerpt = _during(self.audio.waveform, rate, *span)[:, : _EXCERPT_S * rate]
-                self._embeddings[span] = embed_audio(Audio(excerpt, rate))
+                excerpt = during(self.audio.waveform, rate, *span)[:, : _EXCERPT_S * rate]
+                self._embeddings[span] = clap_embedding(Clip(Audio(excerpt, rate)))
         heard = torch.stack([self._embeddings[span] for span in excerpts_s])
         return functional.normalize(heard.mean(dim=0), dim=0)
 
@@ -160,57 +92,51 @@ class _Analysis:
         count = math.ceil((end_s - start_s) / _EXCERPT_S)
         starts_s = torch.linspace(start_s, end_s - length_s, count, dtype=torch.float64).tolist()
         spans = [(start, start + length_s) for start in starts_s]
-        return max(spans, key=lambda span: float(_during(self.wave, RATE_HZ, *span).norm()))
+        return max(spans, key=lambda span: float(during(self.wave, RATE_HZ, *span).norm()))
 
 
-def _compare(before: _Analysis, after: _Analysis, style: Style, aim: Tensor | None) -> Comparison:
-    """`aim` is the style in CLAP's space."""
+def _compare(before: _Analysis, after: _Analysis, style: Style) -> Comparison:
     excerpts_s = [before.loudest_excerpt(*span) for span in before.spans_s]
 
-    def style_gained(indices: Sequence[int]) -> Score:
-        """The rise, from source to result, in CLAP's cosine with the style's prompts."""
+    def gained(indices: Sequence[int]) -> dict[str, Score]:
         heard = [i for i in indices if before.sounds[i]]
         if not any(after.sounds[i] for i in heard):
-            return Score("style_gained", None, _SILENT_RESULT if heard else _SILENT_SOURCE)
-        if aim is None:
-            return Score("style_gained", None, "no style was given")
+            return undefined_style(SILENT_RESULT if heard else SILENT_SOURCE)
+        if not style.prompts:
+            return undefined_style(NO_STYLE)
         spans = [excerpts_s[i] for i in heard]
-        gain = aim @ (after.embedding(spans) - before.embedding(spans))
-        return Score("style_gained", float(gain), model=CLAP_MODEL)
-
-    melody = _chroma_cosines(before.chroma, after.chroma, centred=True)
-    plain = _chroma_cosines(before.chroma, after.chroma, centred=False)
-    onsets = torch.stack([before.onsets, after.onsets])
+        return style_scores([style], [before.embedding(spans)], [after.embedding(spans)])[0]
 
     def section(index: int) -> Section:
         span = before.spans_s[index]
-        cosines, audible = (_during(x, CHROMA_RATE_HZ, *span) for x in (melody, before.audible))
+        source, result = before.tracks.during(*span), after.tracks.during(*span)
         scores = [
-            _mean("melody_kept", cosines[audible]),
-            style_gained([index]),
-            _rhythm_kept(_during(onsets, FRAME_RATE_HZ, *span)),
+            chroma_similarity(source.chroma, result.chroma, source.audible, centred=True),
+            gained([index])["style_gained"],
+            rhythm_kept(source.onsets, result.onsets),
         ]
         if not before.sounds[index]:  # the spectra of its neighbours reach into it
-            scores = [Score(score.name, None, _SILENT_SOURCE) for score in scores]
+            scores = [Score(score.name, None, SILENT_SOURCE) for score in scores]
         return Section(*span, {score.name: score for score in scores})
 
     everywhere = range(len(before.spans_s))
-    scores = [
-        _mean("melody_kept", melody[before.audible]),
-        style_gained(everywhere),
-        _rhythm_kept(onsets),
-        _mean("chroma_similarity", plain[before.audible]),
-        _copy_likeness(before, after),
-    ]
+    kept = with_baselines(before.tracks, after.tracks, shifts_of(before.tracks), SHIFTED)
     return Comparison(
-        {score.name: score for score in scores},
-        Frames(before.chroma, CHROMA_RATE_HZ),
-        Frames(after.chroma, CHROMA_RATE_HZ),
+        in_order(kept | gained(everywhere) | {"copy_likeness": _likeness(before, after)}),
+        Frames(before.tracks.chroma, CHROMA_RATE_HZ),
+        Frames(after.tracks.chroma, CHROMA_RATE_HZ),
         tuple(map(section, everywhere)),
         style,
         _changed_part(before.audio, after.audio),
         (before.checksum, after.checksum),
     )
+
+
+def _likeness(source: _Analysis, result: _Analysis) -> Score:
+    if not (any(source.sounds) and any(result.sounds)):
+        return Score("copy_likeness", None, SILENT_RESULT if any(source.sounds) else SILENT_SOURCE)
+    value = copy_likeness((source.wave, result.wave), (source.mel_db, result.mel_db))
+    return Score("copy_likeness", value, model=LIKENESS_MODEL, size=1)
 
 
 def _changed_part(source: Audio, result: Audio) -> tuple[float, float] | None:
@@ -231,71 +157,6 @@ def _section_spans(duration_s: float) -> list[tuple[float, float]]:
     duration_s = round(duration_s, 3)
     count = min(
         math.ceil(duration_s / _EXCERPT_S),
-        max(_USUAL_SECTIONS, math.ceil(duration_s / _LONGEST_SECTION_S)),
+        max(USUAL_SECTIONS, math.ceil(duration_s / _LONGEST_SECTION_S)),
     )
     return list(pairwise(round(duration_s * edge / count, 3) for edge in range(count + 1)))
-
-
-def _during(values: Tensor, rate_hz: float, start_s: float, end_s: float) -> Tensor:
-    return values[..., round(start_s * rate_hz) : round(end_s * rate_hz)]
-
-
-def _checksum(audio: Audio) -> int:
-    return zlib.crc32(audio.waveform[:, ::101].contiguous().numpy().tobytes(), audio.sample_rate)
-
-
-def _chroma_cosines(source: Tensor, result: Tensor, *, centred: bool) -> Tensor:
-    """(frames,): the cosine of two (12, frames) chromagrams.
-
-    Plain, its mean is the paper's CCS, on which even noise scores about 0.8. With each frame's mean
-    removed first, noise and unrelated music score near 0.
-    """
-    pair = torch.stack([source, result])
-    pair = pair - pair.mean(dim=1, keepdim=True) if centred else pair
-    return functional.normalize(pair, dim=1).prod(dim=0).sum(dim=0)
-
-
-def _mean(name: str, cosines: Tensor) -> Score:
-    """Over the frames in which the source sounds."""
-    return Score(name, float(cosines.mean())) if len(cosines) else Score(name, None, _SILENT_SOURCE)
-
-
-def _rhythm_kept(onsets: Tensor) -> Score:
-    """Pearson correlation of two onset strengths, (2, frames)."""
-    if not onsets.std(dim=1).all():
-        return Score("rhythm_kept", None, "one of the two has no attacks")
-    return Score("rhythm_kept", float(torch.corrcoef(onsets)[0, 1]))
-
-
-def _copy_likeness(source: _Analysis, result: _Analysis) -> Score:
-    """0..1: how nearly `result` is `source` again. The larger of two readings.
-
-    Coherence finds the source's own waveform under any filter or gain. The spectrograms' distance
-    finds a copy that a codec has given new phases; it reads 1 at 0 dB and 0 at 10 dB.
-    """
-    if not (any(source.sounds) and any(result.sounds)):
-        reason = _SILENT_RESULT if any(source.sounds) else _SILENT_SOURCE
-        return Score("copy_likeness", None, reason)
-    distance_db = float((_floored(source.mel_db, 50) - _floored(result.mel_db, 50)).std())
-    shared = _coherent_share(source.wave, result.wave)
-    return Score("copy_likeness", min(1.0, max(shared, 1 - distance_db / 10)))
-
-
-def _coherent_share(source: Tensor, result: Tensor) -> float:
-    """The share of the power of `result` that a filter could make from `source` (Welch, 1967)."""
-    size = min(2048, len(source) // 8)
-    window, sums = torch.hann_window(size), torch.zeros(3, size // 2 + 1, dtype=torch.complex128)
-    chunks = (
-        wave.unfold(0, size, size - size // 2).split(_CHUNK_FRAMES) for wave in (source, result)
-    )
-    for pair in zip(*chunks, strict=True):
-        x, y = (torch.fft.rfft((part - part.mean(dim=1, keepdim=True)) * window) for part in pair)
-        sums += torch.stack([(a * b.conj()).sum(dim=0) for a, b in ((x, x), (y, y), (x, y))])
-    source_power, result_power, cross = sums.abs()
-    return float((cross.square() / source_power).nansum() / (result_power.sum() + 1e-30))
-
-
-def _floored(level_db: Tensor, range_db: float) -> Tensor:
-    """With a floor `range_db` under its loudest band."""
-    per_db = math.log(10) / 10
-    return torch.logaddexp(level_db * per_db, (level_db.max() - range_db) * per_db) / per_db

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from ..features.chroma import relative_chroma
 from ..features.key import PITCH_CLASSES
-from .pair import Comparison, Section
+from .comparison import Comparison, Section
 
 _COLUMNS = 900  # about one for each pixel
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..types import Audio
-from .pair import Comparison
+from .comparison import Comparison
 
 
 class Take(NamedTuple):

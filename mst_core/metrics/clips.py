@@ -1,0 +1,50 @@
+"""A recording that is known by its content, and decoded only if the cache lacks something."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+from torch import Tensor
+
+from ..audio.conform import mono
+from ..audio.limits import require_audio
+from ..audio.read import read_audio
+from ..features.spectrum import RATE_HZ, mel_db
+from ..types import Audio
+from .cache import audio_digest, cached, cached_tensor, file_digest
+from .kept import Tracks, follow
+
+Recording = Audio | Path | str
+
+
+class Clip:
+    def __init__(self, given: Recording, name: str = "The audio") -> None:
+        if isinstance(given, Audio):
+            require_audio(given, name)
+        self._given = given
+        self.digest = audio_digest(given) if isinstance(given, Audio) else file_digest(Path(given))
+
+    @cached_property
+    def audio(self) -> Audio:
+        return self._given if isinstance(self._given, Audio) else read_audio(self._given)
+
+    @cached_property
+    def wave(self) -> Tensor:
+        return mono(self.audio, RATE_HZ)
+
+    @cached_property
+    def mel_db(self) -> Tensor:
+        return mel_db(self.wave, range_db=math.inf)
+
+    def tracks(self) -> Tracks:
+        key = ("tracks", self.digest)
+        return Tracks(**cached(key, lambda: follow(self.wave, self.mel_db)._asdict()))
+
+    def embedding(self, model_digest: str, embed: Callable[[Audio], Tensor]) -> Tensor:
+        return cached_tensor(("audio", model_digest, self.digest), lambda: embed(self.audio))
+
+    def release(self) -> None:
+        """Let go of the sound, so that a set of any size fits in memory."""
+        for name in ("audio", "wave", "mel_db"):
+            vars(self).pop(name, None)

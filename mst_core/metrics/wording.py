@@ -1,0 +1,62 @@
+"""Scores as lines of text and as JSON, the same for a pair and for a set."""
+
+from collections.abc import Mapping
+from itertools import groupby
+
+from ..types import Score
+
+PAIR_SCORES = (
+    "melody_kept",
+    "style_gained",
+    "rhythm_kept",
+    "chroma_similarity",
+    "copy_likeness",
+    "f0_pcc",
+    "voiced_share",
+    "clap_score",
+    "imsm",
+)
+DISTANCES = ("fad", "fd", "kad", "fd_clap", "kad_clap")
+_LABELS = {"clap_score": "CLAP score"} | {
+    name: name.upper().replace("_", "-") for name in ("f0_pcc", "imsm", *DISTANCES)
+}
+
+
+def in_order(scores: Mapping[str, Score]) -> dict[str, Score]:
+    return {name: scores[name] for name in PAIR_SCORES + DISTANCES if name in scores}
+
+
+def scores_as_dict(scores: Mapping[str, Score]) -> dict[str, object]:
+    """Each value, None where undefined; then, by score, what else is known of it."""
+    defined = {name: score for name, score in scores.items() if score.value is not None}
+    return {
+        **{name: score.value for name, score in scores.items()},
+        "undefined": {name: score.note for name, score in scores.items() if name not in defined},
+        "shuffled": {name: s.shuffled for name, s in defined.items() if s.shuffled is not None},
+        "models": {name: score.model for name, score in scores.items() if score.model},
+        "sizes": {name: score.size for name, score in defined.items()},
+        "notes": {name: score.note for name, score in defined.items() if score.note},
+    }
+
+
+def score_lines(scores: Mapping[str, Score], count: int = 1) -> list[str]:
+    """A line for each of the scores of `count` pairs. Distances that lack one thing share a line."""
+
+    def line_of(score: Score) -> tuple[str, str]:
+        return "" if score.name in DISTANCES else score.name, _reading(score, count)
+
+    return [
+        ", ".join(_LABELS.get(s.name, s.name.replace("_", " ")) for s in group) + f": {reading}"
+        for (_, reading), group in groupby(scores.values(), line_of)
+    ]
+
+
+def _reading(score: Score, count: int) -> str:
+    if score.value is None:
+        return f"undefined ({score.note})"
+    remarks = [] if score.shuffled is None else [f"shuffled {score.shuffled:.2f}"]
+    if score.name in DISTANCES:
+        remarks.append(score.note)
+    elif score.size not in (None, count):
+        remarks.append(f"of {score.size} of the {count} pairs")
+    return f"{score.value:.2f}" + (f" ({', '.join(remarks)})" if remarks else "")
