@@ -1,5 +1,134 @@
-from typing import Any
+"""`mst study`: create, serve, links, add, export and questions."""
+
+import re
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import MSTError
+from .common import progress
+
+if TYPE_CHECKING:
+    from ..study.store import Participant
+
+_HOST, _PORT = "127.0.0.1", 8765
+_URL = f"http://{_HOST}:{_PORT}"
 
 
 def add_parser(choices: Any) -> None:
-    pass
+    """Add the command to argparse's subparsers."""
+    text = "have people rate results in a browser, blind to the system that made them"
+    study = choices.add_parser("study", help=text, description=text)
+    verbs = study.add_subparsers(metavar="VERB", required=True)
+
+    def verb(run: Callable[[Namespace], None], text: str, of_study: bool = True) -> ArgumentParser:
+        parser = verbs.add_parser(run.__name__, help=text, description=text)
+        parser.set_defaults(run=run)
+        if of_study:
+            parser.add_argument("folder", type=Path, metavar="DIR", help="the study's folder")
+        return parser
+
+    creating = verb(create, "make a study from a table of results", of_study=False)
+    creating.add_argument(
+        "table", type=Path, help="columns: item, system, session, text, image, source, result"
+    )
+    creating.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="DIR", help="a new folder for the study"
+    )
+    serving = verb(serve, "run the participants' page, until Ctrl+C")
+    listing = verb(links, "print each participant's link, and how far they have got")
+    adding = verb(add, "add participants, and print their links")
+    adding.add_argument("count", type=int, nargs="?", default=1, help="how many (default: 1)")
+    exporting = verb(export, "write the ratings and their statistics")
+    exporting.add_argument(
+        "-o", "--output", type=Path, metavar="OUT", help="a folder (default: results, inside DIR)"
+    )
+    exporting.add_argument(
+        "--without", type=int, nargs="+", default=(), metavar="N", help="participants to leave out"
+    )
+    verb(questions, "print shipped questions, to base your own on", of_study=False).add_argument(
+        "name", nargs="?", default="listening", help="listening, pictures or preferences"
+    )
+    for parsers, name, kind, metavar, default, text in (
+        ([creating], "questions", str, "NAME", "listening", "listening, pictures, preferences or a YAML file"),
+        ([creating], "participants", int, "N", 15, "how many people are expected"),
+        ([creating], "trials", int, "N", None, "the most for one person in one session (default: as the questions say)"),
+        ([creating], "overlap", int, "N", 3, "how many people rate each item, at least"),
+        ([creating], "seed", int, "N", None, "repeats the choice of items and their order (default: a secret one)"),
+        ([serving], "host", str, "ADDRESS", _HOST, "the address to listen on; 0.0.0.0 lets other machines in"),
+        ([serving], "port", int, "N", _PORT, "the port to listen on"),
+        ([creating, listing, adding], "url", _address, "URL", _URL, "where participants reach the server"),
+        ([exporting], "against", str, "SYSTEM", None, "test only this system against the others (default: all pairs)"),
+    ):  # fmt: skip
+        for parser in parsers:
+            told = text if default is None else f"{text} (default: {default})"
+            parser.add_argument(f"--{name}", type=kind, metavar=metavar, default=default, help=told)
+    creating.add_argument(
+        "--keep-loudness", action="store_true", help="do not make all sounds equally loud"
+    )
+
+
+def create(arguments: Namespace) -> None:
+    from ..study.create import create_study
+
+    names = ("questions", "participants", "trials", "overlap", "seed", "keep_loudness")
+    with progress("Copying") as on_step:
+        settings = {name: getattr(arguments, name) for name in names}
+        study = create_study(arguments.table, arguments.output, on_step=on_step, **settings)
+    for session, (systems, items) in study.sessions().items():
+        print(f"The {session} session has {items} item(s), from {', '.join(systems)}.")
+    _print_links(study.participants(), arguments.url)
+    print(f"Send each person one link, and start the server: mst study serve {arguments.output}")
+
+
+def serve(arguments: Namespace) -> None:
+    from ..study.server import serve_study
+
+    def on_ready(url: str) -> None:
+        # No link is printed, as a server's output often ends up in a log.
+        reached = re.sub(r"//(0\.0\.0\.0|\[::\]):", "//THIS-MACHINE:", url)
+        option = "" if url == _URL else f" --url {reached}"
+        print(f"Serving at {url} until Ctrl+C. Links: mst study links {arguments.folder}{option}")
+        if not re.match(r"http://(127\.|localhost:|\[::1\])", url):
+            print("This is plain HTTP: beyond a network that you trust, put HTTPS in front of it.")
+        print(end="", flush=True)
+
+    serve_study(arguments.folder, arguments.host, arguments.port, on_ready=on_ready)
+
+
+def links(arguments: Namespace) -> None:
+    from ..study.store import Study
+
+    _print_links(Study(arguments.folder).participants(), arguments.url)
+
+
+def add(arguments: Namespace) -> None:
+    from ..study.store import Study
+
+    _print_links(Study(arguments.folder).add_participants(arguments.count), arguments.url)
+
+
+def export(arguments: Namespace) -> None:
+    from ..study.export import export_study
+
+    settings = {"against": arguments.against, "without": arguments.without}
+    print(export_study(arguments.folder, arguments.output, **settings))
+
+
+def questions(arguments: Namespace) -> None:
+    from ..study.questionnaire import read_questions
+
+    print(read_questions(arguments.name), end="")
+
+
+def _address(typed: str) -> str:
+    if not re.fullmatch(r"https?://[^\s#?/][^\s#?]*", typed):
+        raise MSTError(f"url must look like {_URL}, but it is {typed!r}.")
+    return typed
+
+
+def _print_links(participants: Sequence["Participant"], url: str) -> None:
+    print("participant  answered  link")
+    for one in participants:
+        print(f"{one.number:<11}  {f'{one.done}/{one.total}':<8}  {one.link(url)}")

@@ -1,0 +1,1 @@
+"""Blinded studies in which people rate results in a browser."""
