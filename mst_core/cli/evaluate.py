@@ -1,5 +1,132 @@
+"""`mst evaluate`."""
+
+import argparse
+import json
+import re
+import sys
+from argparse import Namespace
+from pathlib import Path
 from typing import Any
+
+from tqdm import tqdm
+
+from ..errors import MSTError
+from ..evaluate.experiments import EXPERIMENTS
+from ..evaluate.settings import EvaluateSettings
+from ..types import EditSettings
+from .common import add_options, option, progress
+
+_MODEL = ("backbone", "weights", "adapter", "encoder", "device")
+_EDIT = (
+    "seed", "strength", "melody", "preset", "guidance", "steps", "sigma_max", "sigma_min", "cfg",
+    "noise_draws", "melody_rate", "melody_steps",
+)  # fmt: skip
+_OWN = (
+    "pairs", "targets", "search_pairs", "tuned", "source_text", "quick", "other_adapters", "vggish",
+    "cnn14", "clip",
+)  # fmt: skip
 
 
 def add_parser(choices: Any) -> None:
-    pass
+    text = "run the paper's experiments on a dataset's test split"
+    listed = "".join(f"\n  {name:<12}{what}" for name, what in EXPERIMENTS.items())
+    parser = choices.add_parser(
+        "evaluate",
+        help=text,
+        description=text,
+        epilog=f"experiments:{listed}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.set_defaults(run=evaluate)
+    add = parser.add_argument
+    add("dataset", type=Path, metavar="DATASET", help="a folder from mst dataset build")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="OUT",
+        required=True,
+        help="a folder; name it again to resume",
+    )
+    add(
+        "--experiments",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="from those below (default: all)",
+    )
+    add("--pairs", type=int, metavar="N", help="the most test pairs (default: all)")
+    add("--targets", type=int, metavar="N", help="target genres for each clip (default: 1)")
+    add(
+        "--search-pairs",
+        type=int,
+        metavar="N",
+        help="the most pairs to tune baselines on (default: 16)",
+    )
+    add(
+        "--tuned",
+        type=Path,
+        metavar="JSON",
+        help="an earlier results.json, in place of that search",
+    )
+    add("--source-text", action="store_true", help="start each edit from its clip's own text")
+    add("--quick", action="store_true", help="leave out the scores of sets, such as FAD")
+    add("--dry-run", action="store_true", help="only check, and say how many restyles would run")
+    add("--json", action="store_true", help="print JSON alone")
+    model = parser.add_argument_group("the model")
+    add_options(model, *_MODEL)
+    model.add_argument(
+        "--other-adapter",
+        dest="other_adapters",
+        type=Path,
+        action="append",
+        metavar="PATH",
+        help="an adapter on other encoders, for their experiment; may be repeated",
+    )
+    add_options(parser.add_argument_group("the edit under test"), *_EDIT)
+    add = parser.add_argument_group("the metrics' models").add_argument
+    add("--vggish", type=Path, metavar="PATH", help="VGGish's weights, for FAD")
+    add("--cnn14", type=Path, metavar="PATH", help="the 16 kHz PANNs CNN14's weights, for FD")
+    add("--clip", metavar="NAME", help="a CLIP's name or folder, for the IMSM-style score")
+
+
+def evaluate(arguments: Namespace) -> None:
+    settings = _settings(arguments)
+
+    from ..training.team import join_team
+
+    team = join_team()
+
+    from ..evaluate import run
+    from ..evaluate.output import FAILURES
+
+    given = arguments.dataset, arguments.output, settings
+    if arguments.dry_run:
+        expected = run.forecast(*given, team=team)
+        if team.rank == 0:
+            print(json.dumps({"forecast": expected}) if arguments.json else expected)
+        return
+    with progress("evaluate") as on_step:
+        done = run.evaluate(
+            *given,
+            team=team,
+            on_forecast=lambda text: tqdm.write(text, file=sys.stderr),
+            on_step=None if team.rank else on_step,
+        )
+    if team.rank == 0:
+        print(json.dumps(done.results) if arguments.json else done)
+        if failures := done.results["failures"]:
+            first = "{item}: {reason}".format(**failures[0])
+            raise MSTError(
+                f"{len(failures)} item(s) failed and are left out; see {done.folder / FAILURES}. "
+                f"The first is {first}"
+            )
+
+
+def _settings(arguments: Namespace) -> EvaluateSettings:
+    return EvaluateSettings(
+        experiments=re.findall(r"[^,\s]+", " ".join(arguments.experiments or []).lower()),
+        edit=EditSettings(**{name: option(arguments, name) for name in _EDIT}),
+        **{name: option(arguments, name) for name in _MODEL},
+        **{name: value for name in _OWN if (value := getattr(arguments, name)) is not None},
+    )

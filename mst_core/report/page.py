@@ -21,11 +21,11 @@ def write_report(
 ) -> None:
     """Write a page on which to hear and judge `takes` against `source`, the best take first."""
     require_audio(source, "The source")
-    top, bottom = _text("page.html").split("$files")
+    top, bottom = static_text("page.html").split("$files")
     top = Template(top).substitute(
         title=html.escape(title or "Restyle report"),
-        style=_text("player.css"),
-        licence=_text("wavesurfer.LICENSE"),
+        style=static_text("player.css"),
+        licence=static_text("wavesurfer.LICENSE"),
     )
     with (
         atomic(Path(path)) as scratch,
@@ -40,11 +40,13 @@ def write_report(
 
 def _module_url(name: str) -> str:
     """A script as a URL that holds it, and every script that it imports."""
-    code = re.sub(r'(?<= from ")\./([\w.]+)', lambda found: _module_url(found[1]), _text(name))
+    code = re.sub(
+        r'(?<= from ")\./([\w.]+)', lambda found: _module_url(found[1]), static_text(name)
+    )
     return f"data:text/javascript;base64,{_base64(code.encode())}"
 
 
-def _text(name: str) -> str:
+def static_text(name: str) -> str:
     return (_STATIC / name).read_text(encoding="utf-8")
 
 

@@ -29,7 +29,7 @@ def bit_rate(total_s: float) -> int:
 
 
 def pieces(audio: Audio, bits_per_s: int) -> Iterator[bytes]:
-    """Ogg files. Piece k, past its margin, begins at k * `PIECE_S`. Surround is mixed to mono."""
+    """Ogg files. Piece k, past its margin, begins at k * `PIECE_S`."""
     rate, length = audio.sample_rate, audio.waveform.shape[1]
     size, overlap, margin = (round(time_s * rate) for time_s in (PIECE_S, OVERLAP_S, MARGIN_S))
     for start in range(0, length, size):
@@ -40,12 +40,13 @@ def pieces(audio: Audio, bits_per_s: int) -> Iterator[bytes]:
             piece *= ((places - start) / overlap).clamp(0, 1)
         if end < length:
             piece *= 1 - ((places - end) / overlap).clamp(0, 1)
-        if len(piece) > 2:
-            piece = piece.mean(dim=0, keepdim=True)
-        yield _opus(resample(piece, rate, RATE_HZ), bits_per_s)
+        yield opus(Audio(piece, rate), bits_per_s)
 
 
-def _opus(waveform: torch.Tensor, bits_per_s: int) -> bytes:
+def opus(audio: Audio, bits_per_s: int) -> bytes:
+    """An Ogg file. Surround is mixed to mono."""
+    mixed = audio.waveform.mean(dim=0, keepdim=True) if len(audio.waveform) > 2 else audio.waveform
+    waveform = resample(mixed, audio.sample_rate, RATE_HZ)
     file, layout = io.BytesIO(), "mono" if len(waveform) == 1 else "stereo"
     with av.open(file, "w", "ogg") as container:
         # Below effort 7, Opus skips its costliest analysis; at these rates music loses little.

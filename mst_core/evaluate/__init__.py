@@ -1,0 +1,1 @@
+"""The paper's experiments, run on a dataset's test split."""

@@ -1,0 +1,172 @@
+"""Ours beside the four baselines, each at the settings that suit it best."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ..arms import Arm, Runs
+from ..bench import Bench
+from ..findings import Experiment, Findings, Part, Plot, Row, Table
+from ..parts import examples, pair_scores, set_scores, spoken, study_rows
+from ..plots import Point, draw_curves
+from ..search import Tuning, as_data, baselines, impossible, plan_search, search_size, tune
+from ..verdict import MELODY, STYLE, STYLE_SHARE, reaches, strength, verdict
+from ..work import Task
+
+OURS, UNGUIDED, ROUND_TRIP = "flowedit", "flowedit, no guidance", "round trip"
+STRENGTHS = (0.25, 0.5, 0.75, 1.0)
+_REFINEMENTS = 2
+
+
+def _points(bench: Bench) -> dict[str, Arm]:
+    ours = bench.default
+    return {OURS: ours, UNGUIDED: ours.edited(melody=0.0), ROUND_TRIP: replace(ours, edit=None)}
+
+
+def _at(arm: Arm, strength: float) -> Arm:
+    return replace(arm.edited(strength=strength), is_kept=False)
+
+
+def plan(bench: Bench) -> Iterable[Task]:
+    curve = [_at(bench.default, strength) for strength in STRENGTHS]
+    return [*plan_search(bench), *bench.tasks([*_points(bench).values(), *curve])]
+
+
+def unplanned(bench: Bench) -> dict[str, int]:
+    each = len(baselines(bench)) * len(bench.pairs)
+    return search_size(bench) | {
+        "for the baselines' curves": each * (1 + len(STRENGTHS) + _REFINEMENTS)
+    }
+
+
+def _curves(bench: Bench, chosen: Mapping[str, Arm], ours: Runs) -> dict[str, list[Runs]]:
+    """Each method at rising strengths, with more points where a baseline reaches our style.
+
+    Without those, a baseline would be judged at a strength well past what it needs.
+    """
+    starts = {OURS: bench.default, **chosen}
+    arms = [*starts.values(), *(_at(arm, value) for arm in starts.values() for value in STRENGTHS)]
+    found: dict[str, dict[float, Runs]] = {method: {} for method in starts}
+    for _ in range(1 + _REFINEMENTS):
+        for runs in bench.run(arms):
+            found[runs.arm.method].setdefault(strength(runs), runs)
+        arms = []
+        for method, arm in chosen.items():
+            if enough := [value for value, runs in found[method].items() if reaches(runs, ours)]:
+                short = max((value for value in found[method] if value < min(enough)), default=0)
+                arms.append(_at(arm, (short + min(enough)) / 2))
+    return {method: [curve[value] for value in sorted(curve)] for method, curve in found.items()}
+
+
+def find(bench: Bench) -> Findings:
+    points, tuning = bench.run_named(_points(bench)), tune(bench)
+    ours, curves = points[OURS], _curves(bench, tuning.chosen, points[OURS])
+    theirs = {method: curves[method] for method in tuning.chosen}
+    judged = verdict(ours, points[ROUND_TRIP], theirs, list(impossible(bench)))
+    systems = {OURS: ours} | bench.run_named(tuning.chosen)
+    heard = systems | {ROUND_TRIP: points[ROUND_TRIP]}
+    curves |= {label: [points[label]] for label in (UNGUIDED, ROUND_TRIP)}
+    series = {
+        label: [
+            Point(r.mean(STYLE), r.mean(MELODY), f"{strength(r):.2g}" * (len(curve) > 1))
+            for r in curve
+        ]
+        for label, curve in curves.items()
+    }
+    gained = ours.mean(STYLE).mean
+    lines = {f"{STYLE_SHARE:.0%} of our style": STYLE_SHARE * gained} if gained else {}
+    parts: list[Part] = [
+        Plot(
+            "curves",
+            "Melody kept against style gained, with each point's strength and 95% intervals",
+            partial(draw_curves, series, STYLE, MELODY, lines),
+        ),
+        _verdict_table(judged),
+        Table(
+            "scores",
+            "Each method at the settings and strength that the validation pairs chose",
+            [_row(label, runs, ours) for label, runs in heard.items()],
+        ),
+        *set_scores(bench, "method", heard),
+        *examples(heard),
+        Table(
+            "curves",
+            "The curves' points",
+            [_row(label, runs, ours) for label, curve in curves.items() for runs in curve],
+        ),
+        *_search_table(tuning),
+    ]
+    data = {"verdict": judged, "tuned": as_data(tuning.chosen)}
+    return Findings(parts, _summary(judged), impossible(bench), data, study_rows(systems))
+
+
+def _row(label: str, runs: Runs, ours: Runs) -> Row:
+    return {
+        "method": label,
+        "settings": runs.arm.described,
+        "strength": strength(runs) if runs.arm.edit else "",
+        "style_share": runs.share(ours, STYLE),
+        **pair_scores(runs),
+    }
+
+
+def _search_table(tuning: Tuning) -> Sequence[Table]:
+    if (ours := tuning.ours) is None:
+        return []
+    tried = sorted(tuning.tried, key=lambda r: (r.arm.method, r.arm.described, strength(r)))
+    chosen = [arm.edit for arm in tuning.chosen.values()]
+    rows = [
+        _row(runs.arm.method, runs, ours) | {"chosen": "yes" * (runs.arm.edit in chosen)}
+        for runs in (ours, *tried)
+    ]
+    return [Table("search", "The search, on validation pairs", rows)]
+
+
+def _verdict_table(judged: Mapping[str, Any]) -> Table:
+    shown = (
+        "strength",
+        "style_share",
+        MELODY,
+        "loss",
+        "our_lead",
+        "melody_at_threshold",
+        "evaluations",
+    )
+    rows: list[Row] = [
+        {"method": method, "reaches": {True: "yes", False: "no"}.get(found.get("reaches"), "")}  # type: ignore[arg-type]
+        | {name: found.get(name, "") for name in shown}
+        for method, found in ({OURS: judged["ours"]} | judged["baselines"]).items()
+    ]
+    note = (
+        f"A baseline is at its best melody among the strengths that reach {STYLE_SHARE:.0%} of our "
+        "style gained or, if none does, at its most style. Loss is counted from the codec's round "
+        "trip. Melody at threshold is read off the line between the two points either side."
+    )
+    return Table("verdict", "The verdict", rows, note)
+
+
+def _summary(judged: Mapping[str, Any]) -> list[str]:
+    ours, found, best = judged["ours"], judged["baselines"], judged["best_baseline"]
+    lines = [
+        f"Ours gains {spoken(ours[STYLE])} of style and keeps {spoken(ours[MELODY])} of the melody; "
+        f"the codec's round trip keeps {spoken(judged['round_trip'][MELODY])}."
+    ]
+    if short := [method for method in found if not found[method]["reaches"]]:
+        lines.append(
+            f"Short of {STYLE_SHARE:.0%} of our style at every strength: {', '.join(short)}."
+        )
+    if best:
+        lines.append(
+            f"Of the baselines that reach it, {best} keeps the most melody. It loses "
+            f"{spoken(found[best]['loss'])} and we lose {spoken(ours['loss'])}, so our lead is "
+            f"{spoken(found[best]['our_lead'], '+')}."
+        )
+    failed = [name.replace("_", " ") for name, holds in judged["checks"].items() if not holds]
+    return [
+        *lines,
+        f"Checks not met: {', '.join(failed)}." if failed else "All four checks are met.",
+    ]
+
+
+EXPERIMENT = Experiment("Methods", plan, find, unplanned)

@@ -1,0 +1,127 @@
+"""An arm's results as one set: the paper's metrics, and distances from real music."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import cache, cached_property, partial
+from pathlib import Path
+
+from torch import Tensor, stack
+from torch.nn import functional
+
+from ..data.dataset import Triplet
+from ..metrics import sets
+from ..metrics.cache import model_digest
+from ..metrics.clips import Clip
+from ..metrics.gained import clap_embedding
+from ..metrics.imsm import Viewer
+from ..metrics.reference import MetricModels, load_embedders
+from ..types import Score
+from .arms import Run, Runs
+from .keys import digest, package_content
+from .pairs import Split
+from .settings import EvaluateSettings
+from .work import Record, Task, Work
+
+_SHOWN = (
+    "fad", "fd", "kad", "fd_clap", "kad_clap", "clap_score", "imsm", "f0_pcc", "chroma_similarity",
+    "melody_kept",
+)  # fmt: skip
+_ENOUGH_REAL = 100  # clips, or as many as there are results if those are more
+
+
+class Sets:
+    def __init__(
+        self, settings: EvaluateSettings, work: Work, test: Split, content: Callable[[Path], str]
+    ) -> None:
+        self._models = MetricModels(settings.vggish, settings.cnn14, settings.clip)
+        self._settings, self._work, self._test, self._content = settings, work, test, content
+        self._code = cache(package_content)
+
+    def require_models(self) -> None:
+        load_embedders(self._models)
+        if self._models.clip:
+            Viewer(self._models.clip)
+
+    def score(self, found: Sequence[Runs]) -> list[dict[str, Score]]:
+        """For each of `found`, its scores by name. A set that cannot be scored has none."""
+        made = {n: [run for run in runs.each if run.audio] for n, runs in enumerate(found)}
+        tasks = {n: self._task(each, self._reference(found[n])) for n, each in made.items() if each}
+        records = dict(zip(tasks, self._work.do(tasks.values()), strict=True))
+        return [
+            {name: Score(**score) for name, score in records.get(n, {}).get("scores", {}).items()}
+            for n in made
+        ]
+
+    def centres(self, genres: Sequence[str]) -> dict[str, Tensor]:
+        """The mean CLAP embedding, of unit length, of each genre that has a readable clip."""
+        real = {genre: self._readable(self._test.genres[genre][:_ENOUGH_REAL]) for genre in genres}
+        return {
+            genre: functional.normalize(
+                stack([_embedding(clip) for clip in clips]).mean(dim=0), dim=0
+            )
+            for genre, clips in real.items()
+            if clips
+        }
+
+    def _reference(self, runs: Runs) -> list[Triplet]:
+        """The same for any two arms on the same pairs, as a distance depends on the set's size."""
+        genres = {run.pair.target.genre for run in runs.each}
+        real = [clip for clip in self._test.clips if clip.genre in genres]
+        return self._readable(real[: max(_ENOUGH_REAL, len(runs.each))])
+
+    def _readable(self, clips: Sequence[Triplet]) -> list[Triplet]:
+        """Hearing each first shares that work out, and keeps a damaged one from spoiling a set."""
+        tasks = [
+            Task(
+                digest("heard", self._code(), self._content(clip.audio)),
+                clip.id,
+                partial(_hear, clip),
+            )
+            for clip in clips
+        ]
+        records = self._work.do(tasks)
+        return [clip for clip, record in zip(clips, records, strict=True) if "error" not in record]
+
+    @cached_property
+    def _models_key(self) -> object:
+        vggish, cnn14, clip = self._settings.vggish, self._settings.cnn14, self._settings.clip
+        return (
+            vggish and self._content(vggish),
+            cnn14 and self._content(cnn14),
+            clip and model_digest(clip),
+        )
+
+    def _task(self, runs: Sequence[Run], real: Sequence[Triplet]) -> Task:
+        pictured = self._models.clip is not None
+        pairs = [
+            sets.Pair(pair.source.audio, audio, pair.caption, pair.target.image)
+            for pair, _, audio in runs
+            if audio
+        ]
+        key = digest(
+            "set",
+            self._code(),
+            self._models_key,
+            [
+                (run.audio and run.audio.name, pictured and self._content(run.pair.target.image))
+                for run in runs
+            ],
+            [self._content(clip.audio) for clip in real],
+        )
+
+        def make() -> Record:
+            scores = sets.score_set(
+                pairs, [clip.audio for clip in real], models=self._models
+            ).scores
+            return {"scores": {name: asdict(scores[name]) for name in _SHOWN}}
+
+        return Task(key, f"the set of {len(runs)} from {runs[0].pair.name}", make)
+
+
+def _embedding(clip: Triplet) -> Tensor:
+    return clap_embedding(Clip(clip.audio))
+
+
+def _hear(clip: Triplet) -> Record:
+    _embedding(clip)
+    return {}
