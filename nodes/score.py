@@ -1,16 +1,23 @@
 """The node that shows how well an edit went."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from comfy_api.latest import io, ui
 
 from .. import mst_core
 from ..mst_core.types import Audio, OnStep, Style
+from . import folders
+from .load import LoadAudioFolder
 from .progress import progress_bar
 from .sockets import CATEGORY, StyleChange, StyleSocket, clips, to_image
 
 if TYPE_CHECKING:
     from ..mst_core.metrics.takes import Take
+
+_NONE = "none"
+_WEIGHTS_SUFFIXES = (".pth", ".pt", ".bin", ".safetensors")
+_DOWNLOAD = "download"
 
 
 class ScoreMetrics(io.ComfyNode):
@@ -20,7 +27,7 @@ class ScoreMetrics(io.ComfyNode):
             node_id="MST_ScoreMetrics",
             display_name="Score Restyle (MST)",
             category=CATEGORY,
-            description="Shows melody kept and style gained, draws both chromagrams, and spots a near copy.",
+            description="Shows melody kept, style gained and the paper's metrics, and draws both chromagrams.",
             inputs=[
                 io.Audio.Input("source", tooltip="The original."),
                 io.Audio.Input("result", tooltip="The restyled audio."),
@@ -28,6 +35,26 @@ class ScoreMetrics(io.ComfyNode):
                     "style",
                     optional=True,
                     tooltip="Needed for style gained, which downloads CLAP (615 MB) once.",
+                ),
+                io.Audio.Input(
+                    "reference",
+                    optional=True,
+                    tooltip="A batch of real music in the style, for FAD, FD and KAD.",
+                ),
+                io.String.Input(
+                    "reference_folder",
+                    default="",
+                    optional=True,
+                    tooltip="More reference music: a folder inside ComfyUI's input folder.",
+                ),
+                _weights_input("vggish", "For FAD: vggish-10086976.pth, in models/mst."),
+                _weights_input("cnn14", "For FD and KAD: Cnn14_16k_mAP=0.438.pth, in models/mst."),
+                io.Combo.Input(
+                    "clip",
+                    options=[_NONE, *folders.weights_folders("config.json"), _DOWNLOAD],
+                    default=_NONE,
+                    optional=True,
+                    tooltip="For IMSM, if the style has a picture: a folder in models/mst, or a download.",
                 ),
             ],
             outputs=[
@@ -38,16 +65,63 @@ class ScoreMetrics(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, source: dict, result: dict, style: StyleChange | None = None) -> io.NodeOutput:
-        paired = pairings(source, result)
+    def fingerprint_inputs(cls, reference_folder: str | None = "", **_: object) -> object:
+        if reference_folder is not None and not reference_folder.strip():
+            return ""
+        return LoadAudioFolder.fingerprint_inputs(reference_folder and reference_folder.strip())
+
+    @classmethod
+    def execute(
+        cls,
+        source: dict,
+        result: dict,
+        style: StyleChange | None = None,
+        reference: dict | None = None,
+        reference_folder: str = "",
+        vggish: str = _NONE,
+        cnn14: str = _NONE,
+        clip: str = _NONE,
+    ) -> io.NodeOutput:
+        from ..mst_core.features.vision import CLIP_MODEL
+        from ..mst_core.metrics.sets import MetricModels, Pair, score_set
+
+        paired, target = pairings(source, result), style.target if style else Style()
+        real = [*(clips(reference) if reference else ()), *_recordings(reference_folder.strip())]
+        viewer = CLIP_MODEL if clip == _DOWNLOAD else _weights(clip)
+        models = MetricModels(_weights(vggish), _weights(cnn14), viewer)
+        summary = []
+        if len(paired) > 1 or real or models != MetricModels():
+            pairs = [Pair(one.source, take, target) for one in paired for take in one.results]
+            summary.append(score_set(pairs, real, models=models, on_step=progress_bar(0, 2)))
+        first, parts = len(summary) * len(paired), (len(summary) + 1) * len(paired)
         comparisons = [
             take.comparison
-            for index, pairing in enumerate(paired)
-            for take in scored(pairing, style, progress_bar(index, len(paired)))
+            for index, pairing in enumerate(paired, start=first)
+            for take in scored(pairing, style, progress_bar(index, parts))
         ]
-        report = "\n\n".join(map(str, comparisons))
+        report = "\n\n".join(map(str, [*comparisons, *summary]))
         image = to_image([mst_core.draw_chromagrams(comparison) for comparison in comparisons])
         return io.NodeOutput(image, report, ui=ui.PreviewText(report))
+
+
+def _weights_input(name: str, tooltip: str) -> io.Input:
+    """A choice among the files under models/mst that have `name` in their path."""
+    root = folders.weights_folder("")
+    paths = (path for path in root.rglob("*") if path.suffix.lower() in _WEIGHTS_SUFFIXES)
+    found = sorted(path.relative_to(root).as_posix() for path in paths)
+    options = [_NONE, *(file for file in found if name in file.lower())]
+    return io.Combo.Input(name, options=options, default=_NONE, optional=True, tooltip=tooltip)
+
+
+def _weights(choice: str) -> Path | None:
+    return None if choice == _NONE else folders.weights_folder(choice)
+
+
+def _recordings(folder: str) -> list[Path]:
+    names = folders.audio_files(folder) if folder else []
+    if folder and not names:
+        raise mst_core.MSTError(f"input/{folder} holds no audio to use as the reference.")
+    return list(map(folders.input_file, names))
 
 
 class Pairing(NamedTuple):

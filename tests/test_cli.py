@@ -124,7 +124,7 @@ def test_score_spots_a_copy_and_draws_it(mst, clip_file):
     status, out, _ = mst("score", clip_file, clip_file, "--json", "--plot", "plot.png")
     scores = json.loads(out)
     assert (status, scores["near_copy"], scores["melody_kept"]) == (0, True, pytest.approx(1))
-    assert scores["undefined"] == {"style_gained": "no style was given"}
+    assert scores["undefined"]["style_gained"] == "no style was given"
     assert Image.open("plot.png").size == (1000, 600)
 
 

@@ -47,7 +47,7 @@ def test_an_example_workflow_saves_the_tune_in_a_new_style(name, server, page, d
     least = {"restyle_from_words": 0.1, "restyle_from_picture": 0.05}[name]
     page.wait_for_function(
         "least => [...document.querySelectorAll('.mst-report')]"
-        ".some(box => /style gained: (.*)/.exec(box.value)?.[1] >= least)",
+        ".some(box => /style gained: ([^ ]*)/.exec(box.value)?.[1] >= least)",
         arg=least,
     )
 

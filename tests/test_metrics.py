@@ -13,7 +13,7 @@ from mst_core.features.clap import embed_audio, embed_texts
 from mst_core.features.key import read_key
 from mst_core.features.rhythm import onset_strength, read_metre, tempo_bpm, track_beats
 from mst_core.features.spectrum import tuning_semitones
-from mst_core.metrics import pair
+from mst_core.metrics import kept, likeness, pair
 
 SCALE = tones(C_MAJOR_SCALE, fade_s=0.01)
 
@@ -87,9 +87,9 @@ def test_sections_show_where_the_tune_was_lost_and_are_undefined_in_silence():
     other = tones([pitch + 6 for pitch in C_MAJOR_SCALE * 2], fade_s=0.01).waveform
     source, result = (Audio(torch.cat([tune, silence, end], 1), 22_050) for end in (tune, other))
     comparison = compare(source, result)
-    kept, silent, lost = json.loads(json.dumps(comparison.as_dict(), allow_nan=False))["sections"]
-    assert [(part["start_s"], part["end_s"]) for part in (kept, lost)] == [(0, 8), (16, 24)]
-    assert (kept["melody_kept"], kept["rhythm_kept"]) == pytest.approx((1, 1), abs=1e-3)
+    same, silent, lost = json.loads(json.dumps(comparison.as_dict(), allow_nan=False))["sections"]
+    assert [(part["start_s"], part["end_s"]) for part in (same, lost)] == [(0, 8), (16, 24)]
+    assert (same["melody_kept"], same["rhythm_kept"]) == pytest.approx((1, 1), abs=1e-3)
     assert (silent["melody_kept"], silent["rhythm_kept"]) == (None, None)
     assert lost["melody_kept"] < 0
     assert "melody kept, every 8 s: 1.00 - -0." in str(comparison)
@@ -115,7 +115,7 @@ def test_style_is_gained_only_in_the_section_that_changed(demo):
 def test_takes_share_one_analysis_of_the_source(monkeypatch):
     takes = [tones([pitch + shift for pitch in C_MAJOR_SCALE]) for shift in (0, 1, 12)]
     alone, analysed = compare(SCALE, takes[2]), []
-    monkeypatch.setattr(pair, "chromagram", lambda wave: analysed.append(1) or chromagram(wave))
+    monkeypatch.setattr(kept, "chromagram", lambda wave: analysed.append(1) or chromagram(wave))
     *_, together = pair.compare_all(SCALE, takes)
     assert (len(analysed), together.as_dict()) == (4, alone.as_dict())
     assert [together.is_of(SCALE, take) for take in takes] == [False, False, True]
@@ -124,7 +124,7 @@ def test_takes_share_one_analysis_of_the_source(monkeypatch):
 def test_spectra_made_in_chunks_score_as_whole_ones_do(monkeypatch):
     source = noise(1, 60_000, 22_050)
     result = Audio(source.waveform + 3 * SCALE.waveform[:, :60_000], 22_050)
-    monkeypatch.setattr(pair, "_CHUNK_FRAMES", 17)
+    monkeypatch.setattr(likeness, "_CHUNK_FRAMES", 17)
     waves = source.waveform[0], result.waveform[0]
     onsets = torch.stack([onset_strength(wave) for wave in waves])
     monkeypatch.setattr("mst_core.features.spectrum._PART_FRAMES", 17)
@@ -132,7 +132,9 @@ def test_spectra_made_in_chunks_score_as_whole_ones_do(monkeypatch):
     assert rhythm == pytest.approx(float(torch.corrcoef(onsets)[0, 1]), abs=1e-4)
     before, after = (wave.numpy() for wave in waves)
     power, coherent = welch(after, nperseg=2048)[1], coherence(before, after, nperseg=2048)[1]
-    assert pair._coherent_share(*waves) == pytest.approx(power @ coherent / power.sum(), abs=1e-3)
+    assert likeness._coherent_share(*waves) == pytest.approx(
+        power @ coherent / power.sum(), abs=1e-3
+    )
 
 
 @needs_shared

@@ -1,39 +1,74 @@
 """The chromagram: how much of each of the twelve pitch classes sounds, over time."""
 
-import librosa
+from functools import lru_cache
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..audio.conform import resample
 from .spectrum import RATE_HZ
 
 _HOP = 512
 CHROMA_RATE_HZ = RATE_HZ / _HOP
 _BINS_PER_OCTAVE = 36
 WINDOW_PERIODS = 1 / (2 ** (1 / _BINS_PER_OCTAVE) - 1)
-_CHUNK_FRAMES, _HALO_FRAMES = 2048, 48  # the halo outlasts the lowest note's window
+_OCTAVES, _TOP_C = 7, 96  # the highest octave starts at this MIDI note
+_FFT_SIZE = 1024  # holds its longest filter
+_SPARSITY = 0.01  # the share of each filter's spectrum that is dropped
+_BATCH_FRAMES = 512  # whose spectra fit in the processor's cache
 _WINDOW_S = 0.25  # parts semitones from about 130 Hz up
 _LOW_HZ, _HIGH_HZ = 60, 4200
 
 
 def chromagram(wave: Tensor, tuning: float = 0.0) -> Tensor:
-    """(samples,) at `RATE_HZ` -> (12, frames) from C, not normalised. `tuning` is in semitones."""
-    frames = len(wave) // _HOP + 1
-    # Every chunk must be longer than the lowest octave's window, the last and only ones too.
-    padded = np.pad(wave.numpy(), (_HALO_FRAMES * _HOP, 2 * _HALO_FRAMES * _HOP))
-    chunks = [
-        librosa.feature.chroma_cqt(
-            y=padded[start * _HOP : (start + _CHUNK_FRAMES + 2 * _HALO_FRAMES) * _HOP],
-            sr=RATE_HZ,
-            hop_length=_HOP,
-            bins_per_octave=_BINS_PER_OCTAVE,
-            tuning=tuning * _BINS_PER_OCTAVE / 12,
-            norm=None,
-        )[:, _HALO_FRAMES : _HALO_FRAMES + min(_CHUNK_FRAMES, frames - start)]
-        for start in range(0, frames, _CHUNK_FRAMES)
-    ]
-    return torch.from_numpy(np.concatenate(chunks, axis=1))
+    """(samples,) at `RATE_HZ` -> (12, frames) from C, not normalised. `tuning` is in semitones.
+
+    These are the values of `librosa.feature.chroma_cqt`: a constant-Q transform (Schörkhuber and
+    Klapuri, 2010) that halves the rate for each octave down. One set of filters then serves all.
+    """
+    frames, (band, filters) = len(wave) // _HOP + 1, _top_octave(tuning)
+    margin = _FFT_SIZE // 2 << (_OCTAVES - 1)  # half of the lowest octave's window
+    wave = functional.pad(wave, (margin, margin + _HOP))
+    total = wave.new_zeros(frames, _BINS_PER_OCTAVE)
+    for octave in range(_OCTAVES):
+        wave = resample(wave, 2, 1) if octave else wave
+        windows = wave[(margin >> octave) - _FFT_SIZE // 2 :].unfold(0, _FFT_SIZE, _HOP >> octave)
+        for start in range(0, frames, _BATCH_FRAMES):
+            part = slice(start, min(frames, start + _BATCH_FRAMES))
+            spectra = torch.view_as_real(torch.fft.rfft(windows[part]))[:, band].flatten(1)
+            real, imaginary = (spectra @ filters.to(wave.dtype)).square_().chunk(2, dim=1)
+            total[part].add_((real + imaginary).sqrt_(), alpha=2 ** (octave / 2))
+    return total.roll(1, dims=1).unflatten(1, (12, -1)).sum(dim=2).T.contiguous()
+
+
+@lru_cache(maxsize=8)
+def _top_octave(tuning: float) -> tuple[slice, Tensor]:
+    """The FFT bins that its filters touch, and the filters as one real matrix.
+
+    That takes the bins' interleaved real and imaginary parts to all the real, then all the
+    imaginary, parts of the responses.
+    """
+    step = 2 ** (2 / _BINS_PER_OCTAVE)
+    filters = np.zeros((_BINS_PER_OCTAVE, _FFT_SIZE), complex)
+    for number, row in enumerate(filters):
+        pitch = _TOP_C + tuning + 12 * number / _BINS_PER_OCTAVE
+        period = RATE_HZ / (440 * 2 ** ((pitch - 69) / 12))
+        length = period * (step + 1) / (step - 1)
+        times = np.arange(-length // 2, length // 2)
+        window, start = np.hanning(len(times) + 1)[:-1], (_FFT_SIZE - len(times)) // 2
+        wavelet = window / window.sum() * np.exp(2j * np.pi * times / period)
+        row[start : start + len(times)] = wavelet * np.sqrt(length) / _FFT_SIZE
+    spectra = np.fft.rfft(filters.real) + 1j * np.fft.rfft(filters.imag)
+    rising = np.sort(abs(spectra), axis=1)
+    is_slight = rising.cumsum(axis=1) < _SPARSITY * rising.sum(axis=1, keepdims=True)
+    spectra *= abs(spectra) > (rising * is_slight).max(axis=1, keepdims=True)
+    touched = np.flatnonzero(spectra.any(axis=0))
+    band = slice(int(touched[0]), int(touched[-1]) + 1)
+    real, imaginary = spectra[:, band].real.T, spectra[:, band].imag.T
+    matrix = np.block([real, imaginary, -imaginary, real]).reshape(-1, 2 * _BINS_PER_OCTAVE)
+    return band, torch.from_numpy(matrix).float()
 
 
 def differentiable_chroma(wave: Tensor, rate: int, hop: int) -> Tensor:

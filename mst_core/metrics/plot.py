@@ -39,7 +39,7 @@ def draw_chromagrams(comparison: Comparison) -> Image.Image:
         axes.set_ylabel(name, fontsize=13)
     _draw_sections(scores, comparison.sections)
     headline = str(comparison).splitlines()[:2] + ["near copy"] * comparison.near_copy
-    figure.suptitle("     ".join(headline), fontsize=14)
+    figure.suptitle("     ".join(headline), fontsize=13)
     canvas.draw()
     return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
