@@ -5,7 +5,6 @@ Nothing here was tuned on: the seeds, the soundfont and the recordings are all h
 
 import argparse
 import json
-import math
 import resource
 import time
 from collections import defaultdict
@@ -14,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from known_music import BANDS, band, piece
+from known_music import BANDS, band, line, piece
 from quality import SET
 
 from mst_core import Audio, EditSettings, describe_audio, load_starter, read_audio, restyle
@@ -24,7 +23,7 @@ from mst_core.features.describe import Description, style_words
 from mst_core.features.facts import measure
 from mst_core.features.rhythm import onset_strength, tempo_bpm, track_beats
 from mst_core.features.spectrum import FRAME_RATE_HZ, RATE_HZ
-from mst_core.features.tempo import read_tempo
+from mst_core.features.tempo import is_same_tempo, read_tempo
 from mst_core.training.starter.render import DEBIAN_SOUNDFONTS, Soundfont
 
 # From Debian's wesnoth-1.16-music, singularity-music and fretsonfire-songs-*. For each: the files,
@@ -40,7 +39,7 @@ Marks = dict[str, list[tuple[bool, bool]]]  # for each descriptor: (is right, is
 
 def facts(_: Path) -> dict:
     font, marks = Soundfont(DEBIAN_SOUNDFONTS[1], RATE_HZ), defaultdict(list)
-    for seed in range(0, 300, 2):
+    for seed in range(1000, 1300, 2):
         audio, known = piece(seed, font)
         tempo, key, metre, *_ = measure(audio)
         marks["tempo"].append((_same_tempo(tempo.value, known["tempo_bpm"]), tempo.is_doubtful))
@@ -53,6 +52,15 @@ def facts(_: Path) -> dict:
             right = _same_tempo(short.value, known["tempo_bpm"])
             marks[f"tempo, from {name}"].append((right, short.is_doubtful))
         marks["metre"].append((f"{metre.value}/4" == known["time_signature"], metre.is_doubtful))
+    return _summary(marks)
+
+
+def lines(_: Path) -> dict:
+    font, marks = Soundfont(DEBIAN_SOUNDFONTS[1], RATE_HZ), defaultdict(list)
+    for seed in range(1000, 1400, 2):
+        audio, known = line(seed, font)
+        tempo, name = measure(audio).tempo_bpm, "loop" if known["is_loop"] else "cut"
+        marks[name].append((_same_tempo(tempo.value, known["tempo_bpm"]), tempo.is_doubtful))
     return _summary(marks)
 
 
@@ -145,8 +153,7 @@ def cost(share: Path) -> dict:
 
 
 def _same_tempo(found: float | None, known: float) -> bool:
-    """Within 4%, allowing for octaves."""
-    return bool(found) and abs(math.remainder(math.log2(found / known), 1)) < math.log2(1.04)
+    return bool(found) and is_same_tempo(found, known)
 
 
 def _recordings(share: Path, style: str) -> Iterator[Audio]:
@@ -177,7 +184,7 @@ def _summary(marks: Marks) -> dict:
 
 
 def main() -> None:
-    experiments = {run.__name__: run for run in (facts, words, style, medley, cost)}
+    experiments = {run.__name__: run for run in (facts, lines, words, style, medley, cost)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("experiments", nargs="*", default=["facts"], help=", ".join(experiments))
     parser.add_argument(

@@ -1,6 +1,6 @@
 """Music whose description is known, for descriptions.py. Odd seeds were tuned on."""
 
-from itertools import count
+from itertools import count, pairwise
 from random import Random
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import torch
 from mst_core import Audio
 from mst_core.features.key import PITCH_CLASSES
 from mst_core.features.spectrum import RATE_HZ
-from mst_core.training.starter.compose import _SCALES, Part, Song, _Composer, compose
+from mst_core.training.starter.compose import _LEADS, _SCALES, Note, Part, Song, _Composer, compose
 from mst_core.training.starter.render import Soundfont, record, render
 
 MAJOR, MINOR = _SCALES[0], _SCALES[2]
@@ -76,6 +76,40 @@ def band(style: str, seed: int, font: Soundfont, duration_s: float = 20) -> tupl
             dry += stem / (stem.std() + 1e-4)
     wave = torch.from_numpy(dry / abs(dry).max())
     return Audio(0.9 * wave[None], font.rate_hz), _facts(plan)
+
+
+class _Soloist(_Composer):
+    """Plays some of the notes that belong on a beat early, which the training composer never does."""
+
+    syncopation = 0.0
+
+    def rhythm(self, density: float) -> list[tuple[int, int]]:
+        ticks = {
+            tick - self.rng.choice((1, 2))
+            if tick and tick % self.beat == 0 and self.rng.random() < self.syncopation
+            else tick
+            for tick, _ in super().rhythm(density)
+        }
+        return [(a, b - a) for a, b in pairwise([*sorted(ticks), self.bar])]
+
+
+def line(seed: int, font: Soundfont) -> tuple[Audio, dict[str, Any]]:
+    """4 to 12 s of one instrument or voice: a loop of whole bars, or a cut from anywhere."""
+    rng = Random(f"line {seed}")
+    plan, is_loop = _Soloist(rng, 12), rng.random() < 0.5
+    plan.drift, plan.slop_s = 0, rng.choice((0.005, 0.01, 0.018, 0.025))
+    plan.syncopation, duration_s = rng.choice((0, 0.25, 0.5)), rng.uniform(4, 10)
+    if is_loop:
+        bar_s = plan.bar * plan.tick_s
+        plan.start_s, duration_s = 0.0, next(n * bar_s for n in (1, 2, 4, 8) if n * bar_s >= 4)
+    phrase_s = duration_s * rng.choice((1, 1, 0.85, 0.7))  # a phrase may end before the clip does
+    notes: list[Note] = []
+    while len(notes) < 8:
+        plan.notes = []
+        plan.tune(Part.LEAD, rng.choice((55, 60, 64, 67, 70, 74, 79)))
+        notes = sorted(n for n in plan.notes if n.part == Part.LEAD and n.start_s < phrase_s)
+    dry = render(Song(notes, {Part.LEAD: rng.choice(_LEADS)}, duration_s), font, rng)
+    return _recorded(dry, seed), _facts(plan) | {"is_loop": is_loop}
 
 
 def _recorded(dry: np.ndarray, seed: int) -> Audio:

@@ -12,7 +12,7 @@ class DescribeAudio(io.ComfyNode):
             node_id="MST_DescribeAudio",
             display_name="Describe Audio (MST)",
             category=CATEGORY,
-            description="Reads tempo, key, metre, instruments, style and mood from audio or a caption. Downloads CLAP (615 MB).",
+            description="Reads tempo, key, metre, instruments, style and mood from audio or words. Downloads CLAP (615 MB).",
             inputs=[
                 io.Audio.Input(
                     "audio", optional=True, tooltip="Of a batch, the first clip is described."

@@ -18,8 +18,8 @@ from mst_core.features.facts import measure, measure_facts
 from mst_core.features.key import read_key
 from mst_core.features.places import places
 from mst_core.features.rhythm import onset_strength, tempo_bpm, track_beats
-from mst_core.features.spectrum import RATE_HZ, mel_db
-from mst_core.features.tempo import best_path, read_tempo
+from mst_core.features.spectrum import RATE_HZ, mel_db, pitch_to_hz
+from mst_core.features.tempo import best_path, is_same_tempo, read_tempo
 
 
 def accompaniment(bar, bpm, bars):
@@ -38,8 +38,13 @@ def clicks(bpm, duration_s):
     return strength
 
 
-def is_90_bpm(tempo):
-    return min(abs(tempo / bpm - 1) for bpm in (45, 90, 180)) < 0.04
+def slurred(starts_s, duration_s):
+    """One tone that changes pitch at each of `starts_s`, with vibrato and no attack."""
+    time_s = torch.arange(round(duration_s * RATE_HZ)).double() / RATE_HZ
+    tune = torch.tensor([60, 64, 67, 62, 69, 65, 72])
+    pitch = tune[torch.bucketize(time_s, starts_s.double()) % 7] + 0.3 * (35 * time_s).sin()
+    phase = (2 * torch.pi * pitch_to_hz(pitch) / RATE_HZ).cumsum(dim=0)
+    return sum((n * phase).sin() / n for n in (1, 2, 3)).float() / 3
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +61,13 @@ def test_the_demo_has_an_agreement_for_each_descriptor(described, demo):
     assert not {"tempo_bpm", "key", "time_signature"} & set(described.doubtful)
     assert "in F major" in described.prompt
     assert str(described).splitlines()[0] == described.prompt
+
+
+def test_a_caption_is_weighed_against_the_real_reading(described, demo):
+    read = describe.describe_music(demo, "a piano waltz in F major")
+    assert (read.time_signature, read.tempo_bpm) == ("3/4", described.tempo_bpm)
+    assert read.agreement["time_signature"] < 0.7 < read.agreement["key"] == 1
+    assert read.notes == ("The caption says 3/4; the recording reads as 4/4.",)
 
 
 def test_style_words_name_the_sound_and_not_the_song(described, demo):
@@ -126,9 +138,22 @@ def test_clear_facts_are_given(bar, bpm):
 
 
 def test_the_length_of_a_loop_settles_a_close_call():
-    strength = clicks(90, 16) + 1.1 * clicks(126, 16)
+    strength = clicks(90, 16) + 0.9 * clicks(126, 16)
     assert read_tempo([strength], duration_s=17).value == pytest.approx(126, abs=1)
     assert read_tempo([strength], duration_s=16 * 60 / 90).value == pytest.approx(90, abs=1)
+
+
+@pytest.mark.parametrize("bpm", [74, 88, 103, 121])
+def test_a_slurred_line_that_never_repeats_its_rhythm_has_its_tempo(bpm):
+    sixteenths = torch.tensor([0, 3, 4, 8, 10, 11, 14, 16, 20, 21, 24, 28, 30, 32, 35, 36, 40, 44])
+    wave = slurred(0.21 + sixteenths * 15 / bpm, 0.9 + 44 * 15 / bpm)
+    assert is_same_tempo(measure(Audio(wave[None], RATE_HZ)).tempo_bpm.value, bpm)
+
+
+def test_the_length_of_a_clip_alone_gives_no_sure_tempo():
+    for seed, duration_s in enumerate((1, 3, 16 / 3, 8)):
+        hiss = noise(1, round(duration_s * RATE_HZ), RATE_HZ, seed)
+        assert measure(hiss).tempo_bpm.is_doubtful
 
 
 def test_a_piece_with_two_tempos_is_given_neither():
@@ -142,6 +167,13 @@ def test_chords_tell_a_key_from_its_relative_and_a_modulation_is_doubted():
     far = chords(*[(42, 58, 61), (47, 63, 66), (49, 65, 68), (42, 58, 61)] * 3)
     keys = [read_key(waves)[0].trusted for waves in ([major], [minor], [far], [major, far])]
     assert keys == ["C major", "A minor", "F# major", None]
+
+
+def test_a_mode_is_read_by_its_own_tonic():
+    g, f, c, d_minor = (43, 59, 62), (41, 57, 60), (48, 64, 67), (38, 57, 65)
+    mixolydian = chords(*[g, d_minor, g, f, g, d_minor, c, g] * 2)
+    dorian = chords(*[d_minor, d_minor, g, d_minor, (45, 60, 64), g, d_minor, d_minor] * 2)
+    assert [read_key([wave])[0].value for wave in (mixolydian, dorian)] == ["G major", "D minor"]
 
 
 def test_agreement_is_the_share_of_sure_readings():
@@ -188,16 +220,10 @@ def test_a_long_piece_has_the_onsets_that_it_would_have_in_one_go():
 
 
 @needs_shared
-def test_the_trumpet_loop_is_a_trumpet_in_f_and_no_wrong_tempo_is_stated():
+def test_the_trumpet_loop_is_a_trumpet_in_f_at_90_bpm():
     read = describe_audio(read_audio(SHARED / "music" / "trumpet_loop.ogg"))
     assert (read.instruments[0], read.key.split()[0]) == ("trumpet", "F")
-    assert "tempo_bpm" in read.doubtful or is_90_bpm(read.tempo_bpm)
-
-
-@needs_shared
-@pytest.mark.xfail(strict=True, reason="its syncopation reads as 125 bpm")
-def test_the_trumpet_loop_is_at_90_bpm():
-    assert is_90_bpm(measure(read_audio(SHARED / "music" / "trumpet_loop.ogg")).tempo_bpm.value)
+    assert is_same_tempo(read.tempo_bpm, 90)
 
 
 def test_the_node_shows_the_reading_and_lets_a_prompt_replace_it(plugin, described, monkeypatch):

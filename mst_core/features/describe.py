@@ -76,7 +76,7 @@ class Description:
                 lines.append(f"{label}: {value} ({doubt}agreement {self.agreement[name]:.2f})")
             else:
                 lines.append(f"{label}: unknown")
-        if "vocals" in self.instruments and self.duration_s and self.prompt != _NOT_MUSIC:
+        if "vocals" in self.instruments and self.prompt != _NOT_MUSIC:
             lines.append("There seems to be singing. Its words are not read.")
         return "\n".join([*lines, *self.notes])
 

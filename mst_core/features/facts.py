@@ -9,6 +9,7 @@ from torch import Tensor
 from ..audio.conform import mono
 from ..types import Audio
 from .agreement import UNKNOWN, Answer
+from .grid import note_strength
 from .key import read_key
 from .places import places
 from .rhythm import onset_strength, read_metre, track_beats
@@ -49,7 +50,8 @@ def measure(audio: Audio) -> Measured:
     """From up to four minutes, spread through the piece."""
     waves = [mono(place, RATE_HZ) for place in places(audio, _PLACE_S, _MOST_PLACES)]
     strengths = [onset_strength(wave) for wave in waves]
-    tempo = read_tempo([onset_strength(wave, _CLEAR_DB) for wave in waves], audio.duration_s)
+    attacks = [onset_strength(wave, _CLEAR_DB) for wave in waves]
+    tempo = read_tempo(attacks, audio.duration_s, [note_strength(wave) for wave in waves])
     beats = [track_beats(strength, tempo.value) for strength in strengths]
     tempo = replace(tempo, value=round(tempo.value, 1)) if max(map(len, beats)) >= 4 else UNKNOWN
     metre = UNKNOWN

@@ -26,6 +26,14 @@ _SCALES = (
     (0, 2, 3, 5, 7, 9, 10),
 )
 _CHORD_SHARES = (0.25, 0.1, 0.05, 0.2, 0.2, 0.15, 0.05)  # of the chord on each degree
+# What each step of the scale above a chord's root says for that chord, in each row of `_notes`.
+# Fitted to composed pieces, chorales and dance tunes.
+_CHORD_STEPS = (
+    (1.6, 0.8, 2.0, 0.3, 1.8, 0.2, 1.7),
+    (0.9, 0.5, 0.2, -0.2, -0.6, 0.4, 0.4),
+    (1.7, 0.6, -0.5, 0.3, 0.0, -0.4, 0.0),
+    (1.9, 0.1, 0.8, -0.7, 1.7, -1.8, -0.8),
+)
 _FLAT = 0.6  # pitch classes whose levels differ by less than this are mostly noise or drums
 _MIN_HALF_SECONDS = 5
 _ENOUGH = 0.55
@@ -36,42 +44,57 @@ def read_key(waves: Sequence[Tensor]) -> tuple[Answer[str], float]:
 
     Each of four overlapping halves is one reading: less might hold only a chord or two.
     """
-    chroma, bass = (torch.cat(rows, dim=1) for rows in zip(*map(_notes, waves), strict=True))
-    best, count = int(_fits(chroma, bass).argmax()), chroma.shape[1]
+    notes = torch.cat([_notes(wave) for wave in waves], dim=2)
+    chroma, count = notes[0], notes.shape[2]
+    # Pieces tend to begin and end on their tonic.
+    ends = _centred(chroma[:, :3].sum(dim=1)) + _centred(chroma[:, -5:].sum(dim=1))
+    best = int((_fits(notes) + 0.5 * ends.repeat(2)).argmax())
     halves = [(torch.arange((count + 1) // 2) + start * count // 4) % count for start in range(4)]
-    odds = torch.stack([_fits(chroma[:, half], bass[:, half]).softmax(dim=0) for half in halves])
+    odds = torch.stack([_fits(notes[..., half]).softmax(dim=0) for half in halves])
     odds = odds.mean(dim=0) * (count >= _MIN_HALF_SECONDS)
-    return Answer(_KEYS[best], float(odds[best]), _ENOUGH), float(
-        odds.view(2, 12)[best // 12].sum()
-    )
+    mode_agreement = float(odds.view(2, 12)[best // 12].sum())
+    return Answer(_KEYS[best], float(odds[best]), _ENOUGH), mode_agreement
 
 
-def _notes(wave: Tensor) -> tuple[Tensor, Tensor]:
-    """The pitch classes of all the notes, and of the bass: each (12, half seconds)."""
-    pitches = torch.arange(24.0, 108.0)
-    level = pitch_spectrogram(wave, 8192, pitches + tuning_semitones(wave))
-    level = functional.avg_pool1d(level, 50, 25, 25)
-    around = functional.avg_pool1d(level.T, 5, 1, 2, count_include_pad=False).T
+def _notes(wave: Tensor) -> Tensor:
+    """(4, 12, half seconds): the pitch classes of all the notes, the bass, and two low registers."""
+    pitches = torch.arange(24.0, 108.0)[:, None]
+    level = pitch_spectrogram(wave, 8192, pitches[:, 0] + tuning_semitones(wave))
+    # Averaging square roots favours a held note over a drum's thud.
+    level = functional.avg_pool1d(level.sqrt(), 50, 25, 25).square()
+    around = functional.avg_pool1d(level.T, 3, 1, 1, count_include_pad=False).T
     level = relative_chroma((level - around).clamp(min=0))
-    # A note's third partial would pass for the fifth of a chord.
-    notes = (level - functional.pad(level, (0, 0, 19, -19))).clamp(min=0) ** 0.55
-    low = (level - 0.03).clamp(min=0) * torch.sigmoid((50 - pitches[:, None]) / 4)
-    chroma, bass = (rows.unflatten(0, (-1, 12)).sum(dim=0) for rows in (notes, low))
-    return relative_chroma(chroma), bass / (bass.amax(dim=0) + 0.25)
+    rows = [
+        # A note's third partial would pass for the fifth of a chord.
+        (level - functional.pad(level, (0, 0, 19, -19))).clamp(min=0) ** 0.55,
+        (level - 0.03).clamp(min=0) * torch.sigmoid((50 - pitches) / 4),
+        *(level**0.45 * torch.exp(-0.5 * ((pitches - middle) / 7) ** 2) for middle in (42, 56)),
+    ]
+    chroma, bass, *registers = torch.stack(rows).unflatten(1, (-1, 12)).sum(dim=1)
+    registers = [register / (register.norm(dim=0) + 0.4) for register in registers]
+    return torch.stack([relative_chroma(chroma), bass / (bass.amax(dim=0) + 0.25), *registers])
 
 
-def _fits(chroma: Tensor, bass: Tensor) -> Tensor:
-    """A logit for each of `_KEYS`. Chords part the keys that share their notes."""
-    roots = _transposed(functional.one_hot(torch.tensor(_SCALES), 12).float())
-    triads = _centred(roots + roots.roll(-2, dims=2) + roots.roll(-4, dims=2))
-    chords = 3.5 * triads @ _centred(chroma.T).T + 4 * roots @ bass  # (tonic, scale, degree, time)
-    chords = (chords + torch.tensor(_CHORD_SHARES).log()[:, None]).logsumexp(dim=2).mean(dim=-1)
+def _fits(notes: Tensor) -> Tensor:
+    """A logit for each of `_KEYS`. The roots of chords part the keys that share their notes."""
+    chroma, has_bass = notes[0], notes[1].amax(dim=0).mean()
+    rows = torch.cat([_centred(chroma.T).T[None], notes[1:]])
+    rows = rows + 0.3 * (rows.roll(1, dims=2) + rows.roll(-1, dims=2))
+    degrees = _transposed(functional.one_hot(torch.tensor(_SCALES), 12).float())
+    steps = torch.stack([degrees.roll(-step, dims=2) for step in range(7)])
+    templates = torch.einsum("rn,nksdc->ksdrc", torch.tensor(_CHORD_STEPS), steps)
+    chords = templates.flatten(3) @ rows.flatten(0, 1)  # (tonic, scale, degree, time)
+    in_scale = chords.logsumexp(dim=2).mean(dim=-1)
+    usual = (torch.tensor(_CHORD_SHARES) @ chords.softmax(dim=2)).log().mean(dim=-1)
     total = chroma.sum(dim=1)
     heard = _centred(total)
-    scales = 12 * chords + 5 * _centred(roots.sum(dim=2)) @ heard
+    # With no bass the roots are guesses, and how long each degree sounds counts for more.
+    scales = (
+        17 * (0.5 + has_bass) * usual + 7 * in_scale + 10 * _centred(degrees.sum(dim=2)) @ heard
+    )
     modes = torch.cat([scales[:, :2].logsumexp(dim=1), scales[:, 2:].logsumexp(dim=1)])
     contrast = (total.std() / (_FLAT * total.mean() + 1e-9)).clamp(max=1)
-    return contrast * (modes + 6 * _profiles() @ heard)
+    return contrast * (modes + (7.5 - 11 * has_bass).clamp(min=0) * (_profiles() @ heard))
 
 
 def _profiles() -> Tensor:

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from .agreement import Answer
+from .grid import grid_fits
 from .spectrum import FRAME_RATE_HZ
 
 _STEP_OCTAVES = 0.004
@@ -15,24 +16,45 @@ _BPM = 60 * 2 ** torch.arange(-0.1, 1.6, _STEP_OCTAVES)  # 56 to 181
 _USUAL_BPM = 110
 _WINDOW, _STEP, _FFT = 10 * FRAME_RATE_HZ, 2 * FRAME_RATE_HZ, 4096
 _LONGEST_LOOP_S = 20
+_LOOP_ODDS = {4: 4.5, 3: 2.5}  # by the beats in a bar
 _SAME_OCTAVES = 0.056  # 4%
-_SHARPNESS, _ENOUGH = 20, 0.6
+_REPEATS, _GRID = 13, 2  # turn the two kinds of fit into logits
+_ENOUGH = 0.65
 
 
-def read_tempo(strengths: Sequence[Tensor], duration_s: float) -> Answer[float]:
+def read_tempo(
+    strengths: Sequence[Tensor], duration_s: float, notes: Sequence[Tensor] = ()
+) -> Answer[float]:
     """From excerpts of a piece of `duration_s`. Every 10 s of them is one reading.
 
-    Half and double the tempo agree with it.
+    `notes` holds each one's `note_strength`; without it, the attacks stand for the notes. Half and
+    double the tempo agree with it.
     """
-    fits = torch.cat([_fits(strength) for strength in strengths])
-    if duration_s <= _LONGEST_LOOP_S:  # it may be a loop, and those last 4, 8, 16 or 32 beats
-        doublings = (_BPM * duration_s / 60).log2()
-        fits = fits * (1 + 0.5 * ((doublings - doublings.round()).abs() < _STEP_OCTAVES))
-    best = _BPM[fits.mean(dim=0).argmax()]
-    octaves = (_BPM / best).log2()
+    grids = [grid_fits(row, _BPM, min(_WINDOW, len(row)), _STEP) for row in notes or strengths]
+    anywhere, from_start = (torch.cat(rows) for rows in zip(*grids, strict=True))
+    repeats = _REPEATS * torch.cat([_fits(strength) for strength in strengths])
+    fits, loops = repeats + _GRID * anywhere, _loop_odds(duration_s)
+    on_beat = (from_start - anywhere).clamp(min=-4)  # a loop also starts on a beat
+    loops = loops + 0.45 * on_beat * (loops > 0)
+    octaves = (_BPM / _BPM[(fits + loops).mean(dim=0).argmax()]).log2()
+    # Plain beats fit the grid of half their tempo best, so the grid has less say in the octave.
+    doubles = (octaves - octaves.round()).abs() < _STEP_OCTAVES / 2
+    best = _BPM[doubles][(repeats + 0.5 * anywhere).mean(dim=0)[doubles].argmax()]
     same = (octaves - octaves.round()).abs() < _SAME_OCTAVES
-    agreement = (_SHARPNESS * fits).softmax(dim=1)[:, same].sum(dim=1).mean()
+    # Any clip is a loop at some tempo, so that alone must not make the answer sure.
+    agreement = (fits + loops / 4).softmax(dim=1)[:, same].sum(dim=1).mean()
     return Answer(float(best), float(agreement), _ENOUGH)
+
+
+def _loop_odds(duration_s: float) -> Tensor:
+    """For each of `_BPM`, the log odds that it gains by fitting 1, 2, 4 or 8 bars in the clip."""
+    odds = torch.zeros_like(_BPM)
+    if duration_s <= _LONGEST_LOOP_S:
+        for beats, gain in _LOOP_ODDS.items():
+            doublings = (_BPM * duration_s / 60 / beats).log2()
+            odds += gain * ((doublings - doublings.round()).abs() < _STEP_OCTAVES)
+    is_round = abs(math.remainder(duration_s, 5)) < 0.002  # as excerpts are cut
+    return odds / (1 + is_round)
 
 
 def is_same_tempo(first_bpm: float, second_bpm: float) -> bool:
