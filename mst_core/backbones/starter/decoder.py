@@ -20,7 +20,7 @@ from .voices import SYNTH_RATE_HZ
 
 _FRAME = SYNTH_RATE_HZ // FRAME_RATE_HZ
 _ROOM_FRAMES = 25  # the room is read twice a second
-_LONGEST_MARKS = 240  # and applied to at most 2 minutes at a time
+_LONGEST_MARKS = 60  # and applied to at most half a minute at a time
 _DRUM_PANS = (0.0, 0.05, 0.35, 0.1, 0.35, -0.35, -0.2, -0.3, 0.3, -0.45)
 _PART_PANS = {"lead": 0.1, "chords": -0.15, "bass": 0.0}
 
