@@ -1,1 +1,152 @@
-PAINT_NODES: list = []
+"""The node that turns music into a picture's prompt."""
+
+import os
+from typing import Any
+
+from comfy import model_management
+from comfy_api.latest import io, ui
+
+from ..mst_core.errors import MSTError
+from ..mst_core.features.language import KEY_VARIABLE, SERVER_VARIABLE, is_hub_name
+from ..mst_core.painting.request import CLIP_TOKENS, DIMENSIONS, MAX_SECTIONS, TOKEN_LIMITS, Writer
+from ..mst_core.types import MAX_SEED
+from . import folders
+from .progress import progress_bar
+from .sockets import CATEGORY, clips
+
+_NONE = "none"
+_OUTPUTS = {
+    "prompt": "For any image model's text encoder.",
+    "negative": "What such a picture should not show.",
+} | dict.fromkeys(DIMENSIONS, "This part of the brief alone, in up to 50 tokens.")
+
+
+class VisualBrief(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="MST_VisualBrief",
+            display_name="Paint the Music (MST)",
+            category=CATEGORY,
+            description="Writes a scene that evokes the music, as a prompt for any image model. Downloads CLAP (615 MB).",
+            inputs=[
+                _words("subject", "What to show, kept word for word. The music sets its mood."),
+                _words("caption", "The music in English words, with the audio or in its place."),
+                io.Int.Input(
+                    "seed",
+                    default=0,
+                    min=0,
+                    max=MAX_SEED,
+                    tooltip="Another seed gives another scene.",
+                ),
+                io.Int.Input(
+                    "sections",
+                    default=1,
+                    min=1,
+                    max=MAX_SECTIONS,
+                    tooltip="Cuts the song where it changes most; later nodes run once for each part.",
+                ),
+                io.Int.Input(
+                    "max_tokens",
+                    default=CLIP_TOKENS,
+                    min=TOKEN_LIMITS[0],
+                    max=TOKEN_LIMITS[1],
+                    tooltip="The prompt's limit. Raise it for a model that reads long prompts, such as Flux.",
+                ),
+                io.String.Input(
+                    "llm",
+                    default="",
+                    tooltip="A language model: a folder in models/mst, or owner/name on Hugging Face. Empty needs none.",
+                ),
+                io.Boolean.Input(
+                    "use_server",
+                    default=False,
+                    tooltip=f"Ask llm on the server that {SERVER_VARIABLE} names, with the key in {KEY_VARIABLE}.",
+                ),
+                io.Combo.Input(
+                    "painter",
+                    options=[_NONE, *_painter_files()],
+                    default=_NONE,
+                    tooltip="From mst train painter, in models/mst.",
+                ),
+                io.Audio.Input(
+                    "audio", optional=True, tooltip="Of a batch, the first clip is painted."
+                ),
+            ],
+            outputs=[
+                *(
+                    io.String.Output(display_name=name, is_output_list=True, tooltip=text)
+                    for name, text in _OUTPUTS.items()
+                ),
+                io.String.Output(
+                    display_name="times", tooltip="When each section begins, for Storyboard."
+                ),
+            ],
+            is_output_node=True,  # so that it can run alone, and shows its brief when cached
+        )
+
+    @classmethod
+    def fingerprint_inputs(cls, painter: str | None = _NONE, **_: Any) -> object:
+        if painter is None:
+            return float("nan")  # linked, so unknown here
+        return painter == _NONE or folders.weights_folder(painter).stat().st_mtime_ns
+
+    @classmethod
+    def execute(
+        cls, caption: str, llm: str, use_server: bool, painter: str, **settings: Any
+    ) -> io.NodeOutput:
+        from ..mst_core.painting.brief import require_settings, write_briefs
+
+        audio = clips(settings.pop("audio"))[0] if "audio" in settings else None
+        require_settings(**settings)
+        writer = _writer(llm.strip(), use_server, painter)
+        briefs = write_briefs(
+            audio, caption=caption, writer=writer, on_step=progress_bar(), **settings
+        )
+        return io.NodeOutput(
+            *([getattr(brief, name) for brief in briefs] for name in _OUTPUTS),
+            ", ".join(f"{brief.span_s[0] if brief.span_s else 0:g}" for brief in briefs),
+            ui=ui.PreviewText("\n\n".join(map(str, briefs))),
+        )
+
+
+def _words(name: str, text: str) -> io.Input:
+    return io.String.Input(
+        name, default="", multiline=True, placeholder=f"{name}, optional. {text}", tooltip=text
+    )
+
+
+def _painter_files() -> list[str]:
+    from ..mst_core.painting.painter import is_painter
+
+    root = folders.weights_folder("")
+    found = filter(is_painter, root.glob("**/*.safetensors"))
+    return sorted(path.relative_to(root).as_posix() for path in found)
+
+
+def _writer(llm: str, use_server: bool, painter: str) -> Writer:
+    """No widget holds an address, so a workflow cannot choose where the key is sent."""
+    from ..mst_core.painting.writers import load_writer
+
+    server = os.environ.get(SERVER_VARIABLE, "").strip() if use_server else None
+    if use_server and not (server and llm):
+        raise MSTError(
+            f"use_server needs a model's name in llm, and the server's address in {SERVER_VARIABLE} "
+            "when ComfyUI starts."
+        )
+    if llm and not use_server:
+        if (folder := folders.weights_folder(llm)).is_dir():
+            llm = str(folder)
+        elif not is_hub_name(llm):
+            raise MSTError(
+                f"llm must be a folder in models/mst or an owner/name, but it is {llm!r}."
+            )
+    return load_writer(
+        llm,
+        server=server,
+        painter=None if painter == _NONE else folders.weights_folder(painter),
+        device=str(model_management.text_encoder_offload_device()),
+    )
+
+
+PAINT_NODES: list[type[io.ComfyNode]] = [VisualBrief]

@@ -7,10 +7,12 @@ const REPORTERS = [
   "MST_CheckBackbone",
   "MST_FlowEditSampler",
   "MST_LoadAudioFolder",
+  "MST_RankPictures",
   "MST_Restyle",
   "MST_ScoreMetrics",
   "MST_Storyboard",
   "MST_TrainAdapter",
+  "MST_VisualBrief",
 ];
 
 // The upload button looks for the player when it is made, so the player has to come first.

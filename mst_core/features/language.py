@@ -13,6 +13,9 @@ from ..errors import MSTError
 LANGUAGE_MODEL = "google/flan-t5-large"
 # Our own name, so that a key meant for one provider is never sent to another by accident.
 KEY_VARIABLE = "MST_LLM_API_KEY"
+SERVER_VARIABLE = (
+    "MST_LLM_SERVER"  # for nodes: a shared workflow must not choose where the key goes
+)
 _TIMEOUTS_S = (10, 300)  # to connect, and to answer: a local server may first load its model
 _TERSE = "\n\n(Answer with your choice alone.)"  # a chat model would rather write a sentence
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
@@ -116,8 +119,13 @@ class LocalModel:
         return tokens[0, self._answer_start(asked) :].tolist()
 
 
-@lru_cache(maxsize=1)
-def _load_local(model: str, device: str | None) -> LocalModel:
+def is_hub_name(model: str) -> bool:
+    """Whether it is an owner/name on Hugging Face, and cannot be taken for a folder here."""
+    return bool(re.fullmatch(r"\w[\w-]*/\w[\w.-]*", model)) and not os.path.exists(model)
+
+
+def read_local_model(model: str, device: str | None = None) -> LocalModel:
+    """A copy of the caller's own, which may be changed."""
     import transformers
 
     from ..weights import find_device
@@ -139,6 +147,9 @@ def _load_local(model: str, device: str | None) -> LocalModel:
     return LocalModel(
         name, tokenizer, (network.float() if place.type == "cpu" else network).to(place)
     )
+
+
+_load_local = lru_cache(maxsize=1)(read_local_model)
 
 
 class ServerModel:

@@ -1,0 +1,169 @@
+"""A recording, a caption or both as `Music`: descriptors, a feeling, and the scenes that suit it."""
+
+import math
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from ..audio.conform import mono
+from ..errors import MSTError
+from ..features.clap import embed_places, embed_texts
+from ..features.describe import Description, describe_music
+from ..features.places import places
+from ..features.rhythm import onset_strength
+from ..features.spectrum import RATE_HZ, magnitudes
+from ..features.text import embed_sentences
+from ..types import Audio
+from .catalogue import scenes
+from .moods import mood_of
+from .request import Feel, Music
+
+_PLACES = 4
+# Model-labelled wordings for the ends of each scale, as CLAP hears them.
+_JOYFUL = ("happy, cheerful music", "joyful, sunny, uplifting music", "sweet, warm, hopeful music",
+           "playful, carefree music")  # fmt: skip
+_GLOOMY = ("sad, mournful music", "dark, ominous music", "angry, menacing music",
+           "tense, frightening music")  # fmt: skip
+_WILD = ("energetic music", "fast, loud, intense music", "lively upbeat music",
+         "aggressive, furious music")  # fmt: skip
+_STILL = ("calm music", "slow, soft, gentle music", "quiet relaxing music", "slow, sad, quiet music")  # fmt: skip
+_STATED = {
+    "calm": (0.64, 0.12),
+    "cheerful": (0.88, 0.66),
+    "melancholic": (0.2, 0.16),
+    "tense": (0.16, 0.74),
+}
+_PACES = {"slow": -1, "fast": 1}
+_DULL_HZ, _BRILLIANT_HZ = 600, 3600  # the spectral centroids at a brightness of 0 and 1
+_UNRELATED = 0.35  # a caption less like every scene than this gives nothing to go on
+
+
+class NoMusic(MSTError):
+    """Silence, noise, a moment of sound, or words that tell nothing."""
+
+
+def listen(audio: Audio | None = None, caption: str = "") -> Music:
+    """Refuses what holds no music, since any picture of it would be made up."""
+    caption = " ".join(caption.encode(errors="replace").decode().split())
+    if audio is None and not caption:
+        raise MSTError("There is nothing to paint; give a recording, a caption or both.")
+    heard = None if audio is None else describe_music(audio)
+    readings, notes = [], []
+    if audio is not None and heard and heard.style_prompt:
+        readings.append((1.0, *_hear(audio, heard)))
+    elif heard and not caption:
+        raise NoMusic(
+            f"The recording holds {heard.prompt}, so there is nothing to paint; "
+            "give a few seconds of music, or describe it in a caption."
+        )
+    elif heard:
+        notes.append(f"The recording holds {heard.prompt}, so only the caption is painted.")
+    known = heard if readings else None
+    if caption:
+        stated = describe_music(caption=caption)
+        if reading := _read(caption, stated):
+            readings.append((3.0 if stated.mood else 1.0, *reading))
+            if not stated.style_prompt:
+                notes.append(
+                    "The caption names no mood, style or instrument; it is read as a scene."
+                )
+        elif readings:
+            notes.append("The caption names no mood, style or scene in English, so it adds little.")
+        else:
+            raise NoMusic(
+                f"The caption {caption[:40]!r} gives nothing to paint; "
+                "name the music's mood, style or instruments in English."
+            )
+        known = _with_gaps_filled(stated, known)
+    assert known is not None
+    total = sum(weight for weight, _, _ in readings)
+    mean = torch.stack([weight / total * feel for weight, feel, _ in readings]).sum(dim=0)
+    fits = torch.stack([weight / total * fit for weight, _, fit in readings]).sum(dim=0)
+    feel = Feel(*(round(value, 2) for value in mean.clamp(0, 1).tolist()))
+    sound = heard.prompt.removeprefix(f"{heard.mood} ") if heard and heard.style_prompt else ""
+    return Music(
+        "; ".join(filter(None, [mood_of(feel).name, caption, sound])),
+        feel,
+        tuple(fits.tolist()),
+        known.style,
+        known.instruments,
+        None if "time_signature" in known.doubtful else known.time_signature,
+        tuple(notes),
+    )
+
+
+def _with_gaps_filled(stated: Description, heard: Description | None) -> Description:
+    if heard is None:
+        return stated
+    timed = stated if stated.time_signature else heard
+    return Description(
+        style=stated.style or heard.style,
+        instruments=stated.instruments or heard.instruments,
+        time_signature=timed.time_signature,
+        doubtful=timed.doubtful,
+    )
+
+
+def _hear(audio: Audio, heard: Description) -> tuple[Tensor, Tensor]:
+    """The feeling, (3,), and each scene's fit in standard deviations.
+
+    The factors spread Debian's game music over the scales. Loudness plays no part.
+    """
+    sound = embed_places(audio, _PLACES).mean(dim=0)
+    joy, gloom, wild, still = (
+        float(sound @ _by_clap(ends).mean(dim=0)) for ends in (_JOYFUL, _GLOOMY, _WILD, _STILL)
+    )
+    waves = [mono(place, RATE_HZ) for place in places(audio, 10, _PLACES)]
+    attack_db = float(torch.cat([onset_strength(wave) for wave in waves]).mean().clamp(0.8, 1.8))
+    spectrum = torch.cat([magnitudes(wave, 1024) for wave in waves], dim=1).mean(dim=1)
+    centroid_hz = float(spectrum @ torch.linspace(0, RATE_HZ / 2, len(spectrum)) / spectrum.sum())
+    pace = _PACES.get(heard.pace or "", 0) * heard.agreement["tempo_bpm"]
+    feel = [
+        0.55 + 2.0 * (joy - gloom) + 0.1 * _mode(heard),
+        0.37 + 1.3 * (wild - still) + 0.15 * (attack_db - 1.3) + 0.05 * pace,
+        math.log(max(centroid_hz, _DULL_HZ) / _DULL_HZ, _BRILLIANT_HZ / _DULL_HZ),
+    ]
+    suited = tuple(scene.music for scene in scenes())
+    worded = _by_clap(suited)
+    # A wording that is close to all the others is close to all music, and would win too often.
+    by_sound = worded @ (sound - 0.5 * worded.mean(dim=0))
+    genre = "" if "style" in heard.doubtful else heard.style
+    words = embed_sentences([f"{genre} with {' and '.join(heard.instruments)}"])[0]
+    fits = _standard(by_sound) + _standard(_by_minilm(suited) @ words)
+    return torch.tensor(feel).clamp(0, 1), fits
+
+
+def _read(caption: str, stated: Description) -> tuple[Tensor, Tensor] | None:
+    """As `_hear`. It feels like the scenes that it resembles, unless it says how it feels."""
+    words = embed_sentences([caption])[0]
+    by_music = _by_minilm(tuple(scene.music for scene in scenes())) @ words
+    by_sight = _by_minilm(tuple(scene.iconography for scene in scenes())) @ words
+    likeness = torch.maximum(by_music, by_sight)
+    if not stated.style_prompt and likeness.max() < _UNRELATED:
+        return None
+    feel = (25 * likeness).softmax(dim=0) @ torch.tensor([scene[:2] for scene in scenes()])
+    if stated.mood in _STATED:
+        feel = feel.lerp(torch.tensor(_STATED[stated.mood]), 0.55 * stated.agreement["mood"])
+    feel += torch.tensor([0.08 * _mode(stated), 0.12 * _PACES.get(stated.pace or "", 0)])
+    return torch.cat([feel, feel.mean()[None]]), 2 * _standard(likeness)
+
+
+def _mode(description: Description) -> float:
+    """From -1, surely minor, to 1, surely major."""
+    sign = 1 if (description.key or "").endswith("major") else -1
+    return sign * description.agreement["key"]
+
+
+def _standard(values: Tensor) -> Tensor:
+    return (values - values.mean()) / values.std()
+
+
+@cache
+def _by_clap(texts: tuple[str, ...]) -> Tensor:
+    return embed_texts(texts)
+
+
+@cache
+def _by_minilm(texts: tuple[str, ...]) -> Tensor:
+    return embed_sentences(texts)
