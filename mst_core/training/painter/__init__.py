@@ -1,0 +1,1 @@
+"""Hybrid-length distillation: a small language model learns to write visual briefs."""

@@ -1,0 +1,77 @@
+"""A frozen language model with a LoRA, and its loss on answers."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from ...errors import MSTError
+from ...features.language import read_local_model
+from .lessons import Lesson
+
+_IGNORED = -100  # a label that `transformers` leaves out of the loss
+
+
+def require_peft() -> None:
+    if find_spec("peft") is None:
+        raise MSTError("Training a painter needs PEFT; pip install 'music-style-transfer[train]'.")
+
+
+class Student:
+    def __init__(self, llm: str, rank: int, seed: int, device: str | None) -> None:
+        from peft import LoraConfig, inject_adapter_in_model
+
+        self.model = read_local_model(llm, device)
+        config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear")
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            inject_adapter_in_model(config, self.model.network)
+        self.model.network.eval()  # without dropout, a resumed run equals an unbroken one
+        # All that is trained and checkpointed. It is in float32 whatever the model is in.
+        trained = [weight for weight in self.model.network.parameters() if weight.requires_grad]
+        self.lora = nn.ParameterList(trained).float()
+
+    def answer_tokens(self, lesson: Lesson) -> list[int]:
+        """With the end mark, from which the student learns the length."""
+        tokenizer = self.model.tokenizer
+        text = lesson.answer if tokenizer.chat_template else f" {lesson.answer}"
+        return [*tokenizer.encode(text, add_special_tokens=False), tokenizer.eos_token_id]
+
+    def summed_loss(self, lessons: Sequence[Lesson]) -> Tensor:
+        """The cross-entropy of all the answers' tokens."""
+        network = self.model.network
+        inputs = [self.model.encode(lesson.question) for lesson in lessons]
+        labels = [self.answer_tokens(lesson) for lesson in lessons]
+        tokens = sum(map(len, labels))
+        if not network.config.is_encoder_decoder:
+            pairs = list(zip(inputs, labels, strict=True))
+            inputs = [asked + answer for asked, answer in pairs]
+            labels = [[_IGNORED] * len(asked) + answer for asked, answer in pairs]
+
+        def padded(rows: list[list[int]], filler: int) -> Tensor:
+            return pad_sequence(list(map(torch.tensor, rows)), True, filler).to(network.device)
+
+        ids = padded(inputs, -1)
+        output = network(
+            input_ids=ids.clamp(min=0),
+            attention_mask=(ids >= 0).long(),
+            labels=padded(labels, _IGNORED),
+            use_cache=False,
+        )
+        return output.loss * tokens
+
+    def factors(self) -> dict[str, Tensor]:
+        """As a painter's file holds them."""
+        from peft.tuners.lora import Linear
+
+        factors = {}
+        for name, layer in self.model.network.named_modules():
+            if isinstance(layer, Linear):
+                down = layer.lora_A["default"].weight.detach()
+                up = layer.lora_B["default"].weight.detach() * layer.scaling["default"]
+                if layer.fan_in_fan_out:  # GPT-2 stores its weights transposed
+                    down, up = up.T, down.T
+                factors |= {f"{name}.down": down, f"{name}.up": up}
+        return factors
