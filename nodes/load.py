@@ -4,7 +4,9 @@ import copy
 from pathlib import Path
 from typing import Any
 
+import torch
 from comfy import model_management
+from comfy.cli_args import args
 from comfy.model_patcher import ModelPatcher
 from comfy_api.latest import io, ui
 
@@ -143,15 +145,17 @@ class LoadMakeAnAudio3(io.ComfyNode):
 
     @classmethod
     def execute(cls, weights: str) -> io.NodeOutput:
+        from ..mst_core.backbones.maa3.precision import quick_dtype
+
         folder = None if weights == _DOWNLOAD else folders.weights_folder(weights)
-        backbone: Any = copy.copy(
-            mst_core.load_maa3(folder, offload := model_management.unet_offload_device())
+        device, offload = (
+            model_management.get_torch_device(),
+            model_management.unet_offload_device(),
         )
+        precision = torch.float32 if args.force_fp32 or args.fp32_unet else quick_dtype(device)
+        backbone: Any = copy.copy(mst_core.load_maa3(folder, offload, precision))
         # ComfyUI then moves it to the GPU when it is used, and off again when it needs the room.
-        backbone.patcher = ModelPatcher(
-            backbone.networks, model_management.get_torch_device(), offload
-        )
-        backbone.cache_folder = folders.cache_folder()
+        backbone.patcher = ModelPatcher(backbone.networks, device, offload)
         return io.NodeOutput(backbone)
 
 

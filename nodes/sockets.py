@@ -6,11 +6,13 @@ import numpy as np
 import torch
 from comfy_api.latest import io
 from PIL import Image
+from torch.utils.weak import WeakIdKeyDictionary
 
+from .. import mst_core
 from ..mst_core.errors import MSTError
 from ..mst_core.options import OPTIONS
 from ..mst_core.storyboard import Storyboard
-from ..mst_core.types import CHOICES, LIMITS, Audio, Style
+from ..mst_core.types import CHOICES, LIMITS, Audio, PictureReading, Style
 
 CATEGORY = "audio/style transfer"
 
@@ -19,6 +21,8 @@ PictureSocket = io.Custom("MST_PICTURE")  # a PictureReading
 StyleSocket = io.Custom("MST_STYLE")  # a StyleChange
 GuideSocket = io.Custom("MST_GUIDE")  # the melody fields of EditSettings, as a dict
 RegionSocket = io.Custom("MST_REGION")  # start, end and fade of EditSettings, as a dict
+
+_readings = WeakIdKeyDictionary()  # an IMAGE -> its reading by each encoder
 
 
 class StyleChange(NamedTuple):
@@ -92,6 +96,14 @@ def pictures(image: torch.Tensor) -> list[Image.Image]:
     chosen = torch.linspace(0, len(image) - 1, min(len(image), 16)).round().long()
     levels = (image[chosen].cpu().float().clamp(0, 1) * 255).round().byte()
     return [Image.fromarray(picture.squeeze(-1).numpy()) for picture in levels]
+
+
+def read_image(image: torch.Tensor, encoder: str) -> PictureReading:
+    """Read once for as long as ComfyUI caches `image`, however often a node runs on it."""
+    known = _readings.setdefault(image, {})
+    if encoder not in known:
+        known[encoder] = mst_core.read_picture(pictures(image), encoder)
+    return known[encoder]
 
 
 def to_image(batch: list[Image.Image]) -> torch.Tensor:

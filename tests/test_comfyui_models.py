@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from comfy_server import example, example_graph, needs_browser, node
+from comfy_server import example, example_graph, needs_browser, node, one_box
 from support import lufs, shape
 from tiny_maa3 import write_tiny_maa3
 
@@ -70,7 +70,8 @@ def test_a_models_example_runs(family, server, page, short):
     assert {"ace": "ACE-Step 1 was", "ace15": "1.5 turbo was", "stable": "Open was"}[
         family
     ] in report
-    assert "so the slower exact guidance was used" in report  # no probe can read a random VAE
+    # No probe can read a random VAE, and only ACE-Step 1's has a mel to turn to.
+    assert ("so the slower exact guidance was used" in report) == (family != "ace")
     assert list((server.folder / "user").glob("*/probe-*.safetensors"))
 
 
@@ -137,6 +138,29 @@ def test_your_own_conditioning_sigmas_and_latent_are_used(server, short):
         assert not torch.equal(result(own_graph(server, **change)), first)
     assert "disconnect sigmas" in server.error(own_graph(server, preset="paper"))
     assert "need a backbone from" in server.error(own_graph(server, backbone=None))
+
+
+@pytest.mark.parametrize("form", ["sampler", "sampler with sigmas", "one box"])
+def test_another_seed_or_strength_loads_and_encodes_nothing_again(form, server, short):
+    unused = dict.fromkeys(("positive", "source_positive", "latent"))
+    sigmas = {} if "sigmas" in form else {"sigmas": None, "steps": 2}
+    graph = own_graph(server, **unused, **sigmas, style=["style", 0])
+    graph["backbone"]["inputs"] |= {"clip": ["tiny", 1], "variant": "turbo", "language": form}
+    words = {"style": "metal", "image_weight": 0.5, "source": "piano"}
+    graph["style"] = node("MST_CrossAdapterCondition", **words)
+    if form == "one box":
+        graph["edit"] = one_box("short.flac", melody=0, backbone=["backbone", 0])["edit"]
+    graph["save"] = node("EncodesSinceLastTime", audio=["edit", 0])
+    assert all(server.run(graph)["save"]["encodes"])
+    for change in ({"seed": 1}, {"strength": 0.5}):
+        graph["edit"]["inputs"] |= change
+        history = server.wait(server.queue(graph))
+        assert history["outputs"]["save"]["encodes"] == [0, 0]
+        cached = set(dict(history["status"]["messages"])["execution_cached"]["nodes"])
+        assert cached >= {"load", "tiny", "backbone"}
+        assert "edit" not in cached
+    graph["edit" if form == "one box" else "style"]["inputs"]["style"] = "jazz"
+    assert server.run(graph)["save"]["encodes"] == [0, 1]
 
 
 def test_the_check_node_passes_the_starter_and_fails_random_weights(server):

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import weakref
 from functools import cache
 from importlib import import_module
 from types import SimpleNamespace
@@ -119,7 +120,8 @@ def test_with_the_window_closed_the_tail_is_the_hosts_euler_sampler(
         backbone.encode(song),
     )
     styles = dict.fromkeys(("source", "target", "none"), core.Style("piano"))
-    ours = backbone.run(source, styles, lambda v: plan.edit(source, v, None))
+    edit_latent = plugin("mst_core.sampling.edit").edit_latent
+    ours = backbone.run(source, styles, lambda v: edit_latent(plan, source, v, None))
 
     noise = torch.randn(ours.shape, generator=seeded(7))
     euler = samplers.sampler_object("euler")
@@ -177,12 +179,14 @@ def test_the_right_shift_node_moves_the_schedule_and_the_wrong_one_is_named(
 
 
 @on_stable
-def test_a_flow_model_of_an_unknown_class_is_edited(tiny, parts, build, host, edit, song):
+def test_a_flow_model_of_an_unknown_class_is_edited(tiny, parts, build, host, edit, core, song):
     model = tiny.tiny_model("stable")
     model.model.__class__ = type("Newer", (type(model.model),), {})
     backbone = build(model=host.ModelSamplingSD3().patch(model, 2)[0])
     assert backbone.recipe.grid(2) == pytest.approx([1, 2 / 3, 0])
     assert shape(edit(backbone).audio) == shape(song)
+    with pytest.raises(core.MSTError, match="rf-edit cannot reach"):
+        edit(backbone, method="rf-edit")
 
 
 @each_family
@@ -215,6 +219,67 @@ def test_the_hosts_cfg_patches_are_left_out_and_the_report_says_so(parts, build,
     assert torch.equal(plain.audio.waveform, patched.audio.waveform)
     assert "CFG patches" in str(patched)
     assert "CFG patches" not in str(plain)
+
+
+@pytest.mark.parametrize(
+    ("family", "variant", "most"),
+    [("ace", "base", 60), ("ace15", "sft", 60), ("ace15", "turbo", 16), ("stable", "base", 60)],
+)
+def test_the_default_edit_is_cheap_and_turbo_keeps_to_its_own_timesteps(
+    variant, most, parts, build, edit, monkeypatch
+):
+    sigmas, apply = [], parts.model.model.apply_model
+    monkeypatch.setattr(
+        parts.model.model, "apply_model", lambda x, t, **o: sigmas.extend(t) or apply(x, t, **o)
+    )
+    result = edit(build(variant=variant), steps=None)
+    assert most - 3 < result.evaluations == len(sigmas) <= most
+    if variant == "turbo":  # of the eight in ACE-Step 1.5's own table for shift 3
+        assert torch.tensor(sigmas).unique().tolist() == pytest.approx([0.3, 9 / 14, 0.75, 0.9, 1])
+
+
+# Baselines
+
+
+@each_family
+def test_each_baseline_gives_a_sound_of_its_own(build, edit, song):
+    backbone = build()
+    methods = [{"method": name} for name in ("sdedit", "inversion", "rf-inversion", "rf-edit")]
+    results = [
+        edit(backbone, **{"steps": 2, "cfg": 2, "held_share": 0.5} | method).audio
+        for method in (*methods, {"method": "rf-edit", "held_share": 0})
+    ]
+    assert all(shape(result) == shape(song) for result in results)
+    assert len({float(result.waveform.sum()) for result in results}) == 5
+
+
+@each_family
+@pytest.mark.parametrize("words", ["jazz", "jazz and a great many more words " * 30])
+def test_a_tap_gets_one_row_of_the_later_blocks_values_however_entries_are_batched(
+    words, family, parts, build, core, song
+):
+    own = {"source": text(parts, "piano"), "target": text(parts, "rock") + text(parts, words)}
+    backbone, seen = build().bringing(own, None, None), []
+    source = backbone.encode(song)
+
+    def loop(v):
+        def at(name, tap):
+            with backbone.tapping(tap):
+                return v[name](source.latent, 0.6)
+
+        plain = v["target"](source.latent, 0.6)
+        assert torch.equal(at("target", lambda *both: seen.append(both) or both[1]), plain)
+        assert not torch.allclose(at("target", lambda _, values: 0 * values), plain, atol=1e-3)
+        with pytest.raises(ZeroDivisionError):
+            at("source", lambda *_: 1 / 0)
+        assert torch.equal(v["target"](source.latent, 0.6), plain)
+        return plain
+
+    backbone.run(source, dict.fromkeys(own, core.Style("x")), loop)
+    ((name, values),) = seen
+    width = {"ace": 32, "ace15": 16, "stable": 64}[family]
+    assert (name, len(values), values.shape[-1]) == ("block 1", 1, width)
+    assert not any(layer._forward_hooks for layer in parts.model.model.modules())
 
 
 # Conditioning
@@ -273,7 +338,8 @@ def test_the_source_sings_the_lyrics_of_your_own_conditioning(parts, build, core
 def test_audio_codes_are_stripped_from_every_branch_and_inputs_are_left_alone(parts, build, edit):
     clean = {name: text(parts, name) for name in ("source", "target", "none")}
     coded = {name: changed(value, audio_codes=[[5, 9, 2] * 3]) for name, value in clean.items()}
-    results = [edit(build().bringing(own, None, None)).audio.waveform for own in (clean, coded)]
+    backbones = [build().bringing(own, None, None) for own in (clean, coded)]
+    results = [edit(backbone, cfg=2).audio.waveform for backbone in backbones]
     assert torch.equal(*results)
     assert coded["none"][0][1]["audio_codes"] == [[5, 9, 2] * 3]
 
@@ -435,7 +501,8 @@ def test_your_own_latent_is_put_back_where_the_host_cropped_it_and_its_mask_hold
 
     plan = plugin("mst_core.sampling.plan").Plan(backbone.recipe, core.EditSettings(steps=4, cfg=1))
     styles = {"source": core.Style("piano"), "target": core.Style("metal")}
-    change = backbone.run(source, styles, lambda v: plan.edit(source, v, None)) - samples
+    edit_latent = plugin("mst_core.sampling.edit").edit_latent
+    change = backbone.run(source, styles, lambda v: edit_latent(plan, source, v, None)) - samples
     assert not change[..., :6].any()
     assert change[..., -6:].all()
 
@@ -514,6 +581,81 @@ def test_exact_guidance_decodes_short_windows_however_long_the_song(build, edit,
     edit(backbone, core.Audio(demo.waveform, demo.sample_rate), steps=2, melody=1, guidance="exact")
     assert max(lengths) < 3 * backbone.frame_rate_hz
     assert not backbone.codec._weights
+
+
+@on_ace
+def test_ace_steps_mel_is_the_one_its_vocoder_plays_and_stands_in_for_a_poor_probe(
+    parts, build, edit, plugin, song, monkeypatch
+):
+    backbone, vocoder = build(), parts.vae.first_stage_model.vocoder
+    codec, latent, heard = backbone.codec, backbone.encode(song).latent, []
+    bank = vocoder.mel_transform.mel_scale.fb.T
+    torch.testing.assert_close(torch.tensor(codec.mel_scale.filters()), bank, atol=1e-5, rtol=1e-3)
+    poor = SimpleNamespace(accuracy=0.5)
+    monkeypatch.setattr(plugin("mst_core.backbones.codec.listening"), "load_probe", lambda *_: poor)
+    with vocoder.backbone.register_forward_pre_hook(lambda _, mel: heard.append(*mel)):
+        codec.decode(latent)
+        torch.testing.assert_close(codec.magnitudes(latent), heard[0].clamp(max=9).exp())
+        plain, guided = (edit(backbone, steps=2, melody=melody) for melody in (0, 1))
+    assert len(heard) == 3  # once for each result, and never for guidance
+    assert not torch.equal(plain.audio.waveform, guided.audio.waveform)
+    assert "exact" not in str(guided)
+    assert not codec._weights
+
+
+# Running again
+
+
+@each_family
+def test_an_edit_leaves_what_is_kept_for_the_next_as_it_was(build, edit):
+    backbone, guided = build(), {"steps": 2, "melody": 1, "guidance": "exact"}
+    edit(backbone, steps=2, seed=5, strength=1, cfg=2)
+    assert torch.equal(*(edit(one, **guided).audio.waveform for one in (backbone, build())))
+
+
+@on_ace
+def test_your_own_inputs_give_the_same_copy_until_they_change(parts, build):
+    backbone, words, samples = build(), text(parts, "jazz"), torch.ones(2, 8, 16, 9)
+
+    def bring(words=words, sigma=0.5, rows=1):
+        return backbone.bringing(
+            {"target": words}, torch.tensor([sigma, 0]), {"samples": samples[:rows]}
+        )
+
+    for change in ({"words": text(parts, "rock")}, {"sigma": 0.4}, {"rows": 2}):
+        assert bring() is bring() is not bring(**change)
+    assert bring() is not backbone.bringing({"target": words}, None, None) is not bring()
+
+
+@on_ace
+@pytest.mark.parametrize("guidance", ["fast", "exact"])
+def test_a_dropped_backbone_is_freed_at_once_with_all_that_it_kept(guidance, build, edit):
+    backbone = build()
+    backbone.fits_probe = False
+    own = backbone.bringing({}, torch.tensor([0.5, 0]), None)
+    edit(backbone, steps=2)
+    edit(own, melody=1, guidance=guidance)
+    alive = [weakref.ref(part) for part in (backbone, own, backbone.codec)]
+    gc.disable()
+    try:
+        del backbone, own
+        assert [part() for part in alive] == [None] * 3
+    finally:
+        gc.enable()
+
+
+def test_the_default_starter_and_a_cached_images_reading_are_the_same_on_a_rerun(
+    plugin, core, monkeypatch
+):
+    ready, read_image = plugin("nodes.load").ready, plugin("nodes.sockets").read_image
+    assert ready(None) is ready(None)
+    monkeypatch.setitem(vars(core), "read_picture", lambda *_: torch.zeros(1))
+    image = torch.rand(1, 4, 4, 3, generator=seeded())
+    reading = weakref.ref(read_image(image, "vit"))
+    assert read_image(image, "vit") is reading() is not read_image(image, "clip")
+    assert read_image(image.clone(), "vit") is not reading()
+    del image
+    assert reading() is None
 
 
 # Leaving the host as it was

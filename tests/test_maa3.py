@@ -37,7 +37,7 @@ from mst_core.backbones.maa3.dit import DiT, attend, timestep
 from mst_core.backbones.maa3.mel import filterbank, log_mel
 from mst_core.backbones.maa3.sizes import under
 from mst_core.backbones.maa3.vae import VAE, VAESizes
-from mst_core.backbones.maa3.vocoder import Vocoder, VocoderSizes, fold_weight_norm
+from mst_core.backbones.maa3.vocoder import Vocoder, VocoderSizes
 from mst_core.types import PictureReading
 from mst_core.weights import load_pickle
 
@@ -75,7 +75,7 @@ def reference_network(kind, tensors, prefix):
 def reference_vocoder(prefix="", config="config"):
     tensors, metadata = reference("vocoder")
     sizes = VocoderSizes(**json.loads(metadata[config]))
-    weights = fold_weight_norm(under(tensors, f"{prefix}weights."))
+    weights = under(tensors, f"{prefix}weights.")
     return fill(lambda _: Vocoder(sizes), weights, SHARED, "a vocoder"), tensors
 
 
@@ -162,7 +162,6 @@ def test_full_size_names_and_shapes_equal_the_releases():
             part: {name: torch.empty(size) for name, size in keys[part]["keys"].items()}
             for part in ("dit", "vae", "vocoder")
         }
-        released["vocoder"] = fold_weight_norm(released["vocoder"])
         built = [
             ("dit", DiT(20, 1024, width=768, heads=32, depth=16)),
             ("dit", DiT.sized_for(released["dit"])),
@@ -295,13 +294,14 @@ def test_a_restyle_keeps_the_clips_shape_and_depends_on_the_style(model):
     assert not torch.allclose(first.waveform, other.waveform, atol=1e-4)
 
 
-def test_moving_takes_every_weight_and_keeps_it_usable_for_gradients(folder):
+def test_moving_takes_all_but_the_text_encoder_and_keeps_it_usable_for_gradients(folder):
     model = load_maa3(folder)
     with torch.inference_mode():
         model.to("meta")
-    parts = (model.dit, model.codec, model.text_encoder)
+    parts = (model.dit, model.codec)
     tensors = [tensor for part in parts for tensor in (*part.parameters(), *part.buffers())]
     assert all(tensor.is_meta and not tensor.is_inference() for tensor in tensors)
+    assert model.text_encoder("jazz").is_cpu
 
 
 # Loading
@@ -327,6 +327,7 @@ def set_args(folder, **changes):
 
 def assert_same(one, other):
     assert_close(one.networks.state_dict(), other.networks.state_dict(), atol=0, rtol=0)
+    assert torch.equal(one.text_encoder("jazz"), other.text_encoder("jazz"))
     assert one.codec.fingerprint == other.codec.fingerprint
 
 

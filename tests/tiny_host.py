@@ -5,6 +5,7 @@ As a custom node, this file stands in for the host's loaders, whose detection kn
 
 import io
 import math
+from collections import Counter
 from functools import partial
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -16,6 +17,7 @@ import torch
 from comfy.supported_models_base import ClipTarget
 
 CPU = torch.device("cpu")
+CALLS = Counter()  # of the parts that TinyCheckpoint has loaded
 CONFIGS = {
     "ace": (
         "ACEStep",
@@ -200,7 +202,26 @@ class TinyCheckpoint:
     def load(self, family, file):
         parts = tiny_parts(family)
         parts.model.cached_patcher_init = (None, (file,))
+        parts.vae.encode = partial(counted, "audio", parts.vae.encode)
+        encode = parts.clip.encode_from_tokens_scheduled
+        parts.clip.encode_from_tokens_scheduled = partial(counted, "text", encode)
         return parts.model, parts.clip, parts.vae
+
+
+def counted(name, function, *given, **named):
+    CALLS[name] += 1
+    return function(*given, **named)
+
+
+class EncodesSinceLastTime:
+    RETURN_TYPES, FUNCTION, OUTPUT_NODE = (), "show", True
+
+    @classmethod
+    def INPUT_TYPES(cls):
+        return {"required": {"audio": ("AUDIO", {})}}
+
+    def show(self, audio):
+        return {"ui": {"encodes": [CALLS.pop(name, 0) for name in ("audio", "text")]}}
 
 
 class ShapeOfAudio:
@@ -214,4 +235,6 @@ class ShapeOfAudio:
         return {"ui": {"shapes": [[audio["sample_rate"], *audio["waveform"].shape[1:]]]}}
 
 
-NODE_CLASS_MAPPINGS = {"ShapeOfAudio": ShapeOfAudio, "TinyCheckpoint": TinyCheckpoint}
+NODE_CLASS_MAPPINGS = {
+    kind.__name__: kind for kind in (EncodesSinceLastTime, ShapeOfAudio, TinyCheckpoint)
+}

@@ -1,6 +1,7 @@
-"""Where a cross-adapter joins each of the host's models."""
+"""The attention of each of the host's models: where an adapter joins it, and where its values are."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
@@ -9,8 +10,40 @@ from torch import Tensor
 from torch.utils.hooks import RemovableHandle
 
 from ...mst_core.backbones.adapter.mount import Mount, Read, between
+from ...mst_core.backbones.codec.tapping import tapped
 from ...mst_core.errors import MSTError
+from ...mst_core.types import ValueTap
 from .families import ACE_STEP, ACE_STEP_15, STABLE_AUDIO, identify
+
+_VALUE_LAYERS = {
+    ACE_STEP: lambda network: [block.attn.to_v for block in network.transformer_blocks],
+    ACE_STEP_15: lambda network: [block.self_attn.v_proj for block in network.decoder.layers],
+    STABLE_AUDIO: lambda network: [block.self_attn.to_qkv for block in network.transformer.layers],
+}
+
+
+def can_tap(model: Any) -> bool:
+    return identify(model) in _VALUE_LAYERS
+
+
+def tap_host(model: Any, tap: ValueTap) -> AbstractContextManager[None]:
+    """For one call of the host, in which `tap` is given one row of each layer's values.
+
+    The host runs a conditioning's entries as batch rows or one after another, as their shapes and
+    the free memory allow. So the first stands for all, and what takes its place does for all.
+    """
+    swaps: dict[str, Tensor | None] = {}
+
+    def once(name: str, values: Tensor) -> Tensor:
+        if name not in swaps:
+            used = tap(name, first := values[:1])
+            swaps[name] = None if used is first else used
+        swap = swaps[name]
+        return values if swap is None else swap.expand_as(values).contiguous()
+
+    family = identify(model)
+    layers = _VALUE_LAYERS[family](model.model.diffusion_model)
+    return tapped(layers, once, fused=family is STABLE_AUDIO)
 
 
 def mount_host(model: Any) -> Mount:

@@ -1,7 +1,9 @@
 """The host's models as a `Backbone`, with whatever of their own the user brings to the edit."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -19,13 +21,13 @@ from ...mst_core.backbones.codec.backbone import CODEC_DEFAULTS, CodecBackbone
 from ...mst_core.errors import MSTError
 from ...mst_core.features.facts import measure_facts
 from ...mst_core.features.spectrum import RATE_HZ
-from ...mst_core.types import Audio, EditLoop, Encoded, Recipe, Style
+from ...mst_core.types import Audio, EditLoop, Encoded, Recipe, Style, Tapping, ValueTap
 from .. import folders
 from . import conditioning
-from .attention import mount_host
-from .codec import HostCodec
+from .attention import can_tap, mount_host, tap_host
+from .codec import HostCodec, host_codec
 from .conditioning import Conditioning, Song
-from .families import identify, is_flow, require_matching_vae, with_variant
+from .families import Family, identify, is_flow, require_matching_vae, with_variant
 
 _CFG_PATCHES = ("sampler_cfg_function", "sampler_pre_cfg_function", "sampler_post_cfg_function")
 
@@ -52,13 +54,18 @@ class HostBackbone(CodecBackbone):
         require_matching_vae(vae, model, family)
         if lyrics.strip() and family.text_width and not family.is_ace:
             raise MSTError(f"{family.name} does not sing; leave lyrics empty.")
-        super().__init__(HostCodec(vae, model))
+        super().__init__(host_codec(vae, model))
         self.model, self.clip, self.family = model, clip, with_variant(family, model, variant)
         self.name = f"{self.family.name} ({model.model_dtype()}, VAE {vae.vae_dtype})"
         self.cache_folder = folders.cache_folder()
         self._lyrics, self._language = lyrics.strip(), language.strip().lower()
         self._conditionings: Mapping[str, Conditioning] = {}
         self._latent: dict | None = None
+        self._brought: tuple[object, HostBackbone] | None = None
+        # Copies share these two.
+        self._encodings: dict[object, Conditioning] = {}
+        self._taps: list[ValueTap] = []
+        self.tapping: Tapping | None = partial(_tapping, self._taps) if can_tap(model) else None
         self.recipe = Recipe(
             steps=self.family.steps,
             sigma_max=1.0,
@@ -66,9 +73,9 @@ class HostBackbone(CodecBackbone):
             cfg=self.family.cfg,
             apg=self.family.is_ace,
             window_frames=round(self.family.longest_s * self.frame_rate_hz),
-            **CODEC_DEFAULTS,
+            quick_steps=self.family.quick_steps,
+            **CODEC_DEFAULTS | {"grid": partial(_grid, model, self.family)},
         )
-        self.recipe = replace(self.recipe, grid=self._grid)
 
     @property
     def mount(self) -> Mount:
@@ -77,9 +84,15 @@ class HostBackbone(CodecBackbone):
     def bringing(
         self, conditionings: Mapping[str, Conditioning], sigmas: Tensor | None, latent: dict | None
     ) -> "HostBackbone":
-        """A copy that uses these. `conditionings` may name target, source and none."""
+        """A copy that uses these. `conditionings` may name target, source and none.
+
+        The same inputs give the same copy, so that its encoding of the audio is used again.
+        """
+        inputs = conditionings, sigmas, latent
+        if self._brought is not None and _same(self._brought[0], inputs):
+            return self._brought[1]
         own = copy.copy(self)
-        own._conditionings, own._latent = conditionings, latent
+        own._conditionings, own._latent, own._brought = conditionings, latent, None
         if sigmas is not None:
             if len(sigmas) < 2 or not (sigmas.diff() <= 0).all() or not sigmas[0] > 0:
                 raise MSTError("sigmas must fall, and hold at least one step; is denoise 0?")
@@ -88,7 +101,9 @@ class HostBackbone(CodecBackbone):
                     f"sigmas start at {sigmas[0]:.3g}, but {self.family.name}'s end at 1; "
                     "make them from this model."
                 )
-            own.recipe = replace(self.recipe, grid=lambda _: self._flow_times(sigmas))
+            times = _flow_times(self.model, sigmas)
+            own.recipe = replace(self.recipe, grid=lambda _: times)
+        self._brought = inputs, own
         return own
 
     def encode(self, audio: Audio) -> _Source:
@@ -120,28 +135,47 @@ class HostBackbone(CodecBackbone):
     def run(self, source: Any, conditions: Mapping[str, Style], loop: EditLoop) -> Tensor:
         guider = samplers.CFGGuider(self.model)
         cues = {name: cue(self, style) for name, style in conditions.items()}
-        guider.inner_set_conds(self._branches(cues, source.song))
+        branches, device = self._branches(cues, source.song), self.model.load_device
+        guider.inner_set_conds({n: conditioning.placed(c, device) for n, c in branches.items()})
         sampler = _Sampler(
-            lambda blind: loop({name: seeing(cues[name].picture, v) for name, v in blind.items()}),
-            partial(_velocity, is_flow(self.model)),
+            lambda blind: loop({n: seeing(cues[n].picture, v, device) for n, v in blind.items()}),
+            self._velocity,
             type(self.model.model).__name__ == "ACEStep15",
         )
         # This latent only sizes the conditioning, and the host's estimate of the memory needed.
         blank = torch.zeros_like(source.latent[..., : self.recipe.window_frames])
+        sigmas = _sigmas(self.model, self.family, self.recipe.steps)
         try:
-            guider.sample(blank, blank, sampler, self._sigmas(self.recipe.steps), seed=0)
+            guider.sample(blank, blank, sampler, sigmas, seed=0)
         finally:
             self.codec.release()
         return sampler.edited
 
+    def _velocity(
+        self, denoise: Callable[[Tensor, float], Tensor], x: Tensor, time: float
+    ) -> Tensor:
+        """A v-prediction model takes clean + sigma * noise, which is the flow's state rescaled."""
+        model_management.throw_exception_if_processing_interrupted()
+        with ExitStack() as hooks:
+            for tap in self._taps:
+                hooks.enter_context(tap_host(self.model, tap))
+            if is_flow(self.model):
+                return (x - denoise(x, time)) / time
+            return (x - denoise(x / (1 - time), time / (1 - time))) / time
+
     def _branches(self, cues: Mapping[str, Cue], song: Song) -> dict[str, Conditioning]:
-        branches = dict(self._conditionings)
+        """What the text encoder gave for the latest edit is used again."""
+        branches, known = dict(self._conditionings), self._encodings.copy()
+        self._encodings.clear()
         leader = branches.get("target") or branches.get("source")
         for name in sorted(cues.keys() - branches.keys(), reverse=True):  # none comes last
             if name == "none" and (self.family.is_ace or self.clip is None):
                 branches[name] = conditioning.zeroed(branches["target"])
                 continue
-            made = conditioning.encode(self.clip, self.family, cues[name].sentences, song)
+            sentences = cues[name].sentences
+            if (key := (*sentences, song)) not in known:
+                known[key] = conditioning.encode(self.clip, self.family, sentences, song)
+            made = self._encodings[key] = known[key]
             branches[name] = conditioning.shared_with(made, leader) if leader else made
         return conditioning.fit_for_editing({n: branches[n] for n in cues}, self.family, song)
 
@@ -172,25 +206,42 @@ class HostBackbone(CodecBackbone):
             )
         return tuple(notes)
 
-    def _sigmas(self, steps: int) -> Tensor:
-        sampling = self.model.get_model_object("model_sampling")
-        return samplers.calculate_sigmas(sampling, self.family.scheduler, steps)
 
-    def _grid(self, steps: int) -> Sequence[float]:
-        return self._flow_times(self._sigmas(steps))
-
-    def _flow_times(self, sigmas: Tensor) -> Sequence[float]:
-        sigmas = sigmas.double()
-        return (sigmas.clamp(max=1) if is_flow(self.model) else sigmas / (1 + sigmas)).tolist()
+@contextmanager
+def _tapping(taps: list[ValueTap], tap: ValueTap) -> Iterator[None]:
+    taps.append(tap)
+    try:
+        yield
+    finally:
+        taps.pop()
 
 
-def _velocity(
-    flows: bool, denoise: Callable[[Tensor, float], Tensor], x: Tensor, time: float
-) -> Tensor:
-    """A v-prediction model takes clean + sigma * noise, which is the flow's state rescaled."""
-    model_management.throw_exception_if_processing_interrupted()
-    clean = denoise(x, time) if flows else denoise(x / (1 - time), time / (1 - time))
-    return (x - clean) / time
+def _same(one: Any, other: Any) -> bool:
+    """Whether two nests hold the same objects, or equal tensors."""
+    if one is other:
+        return True
+    if torch.is_tensor(one) and torch.is_tensor(other):
+        return one.device == other.device and torch.equal(one, other)
+    if isinstance(one, Mapping) and isinstance(other, Mapping):
+        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
+    return isinstance(one, tuple) and all(map(_same, one, other))
+
+
+def _sigmas(model: Any, family: Family, steps: int) -> Tensor:
+    """Fewer steps than a distilled model's own are chosen from among its own."""
+    made = max(steps, family.steps) if family.is_distilled else steps
+    sampling = model.get_model_object("model_sampling")
+    sigmas = samplers.calculate_sigmas(sampling, family.scheduler, made)
+    return sigmas[[math.ceil(step * made / steps) for step in range(steps + 1)]]
+
+
+def _grid(model: Any, family: Family, steps: int) -> Sequence[float]:
+    return _flow_times(model, _sigmas(model, family, steps))
+
+
+def _flow_times(model: Any, sigmas: Tensor) -> Sequence[float]:
+    sigmas = sigmas.double()
+    return (sigmas.clamp(max=1) if is_flow(model) else sigmas / (1 + sigmas)).tolist()
 
 
 class _Sampler(samplers.Sampler):

@@ -11,9 +11,15 @@ from comfy import model_management
 from torch import Tensor, nn
 
 from ...mst_core.backbones.codec.backbone import fingerprint
+from ...mst_core.backbones.codec.mel import MelScale
 from ...mst_core.errors import MSTError
 
 _GRADIENT_BYTES = 4 * 2**30  # for one window of exact guidance, and the decoder in float32
+
+
+def host_codec(vae: Any, model: Any) -> "HostCodec":
+    has_mel = type(vae.first_stage_model).__name__ == "MusicDCAE"
+    return (_MelCodec if has_mel else HostCodec)(vae, model)
 
 
 class HostCodec:
@@ -50,8 +56,16 @@ class HostCodec:
         return wave[0].T.to("cpu", torch.float32, copy=True)
 
     def render(self, latent: Tensor) -> Tensor:
-        decoder = _Decoder(self._vae.first_stage_model)
-        if not self._weights:
+        return self._through(_Decoder(self._vae.first_stage_model), latent)[0]
+
+    def release(self) -> None:
+        """Free the copy of the decoder that gradients passed through."""
+        self._weights = {}
+
+    def _through(self, decoder: nn.Module, latent: Tensor) -> Tensor:
+        named = chain(decoder.named_parameters(), decoder.named_buffers())
+        needed = {name: x for name, x in named if ".encoder." not in name and x.is_floating_point()}
+        if needed.keys() != self._weights.keys():
             with torch.inference_mode():  # listing what is in use keeps the host from evicting it
                 # A model that was let go, but is not yet unloaded, is listed as None.
                 in_use = filter(None, model_management.loaded_models(only_currently_used=True))
@@ -62,17 +76,34 @@ class HostCodec:
             self._weights = {
                 name: tensor.detach().to(self._vae.device, torch.float32, copy=True)
                 for name, tensor in chain(decoder.named_parameters(), decoder.named_buffers())
-                if ".encoder." not in name and tensor.is_floating_point()
+                if name in needed
             }
         samples = self._format.process_out(latent).to(self._vae.device)
-        wave = torch.func.functional_call(decoder, self._weights, samples)
-        if samples.requires_grad and not wave.requires_grad:
+        decoded = torch.func.functional_call(decoder, self._weights, samples)
+        if not samples.requires_grad:  # so no edit is running, whose end would free the copy
+            self.release()
+        elif not decoded.requires_grad:
             raise MSTError("No gradient passes through this VAE's decoder; set melody to 0.")
-        return wave.to(latent.device)
+        return decoded.to(latent.device)
 
-    def release(self) -> None:
-        """Free the copy of the decoder that `render` made."""
-        self._weights = {}
+
+class _MelCodec(HostCodec):
+    """ACE-Step 1's. Its own decode turns gradients off, so its two halves are called directly."""
+
+    def __init__(self, vae: Any, model: Any) -> None:
+        super().__init__(vae, model)
+        mel = vae.first_stage_model.vocoder.mel_transform
+        self.mel_scale = MelScale(
+            mel.sample_rate, mel.n_fft, mel.hop_length, mel.n_mels, mel.f_min, mel.f_max
+        )
+
+    def render(self, latent: Tensor) -> Tensor:
+        stage = self._vae.first_stage_model
+        return self._through(nn.Sequential(_LogMel(stage), stage.vocoder), latent)[:, 0]
+
+    def magnitudes(self, latent: Tensor) -> Tensor:
+        stage = self._vae.first_stage_model
+        return self._through(_LogMel(stage), latent).clamp(max=3 * stage.max_mel_value).exp()
 
 
 class _Decoder(nn.Module):
@@ -81,13 +112,19 @@ class _Decoder(nn.Module):
         self.stage = stage
 
     def forward(self, samples: Tensor) -> Tensor:
-        stage = self.stage
-        if type(stage).__name__ != "MusicDCAE":
-            return stage.decode(samples)[0]
-        # ACE-Step 1's own decode turns gradients off, so its two halves are called directly.
-        mel = stage.dcae.decoder(samples / stage.scale_factor + stage.shift_factor)[0]
-        span = stage.max_mel_value - stage.min_mel_value
-        return stage.vocoder((mel + 1) / 2 * span + stage.min_mel_value)[:, 0]
+        return self.stage.decode(samples)
+
+
+class _LogMel(nn.Module):
+    def __init__(self, stage: Any) -> None:
+        super().__init__()
+        self.decoder = stage.dcae.decoder
+        self._scale, self._shift = stage.scale_factor, stage.shift_factor
+        self._low, self._high = stage.min_mel_value, stage.max_mel_value
+
+    def forward(self, samples: Tensor) -> Tensor:
+        mel = self.decoder(samples / self._scale + self._shift)[0]
+        return (mel + 1) / 2 * (self._high - self._low) + self._low
 
 
 @contextmanager

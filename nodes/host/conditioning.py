@@ -78,6 +78,16 @@ def shared_with(conditioning: Conditioning, leader: Conditioning) -> Conditionin
     return [[tensor, options | shared] for tensor, options in conditioning]
 
 
+def placed(conditioning: Conditioning, device: torch.device) -> Conditioning:
+    """With its words on `device`. The host would otherwise copy them there at every evaluation."""
+
+    def moved(options: dict[str, Any]) -> dict[str, Any]:
+        lyrics = options.get("conditioning_lyrics")
+        return options if lyrics is None else options | {"conditioning_lyrics": lyrics.to(device)}
+
+    return [[tensor.to(device), moved(options)] for tensor, options in conditioning]
+
+
 def fit_for_editing(
     branches: Mapping[str, Conditioning], family: Family, song: Song
 ) -> dict[str, Conditioning]:

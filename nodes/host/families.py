@@ -22,6 +22,8 @@ class Family:
     longest_s: float = 240  # that it takes at once
     hop: int | None = None  # of its own VAE
     text_width: int | None = None  # of its own text encoder
+    quick_steps: int = 20  # of our own edit, at three evaluations each
+    is_distilled: bool = False  # it knows only the timesteps of its own `steps`
 
 
 ACE_STEP = Family("ACE-Step 1", 60, 15.0, is_ace=True, longest_s=240, hop=4096, text_width=768)
@@ -75,7 +77,8 @@ def with_variant(family: Family, model: Any, variant: str) -> Family:
             "choose one in variant."
         )
     if variant == "turbo":
-        return replace(family, name=f"{family.name} turbo", steps=8, cfg=1.0)
+        name = f"{family.name} turbo"
+        return replace(family, name=name, steps=8, cfg=1.0, quick_steps=5, is_distilled=True)
     return family
 
 

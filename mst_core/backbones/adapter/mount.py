@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -46,6 +46,11 @@ class Shown(NamedTuple):
     keys: Tensor
     values: Tensor
 
+    def placed(self, device: torch.device | None) -> "Shown":
+        """On `device`, with its keys rotated once and for all."""
+        keys = torch.stack([self._rotated(block) for block in self.keys.to(device)])
+        return Shown(replace(self.mount, rotate=None), keys, self.values.to(device))
+
     @contextmanager
     def attached(self) -> Iterator[None]:
         with ExitStack() as hooks:  # clones of a model share its network, so none may stay behind
@@ -56,10 +61,7 @@ class Shown(NamedTuple):
 
     def _read(self, keys: Tensor, values: Tensor, queries: Tensor) -> Tensor:
         heads = self.mount.heads, self.mount.head_size
-        keys, values = (x.unflatten(-1, heads) for x in (keys, values))
-        if self.mount.rotate:
-            # The picture's segment lies before the first frame, whatever the music's length.
-            keys = self.mount.rotate(keys, torch.arange(-keys.shape[1], 0, device=keys.device))
+        keys, values = (x.unflatten(-1, heads) for x in (self._rotated(keys), values))
         keys, values = (
             x.to(queries).expand(len(queries), -1, -1, -1).transpose(1, 2) for x in (keys, values)
         )
@@ -67,14 +69,22 @@ class Shown(NamedTuple):
         read = functional.scaled_dot_product_attention(queries, keys, values)
         return read.transpose(1, 2).flatten(2)
 
+    def _rotated(self, keys: Tensor) -> Tensor:
+        if self.mount.rotate is None:
+            return keys
+        # The picture's segment lies before the first frame, whatever the music's length.
+        positions = torch.arange(-keys.shape[1], 0, device=keys.device)
+        return self.mount.rotate(keys.unflatten(-1, (self.mount.heads, -1)), positions).flatten(-2)
 
-def seeing(picture: Shown | None, inner: Velocity) -> Velocity:
-    """`inner` with the picture attached for each call."""
+
+def seeing(picture: Shown | None, inner: Velocity, device: torch.device | None = None) -> Velocity:
+    """`inner`, whose network is on `device`, with the picture attached for each call."""
     if picture is None:
         return inner
+    placed = picture.placed(device)
 
     def velocity(x: Tensor, sigma: float) -> Tensor:
-        with picture.attached():
+        with placed.attached():
             return inner(x, sigma)
 
     return velocity

@@ -22,7 +22,6 @@ CODEC_DEFAULTS: dict[str, Any] = {
     "noise_draws": 1,
     "melody_rate": 0.3,
     "melody_steps": 1,
-    "melody_carry": False,
     "steering": (0.0, 1 / EditSettings.strength),
     "depth": tuple(min(1.0, step / 20 / EditSettings.strength) for step in range(21)),
     "grid": lambda steps: [1 - step / steps for step in range(steps + 1)],
@@ -79,10 +78,21 @@ def fingerprint(*networks: nn.Module) -> str:
     return digest.hexdigest()[:24]
 
 
+def decoded_chroma(codec: Codec, latent: Tensor) -> Frames:
+    """Through the real decoder, all at once. There is one frame for each of the latent's."""
+    return _wave_chroma(codec, codec.render(latent))
+
+
+def _wave_chroma(codec: Codec, wave: Tensor) -> Frames:
+    values = differentiable_chroma(wave, codec.sample_rate, codec.hop)
+    return Frames(values, codec.sample_rate / codec.hop)
+
+
 class CodecBackbone:
     """Subclasses add `recipe`, `condition` and `run`."""
 
     cache_folder: Path | None = None  # for its probe; None is the user's own cache
+    fits_probe = True  # not worth it for a codec whose mel is cheap to make
 
     def __init__(self, codec: Codec) -> None:
         self.codec = codec
@@ -127,13 +137,11 @@ class CodecBackbone:
         return Audio(torch.cat(pieces, dim=-1), self.codec.sample_rate)
 
     def chroma(self, latent: Tensor) -> Frames:
-        """Through the real decoder, all at once. There is one frame for each of the latent's."""
-        return self.wave_chroma(self.codec.render(latent))
+        return decoded_chroma(self.codec, latent)
 
     def wave_chroma(self, wave: Tensor) -> Frames:
         """The same measure of a (channels, samples) wave at the codec's rate."""
-        values = differentiable_chroma(wave, self.codec.sample_rate, self.codec.hop)
-        return Frames(values, self.frame_rate_hz)
+        return _wave_chroma(self.codec, wave)
 
     def _pieces(self, frames: int) -> Iterator[Span]:
         return spans(frames, *(round(s * self.frame_rate_hz) for s in (_PIECE_S, _HALO_S)))

@@ -2,22 +2,25 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from ...types import Audio, EditLoop, Encoded, Recipe, Style
+from ...types import Audio, EditLoop, Encoded, Recipe, Style, ValueTap, Velocity
 from ..adapter.cues import cue
 from ..adapter.mount import Shown, seeing
 from ..adapter.mounts import mount_maa3
 from ..codec.backbone import CODEC_DEFAULTS, CodecBackbone
+from ..codec.tapping import tapped
 from .checkpoint import read_release
 from .codec import MelCodec
-from .dit import DiT, timestep
+from .dit import DiT, Reading, timestep
 from .mel import MEL_HOP, SAMPLE_RATE_HZ
+from .precision import quick_dtype
 from .release import Release, download_release, find_release
 from .text import TOKENS, TextEncoder
 
@@ -25,7 +28,7 @@ TRAINED_FRAMES = 312  # 9.984 s, the only length that the model has seen
 
 
 class Prompt(NamedTuple):
-    """The tokens of one or more prompts, and how much each counts: see `DiT.forward`."""
+    """The tokens of one or more prompts, and how much each counts: see `DiT.read`."""
 
     text: Tensor
     shares: Tensor | None = None
@@ -33,13 +36,14 @@ class Prompt(NamedTuple):
 
 
 class MakeAnAudio3(CodecBackbone):
-    name = "Make-An-Audio 3"
+    fits_probe = False
     recipe = Recipe(
         steps=24,
         sigma_max=23 / 24,
         sigma_min=15 / 24,
         cfg=3.0,
         window_frames=TRAINED_FRAMES,
+        quick_steps=11,  # four in the window and six in the tail, for 23 evaluations
         **CODEC_DEFAULTS,
     )
     codec: MelCodec
@@ -47,12 +51,13 @@ class MakeAnAudio3(CodecBackbone):
     def __init__(self, dit: DiT, codec: MelCodec, text_encoder: TextEncoder) -> None:
         super().__init__(codec)
         self.dit, self.text_encoder = dit, text_encoder
-        self._networks = nn.ModuleList([dit, codec, text_encoder])
+        self._networks = nn.ModuleList([dit, codec])
+        self.name = f"Make-An-Audio 3 ({codec.precision})"
         self.mount = mount_maa3(dit)
 
     @property
     def networks(self) -> nn.ModuleList:
-        """Every weight. After moving them some other way, call `to` as well."""
+        """All but the text encoder. After moving them some other way, call `to` as well."""
         return self._networks
 
     @property
@@ -104,33 +109,41 @@ class MakeAnAudio3(CodecBackbone):
         return Prompt(text, shares.repeat_interleave(TOKENS), picture)
 
     def run(self, source: Encoded, conditions: Mapping[str, Prompt], loop: EditLoop) -> Tensor:
-        return loop(
-            {
-                name: seeing(prompt.picture, partial(self._velocity, prompt))
-                for name, prompt in conditions.items()
-            }
-        )
+        return loop({name: self._branch(*prompt) for name, prompt in conditions.items()})
 
-    def _velocity(self, prompt: Prompt, x: Tensor, sigma: float) -> Tensor:
-        """The model's own time is 1 - sigma, so its velocity has the other sign."""
+    def tapping(self, tap: ValueTap) -> AbstractContextManager[None]:
+        blocks: Any = self.dit.blocks
+        return tapped([block.attention.wv for block in blocks], tap)
+
+    def _branch(self, text: Tensor, shares: Tensor | None, picture: Shown | None) -> Velocity:
         device = self.device
-        timesteps = torch.full((len(x),), timestep(sigma), device=device)
-        text = prompt.text.to(device).expand(len(x), -1, -1)
-        shares = None if prompt.shares is None else prompt.shares.to(device)
-        return -self.dit(x.to(device), timesteps, text, shares).to(x.device)
+        reading = self.dit.read(text.to(device), None if shares is None else shares.to(device))
+        return seeing(picture, partial(self._velocity, reading), device)
+
+    def _velocity(self, reading: Reading, x: Tensor, sigma: float) -> Tensor:
+        """The model's own time is 1 - sigma, so its velocity has the other sign."""
+        timesteps = torch.full((len(x),), timestep(sigma), device=self.device)
+        return -self.dit(x.to(self.device), timesteps, reading).to(x.device)
 
 
-def load_maa3(folder: str | Path | None = None, device: str | torch.device = "cpu") -> MakeAnAudio3:
-    """The released model, from the authors' hub space, a `folder`, or the checkpoint's own path."""
+def load_maa3(
+    folder: str | Path | None = None,
+    device: str | torch.device = "cpu",
+    precision: torch.dtype | None = None,
+) -> MakeAnAudio3:
+    """The released model, from the authors' hub space, a `folder`, or the checkpoint's own path.
+
+    `precision` is that of its wide layers: by default bfloat16, if that is quick on `device`.
+    """
     release = None if folder is None else find_release(Path(folder).expanduser().absolute())
-    written = () if release is None else release.stamps()
+    written, device = () if release is None else release.stamps(), torch.device(device)
     # Its last user may have moved the cached model.
-    return _cached(release, torch.device(device), written).to(device)
+    return _cached(release, device, precision or quick_dtype(device), written).to(device)
 
 
 @lru_cache(maxsize=1)
 def _cached(
-    release: Release | None, device: torch.device, written: tuple[int, ...]
+    release: Release | None, device: torch.device, precision: torch.dtype, written: tuple[int, ...]
 ) -> MakeAnAudio3:
     with torch.inference_mode(False):  # weights read inside it could not pass gradients
-        return MakeAnAudio3(*read_release(release or download_release()))
+        return MakeAnAudio3(*read_release(release or download_release(), precision))

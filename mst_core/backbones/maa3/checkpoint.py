@@ -15,12 +15,14 @@ from ...files import open_input
 from ...weights import load_pickle, load_safetensors
 from .codec import MelCodec
 from .dit import DiT
+from .mapping import note_mapped
 from .mel import MEL_BANDS, MEL_HOP, SAMPLE_RATE_HZ
+from .precision import narrow_linears
 from .release import Release
 from .sizes import under
 from .text import TextEncoder, read_tokenizer, t5_sized_for
 from .vae import VAE
-from .vocoder import Vocoder, VocoderSizes, fold_weight_norm
+from .vocoder import Vocoder, VocoderSizes
 
 DIT_PREFIX, VAE_PREFIX = "model.diffusion_model.", "first_stage_model."
 T5_PREFIX = "cond_stage_model.transformer."
@@ -30,7 +32,7 @@ Weights = Mapping[str, Tensor]
 Net = TypeVar("Net", bound=nn.Module)
 
 
-def read_release(release: Release) -> tuple[DiT, MelCodec, TextEncoder]:
+def read_release(release: Release, precision: torch.dtype) -> tuple[DiT, MelCodec, TextEncoder]:
     """On the CPU. The files are mapped, not read, so a wrong one is refused at once."""
     path = release.checkpoint
     weights = _entry(path, "state_dict", _MUSIC)
@@ -45,7 +47,8 @@ def read_release(release: Release) -> tuple[DiT, MelCodec, TextEncoder]:
     vae = _vae(release, under(weights, VAE_PREFIX), dit)
     vocoder = _vocoder(*release.vocoder())
     text = _text_encoder(release, under(weights, T5_PREFIX), dit)
-    return dit, MelCodec(vae, vocoder, float(scale)), text
+    narrow_linears(dit, precision)
+    return dit, MelCodec(vae, vocoder, float(scale), precision), text
 
 
 def fill(build: Callable[[Weights], Net], weights: Weights, path: Path, role: str) -> Net:
@@ -79,7 +82,11 @@ def _entry(path: Path, entry: str, role: str) -> dict[str, Tensor]:
     if not isinstance(content.get(entry), Mapping):
         is_vocoder = "generator" in content
         raise _wrong(path, role, "it is a vocoder" if is_vocoder else f"it has no {entry}")
-    return {str(name): value for name, value in content[entry].items() if torch.is_tensor(value)}
+    weights = {str(name): value for name, value in content[entry].items() if torch.is_tensor(value)}
+    with open_input(path) as file:
+        if file.read(2) == b"PK":  # torch's older format is read, not mapped
+            note_mapped(weights.values())
+    return weights
 
 
 def _vae(release: Release, weights: Weights, dit: DiT) -> VAE:
@@ -108,11 +115,7 @@ def _vocoder(path: Path, args_path: Path) -> Vocoder:
     needed = MEL_BANDS, MEL_HOP, SAMPLE_RATE_HZ
     _require_match(f"The vocoder in {args_path}", "mel bands, hop and sample rate", found, needed)
     role = f"the vocoder that its {args_path.name} describes"
-    try:
-        weights = fold_weight_norm(_entry(path, "generator", role))
-    except _MISSHAPEN as error:
-        raise _wrong(path, role, "its layers have other shapes") from error
-    return fill(lambda _: vocoder, weights, path, role)
+    return fill(lambda _: vocoder, _entry(path, "generator", role), path, role)
 
 
 def _read_args(path: Path) -> dict[str, Any]:
@@ -136,7 +139,7 @@ def _text_encoder(release: Release, weights: Weights, dit: DiT) -> TextEncoder:
     tokenizer_path = release.tokenizer()
     tokenizer = read_tokenizer(tokenizer_path)
     t5 = fill(t5_sized_for, weights, path, role)
-    t5.set_input_embeddings(t5.shared)  # so that a GPU gets one copy
+    t5.set_input_embeddings(t5.shared)  # so that it holds one table
     vocabulary, width = t5.shared.weight.shape
     _require_match(f"The text encoder in {path}", "channels", width, dit.text_width)
     if tokenizer.get_vocab_size() > vocabulary:

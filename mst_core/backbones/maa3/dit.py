@@ -2,15 +2,32 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .precision import Linear
 from .sizes import count
 
 _TIME_WIDTH = 256
 _NORM_EPS = 1e-5
+
+
+class Words(NamedTuple):
+    """A text as one block's attention reads it: see `attend`."""
+
+    keys: Tensor
+    values: Tensor
+    bias: Tensor | None
+
+
+class Reading(NamedTuple):
+    """All that the model takes from a text. It is the same at every step."""
+
+    pooled: Tensor
+    words: list[Words]  # for each block
 
 
 def timestep(sigma: float) -> int:
@@ -57,34 +74,40 @@ class Attention(nn.Module):
     def __init__(self, width: int, heads: int, text_width: int) -> None:
         super().__init__()
         self.heads = heads
-        self.wq, self.wk, self.wv, self.wo = (nn.Linear(width, width, bias=False) for _ in range(4))
-        self.wk_y, self.wv_y = (nn.Linear(text_width, width, bias=False) for _ in range(2))
+        self.wq, self.wk, self.wv, self.wo = (Linear(width, width, bias=False) for _ in range(4))
+        self.wk_y, self.wv_y = (Linear(text_width, width, bias=False) for _ in range(2))
         self.gate = nn.Parameter(torch.zeros(heads))
         self.q_rotated = nn.Identity()
 
-    def forward(self, x: Tensor, turns: Tensor, text: Tensor, bias: Tensor | None) -> Tensor:
-        def split(tokens: Tensor) -> Tensor:
-            return tokens.unflatten(-1, (self.heads, -1))
+    def read(self, text: Tensor, bias: Tensor | None) -> Words:
+        dtype = self.wq.weight.dtype
+        keys, values = (self._split(layer(text)).to(dtype) for layer in (self.wk_y, self.wv_y))
+        return Words(keys, values, None if bias is None else bias.to(dtype))
 
-        query = self.q_rotated(rotate(split(self.wq(x)), turns))
-        heard = attend(query, rotate(split(self.wk(x)), turns), split(self.wv(x)))
-        read = attend(query, split(self.wk_y(text)), split(self.wv_y(text)), bias)
+    def forward(self, x: Tensor, turns: Tensor, words: Words) -> Tensor:
+        query = self.q_rotated(rotate(self._split(self.wq(x)), turns))
+        heard = attend(query, rotate(self._split(self.wk(x)), turns), self._split(self.wv(x)))
+        keys, values = (part.expand(len(x), -1, -1, -1) for part in (words.keys, words.values))
+        read = attend(query, keys, values, words.bias)
         return self.wo(torch.addcmul(heard, self.gate.tanh()[:, None], read).flatten(-2))
+
+    def _split(self, tokens: Tensor) -> Tensor:
+        return tokens.unflatten(-1, (self.heads, -1))
 
 
 class FeedForward(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         inner = 256 * math.ceil(8 * width // 3 / 256)
-        self.w1, self.w3 = (nn.Linear(width, inner, bias=False) for _ in range(2))
-        self.w2 = nn.Linear(inner, width, bias=False)
+        self.w1, self.w3 = (Linear(width, inner, bias=False) for _ in range(2))
+        self.w2 = Linear(inner, width, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.w2(functional.silu(self.w1(x)) * self.w3(x))
 
 
 def _modulation(width: int, parts: int) -> nn.Module:
-    return nn.Sequential(nn.SiLU(), nn.Linear(width, parts * width))
+    return nn.Sequential(nn.SiLU(), Linear(width, parts * width))
 
 
 class Block(nn.Module):
@@ -96,12 +119,14 @@ class Block(nn.Module):
         self.attention = Attention(width, heads, text_width)
         self.feed_forward = FeedForward(width)
 
-    def forward(
-        self, x: Tensor, summary: Tensor, turns: Tensor, text: Tensor, bias: Tensor | None
-    ) -> Tensor:
-        shift1, scale1, gate1, shift2, scale2, gate2 = self.adaLN_modulation(summary).chunk(6, -1)
+    def read(self, text: Tensor, bias: Tensor | None) -> Words:
+        return self.attention.read(self.attention_y_norm(text), bias)
+
+    def forward(self, x: Tensor, summary: Tensor, turns: Tensor, words: Words) -> Tensor:
+        modulation = self.adaLN_modulation(summary).float()
+        shift1, scale1, gate1, shift2, scale2, gate2 = modulation.chunk(6, -1)
         normed = _modulate(self.attention_norm(x), shift1, scale1)
-        x = x + gate1 * self.attention(normed, turns, self.attention_y_norm(text), bias)
+        x = x + gate1 * self.attention(normed, turns, words)
         return x + gate2 * self.feed_forward(_modulate(self.ffn_norm(x), shift2, scale2))
 
 
@@ -123,7 +148,7 @@ class FinalLayer(nn.Module):
 
     def forward(self, x: Tensor, summary: Tensor) -> Tensor:
         normed = functional.layer_norm(x, x.shape[-1:], eps=1e-6)
-        return self.linear(_modulate(normed, *self.adaLN_modulation(summary).chunk(2, -1)))
+        return self.linear(_modulate(normed, *self.adaLN_modulation(summary).float().chunk(2, -1)))
 
 
 class DiT(nn.Module):
@@ -143,19 +168,23 @@ class DiT(nn.Module):
         heads = len(weights["blocks.0.attention.gate"])
         return cls(channels, text_width, width, heads, count(weights, "blocks."))
 
-    def forward(
-        self, x: Tensor, timesteps: Tensor, text: Tensor, shares: Tensor | None = None
-    ) -> Tensor:
-        """The velocity of `x`, (batch, channels, frames), from noise towards data.
+    def read(self, text: Tensor, shares: Tensor | None = None) -> Reading:
+        """`text` is (batch or 1, tokens, text_width).
 
-        `text` is (batch, tokens, text_width). `shares`, (tokens,) with a sum of 1, says how much
-        each token counts, in the pooled text and in attention; by default all count alike.
+        `shares`, (tokens,) with a sum of 1, says how much each token counts, in the pooled text
+        and in attention; by default all count alike.
         """
         pooled = text.mean(dim=1) if shares is None else shares @ text
-        bias = None if shares is None else shares.log()[None]
-        summary = (self.t_embedder(timesteps) + self.cap_embedder(pooled))[:, None]
+        bias = None if shares is None else (shares / shares.max()).log()[None]
+        blocks: Any = self.blocks
+        return Reading(self.cap_embedder(pooled), [block.read(text, bias) for block in blocks])
+
+    def forward(self, x: Tensor, timesteps: Tensor, text: Tensor | Reading) -> Tensor:
+        """The velocity of `x`, (batch, channels, frames), from noise towards data."""
+        reading = text if isinstance(text, Reading) else self.read(text)
+        summary = (self.t_embedder(timesteps) + reading.pooled)[:, None]
         turns = turns_at(torch.arange(x.shape[-1], device=x.device), self.head_size)
         hidden = self.proj_in(x.mT)
-        for block in self.blocks:
-            hidden = block(hidden, summary, turns, text, bias)
+        for block, words in zip(self.blocks, reading.words, strict=True):
+            hidden = block(hidden, summary, turns, words)
         return self.final_layer(hidden, summary).mT

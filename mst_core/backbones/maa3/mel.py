@@ -2,22 +2,23 @@
 
 from functools import cache
 
-import librosa
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..codec.mel import MelScale
+
 SAMPLE_RATE_HZ = 16_000
 MEL_HOP = 256
 MEL_BANDS = 80
 _FFT_SIZE = 1024
+MEL_SCALE = MelScale(SAMPLE_RATE_HZ, _FFT_SIZE, MEL_HOP, MEL_BANDS, 0, 8000)
 
 
 @cache
 def filterbank() -> np.ndarray:
-    """(MEL_BANDS, bins), on the Slaney scale from 0 to 8 kHz."""
-    return librosa.filters.mel(sr=SAMPLE_RATE_HZ, n_fft=_FFT_SIZE, n_mels=MEL_BANDS)
+    return MEL_SCALE.filters()
 
 
 def log_mel(wave: Tensor) -> Tensor:

@@ -1,18 +1,21 @@
 """Prompts as flan-t5-large encodes them."""
 
 from collections.abc import Mapping
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from tokenizers import Tokenizer
-from torch import Tensor, nn
+from torch import Tensor
 
 from ...errors import MSTError
+from .mapping import passing
 from .sizes import count
 
 TOKENS = 77
 _PAD, _END = 0, 1
+_REMEMBERED = 32  # prompts, of 0.3 MB each
 
 
 def read_tokenizer(path: Path) -> Tokenizer:
@@ -48,13 +51,20 @@ def t5_sized_for(weights: Mapping[str, Tensor]) -> Any:
     return T5EncoderModel(T5Config(**sizes))
 
 
-class TextEncoder(nn.Module):
-    def __init__(self, t5: Any, tokenizer: Tokenizer) -> None:
-        super().__init__()
-        self.t5, self.tokenizer = t5, tokenizer
+class TextEncoder:
+    """It runs once for a prompt, so it stays in its file, off the GPU and in float32."""
 
-    @torch.no_grad()
-    def forward(self, prompt: str) -> Tensor:
-        """(1, TOKENS, width). Nothing is masked: the model was trained to read the padding too."""
-        ids = self.tokenizer.encode(" ".join(prompt.split())).ids
-        return self.t5(torch.tensor([ids], device=self.t5.shared.weight.device)).last_hidden_state
+    def __init__(self, t5: Any, tokenizer: Tokenizer) -> None:
+        self.t5, self.tokenizer = t5, tokenizer
+        self._encode = lru_cache(_REMEMBERED)(partial(_encode, t5))
+
+    def __call__(self, prompt: str) -> Tensor:
+        """(1, TOKENS, width), on the CPU."""
+        return self._encode(tuple(self.tokenizer.encode(" ".join(prompt.split())).ids)).clone()
+
+
+@torch.no_grad()
+def _encode(t5: Any, ids: tuple[int, ...]) -> Tensor:
+    """Nothing is masked or cut: the model was trained to read the padding too."""
+    with passing(t5):
+        return t5(torch.tensor([ids])).last_hidden_state

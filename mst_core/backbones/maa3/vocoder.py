@@ -5,7 +5,7 @@ makes the per-channel filters several times faster than 1-D convolutions do, wit
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -35,23 +35,34 @@ class VocoderSizes:
     snake_logscale: bool
 
 
-def fold_weight_norm(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """The released weights as `Vocoder` holds them: each length and direction as one kernel."""
-    folded = {name: value for name, value in weights.items() if not name.endswith(("_g", "_v"))}
-    for stem in (name.removesuffix("_v") for name in weights if name.endswith("_v")):
-        length, direction = weights[f"{stem}_g"].float(), weights[f"{stem}_v"].float()
-        kernel = direction * (length / direction.norm(dim=(1, 2), keepdim=True))
-        folded[stem] = _channels_last(kernel)
-    return folded
-
-
 def _channels_last(signal: Tensor) -> Tensor:
     return signal[:, :, None].contiguous(memory_format=torch.channels_last)
 
 
-def _conv(before: int, after: int, kernel: int, dilation: int = 1) -> nn.Conv2d:
+class _Normed(nn.Module):
+    """A convolution whose kernel is stored as a length and a direction, as in the file.
+
+    They are joined at each call, which costs little and lets the weights stay mapped.
+    """
+
+    def __init__(self, plain: nn.Conv1d | nn.ConvTranspose1d) -> None:
+        super().__init__()
+        self.weight_g = nn.Parameter(plain.weight.detach().norm(dim=(1, 2), keepdim=True))
+        self.weight_v, self.bias = plain.weight, plain.bias
+        self.stride, self.dilation = (1, *plain.stride), (1, *plain.dilation)
+        self.padding, self.transposed = (0, int(plain.padding[0])), plain.transposed
+
+    def forward(self, x: Tensor) -> Tensor:
+        gain = self.weight_g / self.weight_v.norm(dim=(1, 2), keepdim=True)
+        kernel = (self.weight_v * gain)[:, :, None]
+        if self.transposed:
+            return functional.conv_transpose2d(x, kernel, self.bias, self.stride, self.padding)
+        return functional.conv2d(x, kernel, self.bias, self.stride, self.padding, self.dilation)
+
+
+def _conv(before: int, after: int, kernel: int, dilation: int = 1) -> _Normed:
     padding = dilation * (kernel - 1) // 2
-    return nn.Conv2d(before, after, (1, kernel), padding=(0, padding), dilation=(1, dilation))
+    return _Normed(nn.Conv1d(before, after, kernel, padding=padding, dilation=dilation))
 
 
 class _Filter(nn.Module):
@@ -124,7 +135,7 @@ class Residual(nn.Module):
 
     def __init__(self, width: int, kernel: int, dilations: Sequence[int], sizes: VocoderSizes):
         super().__init__()
-        self.branches: list[tuple[nn.Conv2d, ...]]
+        self.branches: list[tuple[_Normed, ...]]
         if sizes.resblock == "1":
             self.branches = [
                 (_conv(width, width, kernel, dilation), _conv(width, width, kernel))
@@ -136,7 +147,7 @@ class Residual(nn.Module):
             self.convs = nn.ModuleList(conv for (conv,) in self.branches)
         convs = [conv for branch in self.branches for conv in branch]
         self.activations = nn.ModuleList(Activation(width, sizes) for _ in convs)
-        self.reach = sum(int(conv.padding[1]) + _ACTIVATION_REACH for conv in convs)
+        self.reach = sum(conv.padding[1] + _ACTIVATION_REACH for conv in convs)
 
     def forward(self, x: Tensor) -> Tensor:
         activations = iter(self.activations)
@@ -158,8 +169,7 @@ class Vocoder(nn.Module):
         self.hop, reach = 1, 3.0
         shapes = list(zip(sizes.resblock_kernel_sizes, sizes.resblock_dilation_sizes, strict=True))
         for rate, kernel in zip(sizes.upsample_rates, sizes.upsample_kernel_sizes, strict=True):
-            padding = (0, (kernel - rate) // 2)
-            up = nn.ConvTranspose2d(width, width // 2, (1, kernel), (1, rate), padding)
+            up = _Normed(nn.ConvTranspose1d(width, width // 2, kernel, rate, (kernel - rate) // 2))
             width, self.hop = width // 2, self.hop * rate
             blocks = [Residual(width, *shape, sizes) for shape in shapes]
             self.ups.append(nn.Sequential(up))
