@@ -1,107 +1,72 @@
-"""Time and memory of a restyle: python benchmarks/speed.py [SONG] [--seconds 10 100 ...]
+"""Time and memory of every feature, beside peers: python benchmarks/speed.py [SONG ...]
 
-The song is repeated or cut to each length. Every figure comes from a process of its own, held to
-two threads. Python and the node are timed once loaded, on styles that they have not yet played;
-the command line is timed from a cold start. The node is timed if COMFYUI_PATH is set.
+The songs are joined, and repeated if need be; give music that nothing was tuned on. Each feature,
+length and route has a process of its own (a real server, for the node), held to `--threads`.
+
+Cold is the first result of that process: from its launch for Python and the command line, and
+from the queueing of the first graph for the node. Warm is the median of its later results, each on
+another stretch of the music and with other words, so that no cache answers for it; only the picture
+and the style's recording stay the same. Python's warm figure leaves out reading and writing files.
+The command line's is a further call in the same process, as a row of `mst batch` is. Memory is the
+process's peak, as Linux counts it.
+
+The node needs COMFYUI_PATH. The Basic Pitch peer needs a General MIDI soundfont and
+    pip install onnxruntime pretty_midi mir_eval resampy
+    pip install --no-deps basic-pitch tinysoundfont
 """
 
 import argparse
 import os
-import statistics
-import subprocess
-import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
-DEMO = ROOT / "mst_core" / "demo" / "mst_demo.ogg"
-STYLES = ("a string quartet", "hard rock", "deep house")
+from timing.bench import Bench
+from timing.features import DEMO, FEATURES, ROUTES
+from timing.peers import PEERS
+from timing.rows import ROWS
 
 
-def median_s(restyle: Callable[[str], object], seconds: float) -> float:
-    times = []
-    for style in STYLES[: 3 if seconds <= 60 else 1]:
-        start = time.perf_counter()
-        restyle(style)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
-def time_python(path: Path) -> None:
-    import mst_core
-
-    starter, audio = mst_core.load_starter(), mst_core.read_audio(path)
-    mst_core.restyle(mst_core.read_audio(DEMO), "marimba", backbone=starter)
-    print(
-        median_s(lambda style: mst_core.restyle(audio, style, backbone=starter), audio.duration_s)
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
 
+    def some(flag: str, names: dict | tuple, count: str = "+") -> None:
+        text = f"any of {', '.join(names)} (default: all)"
+        parser.add_argument(flag, nargs=count, choices=names, default=names, metavar="X", help=text)
 
-def time_node(path: Path, seconds: float) -> float:
-    sys.path.insert(0, str(ROOT / "tests"))
-    from comfy_server import one_box, running
-
-    with (
-        tempfile.TemporaryDirectory() as base,
-        running(Path(os.environ["COMFYUI_PATH"]), Path(base)) as server,
-    ):
-        (server.folder / "input" / path.name).write_bytes(path.read_bytes())
-        server.run(one_box(style="marimba"))
-        return median_s(lambda style: server.run(one_box(path.name, style=style)), seconds)
-
-
-def child(*arguments: object) -> tuple[str, float, float]:
-    """Its output, its wall time, and its peak memory in GB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, text=True
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return process.stdout.read(), time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("song", nargs="?", type=Path, default=DEMO)
-    parser.add_argument("--seconds", nargs="+", type=float, default=[10, 100])
-    parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("songs", nargs="*", type=Path, default=[DEMO], metavar="SONG")
+    parser.add_argument("--seconds", nargs="+", type=float, default=[10, 180, 1800])
+    some("--rows", ROWS)
+    some("--features", FEATURES)
+    some("--routes", ROUTES)
+    some("--peers", PEERS, "*")
+    parser.add_argument("--warm-only", action="store_true", help="warm up on 10 s; no cold figure")
+    parser.add_argument("--repeats", type=int, help="warm runs (default: 3 up to 60 s, then 1)")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--soundfont", type=Path, default="/usr/share/sounds/sf2/FluidR3_GM.sf2")
+    parser.add_argument("--large-weights", type=Path, help="a folder to keep those weights in")
+    parser.add_argument("--save", type=Path, help="each figure is added to this file, as JSON")
     arguments = parser.parse_args()
-    if arguments.child:
-        time_python(arguments.song)
-        return
+    for song in arguments.songs:
+        if not song.is_file():
+            parser.error(f"{song} does not exist")
+    if arguments.repeats is not None and arguments.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    return arguments
 
-    import numpy as np
-    import soundfile
 
-    os.environ["OMP_NUM_THREADS"] = "2"
-    song, rate = soundfile.read(arguments.song, dtype="int16", always_2d=True)
+def main() -> int:
+    arguments = parse()
+    for library in ("OMP", "MKL", "OPENBLAS", "NUMBA"):
+        os.environ[f"{library}_NUM_THREADS"] = str(arguments.threads)
     with tempfile.TemporaryDirectory() as folder:
-        path, out = Path(folder, "in.wav"), Path(folder, "out.wav")
-        for seconds in arguments.seconds:
-            soundfile.write(path, np.resize(song, (int(seconds * rate), song.shape[1])), rate)
-            printed, _, python_gb = child(__file__, path, "--child")
-            _, cli_s, cli_gb = child(
-                "-m",
-                "mst_core",
-                "restyle",
-                path,
-                "-o",
-                out,
-                "--style",
-                STYLES[1],
-                "--device",
-                "cpu",
-            )
-            line = f"{seconds:g} s: Python {float(printed):.2f} s ({python_gb:.2f} GB)"
-            line += f", {seconds / float(printed):.1f}x real time"
-            line += f", CLI {cli_s:.1f} s ({cli_gb:.2f} GB)"
-            if "COMFYUI_PATH" in os.environ:
-                line += f", node {time_node(path, seconds):.2f} s"
-            print(line, flush=True)
+        bench = Bench(arguments, Path(folder))
+        for row in arguments.rows:
+            for table in ROWS[row](bench):
+                print(table, end="\n\n", flush=True)
+    return int(bench.has_failed)
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())
