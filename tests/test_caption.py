@@ -118,6 +118,7 @@ def test_what_is_half_said_stays_unknown():
     assert "tempo: fast (agreement 1.00)" in str(read)
     assert "half of a key: F." in str(read)
     assert read.style_prompt == "music with trumpet"
+    assert "tempo: slow (doubtful" in str(describe_music(caption="a ballad"))
 
 
 def test_mentions_are_readings():

@@ -84,7 +84,7 @@ def test_style_words_leave_out_a_doubtful_genre_and_the_singer():
         Description(**heard, prompt="-", doubtful=()).style_prompt
         == "calm jazz music with banjo and drums"
     )
-    unsure = Description(**heard, prompt="-", doubtful=("style", "mood"))
+    unsure = Description(**heard, prompt="-", duration_s=9, doubtful=("style", "mood"))
     assert unsure.style_prompt == "music with banjo and drums"
     assert "style: jazz (doubtful" in str(unsure)
     assert "instruments: banjo, drums, vocals (agreement" in str(unsure)

@@ -14,7 +14,7 @@ from ..errors import MSTError
 from .agreement import UNKNOWN, Answer, Value
 from .vocabulary import FAMILIES, METRES, MOODS, OTHERWISE, PACES, STYLES
 
-_ENOUGH = 0.6
+ENOUGH = 0.6
 _MOST_CHARACTERS = 10_000
 _HINT = 0.5  # how sure a hint is; a statement is 1
 _SIGNS = str.maketrans({"♯": "#", "♭": "b", "\u2044": "/", "\u2019": "'", "_": " ", "&": " and "})
@@ -134,7 +134,7 @@ def read_caption(caption: str) -> Stated:
         _vote([(bpm, 1.0) for bpm in _tempos(text)]),
         _vote([key for key in keys if " " in key[0]]),
         _vote(metres or said("time_signature")),  # a waltz may be written in 6/8
-        Answer(tuple(named), 1 - disputed / len(named) / 2, _ENOUGH) if named else UNKNOWN,
+        Answer(tuple(named), 1 - disputed / len(named) / 2, ENOUGH) if named else UNKNOWN,
         _vote(said("style")),
         _vote(said("mood")),
         _vote(said("pace")),
@@ -162,32 +162,26 @@ def _vote(readings: Sequence[tuple[Value, float]]) -> Answer[Value]:
         votes[value] += round(100 * weight**2)  # so that two hints do not match a statement
     ((best, count),) = votes.most_common(1)
     surest = max(weight for value, weight in readings if value == best)
-    return Answer(best, surest * count / votes.total(), _ENOUGH)
+    return Answer(best, surest * count / votes.total(), ENOUGH)
 
 
 def _mentions(text: str) -> Iterator[_Mention]:
-    found = [
-        (match, _TERMS[_PHRASES[(match.lastindex or 0) - 1]]) for match in _TERM.finditer(text)
-    ]
-    starts, ends = [m.start() for m, _ in found], [0, *(m.end() for m, _ in found)]
-    gaps = [text[end:start] for end, start in zip(ends, starts, strict=False)]
-    is_denied, before = False, ""
-    for index, (match, term) in enumerate(found):
-        gap, later = gaps[index], gaps[index + 1 :]
+    matches = list(_TERM.finditer(text))
+    terms = [_TERMS[_PHRASES[(match.lastindex or 0) - 1]] for match in matches]
+    fields = ["", *(term.field for term in terms), ""]
+    ends = [0, *(match.end() for match in matches)]
+    gaps = [text[end : match.start()] for end, match in zip(ends, matches, strict=False)]
+    is_denied = False
+    for index, (match, term, gap) in enumerate(zip(matches, terms, gaps, strict=True)):
+        before, after, later = fields[index], fields[index + 2], gaps[index + 1 :]
         # "no drums, bass or piano" denies all three, and "no drums, bass and piano" only drums.
-        last = next((gap for gap in later if gap != ", "), "")
-        goes_on = (
-            bool(_ALTERNATIVE.fullmatch(gap))
-            or (gap == ", " and bool(re.fullmatch(",? n?or ", last)))
-            or (term.field == "instruments" != before and bool(re.fullmatch(r" (\w+ )?", gap)))
-        )
-        is_denied, before = (is_denied and goes_on) or bool(_NEGATION.search(gap)), term.field
-        if (
-            term.field == "style"
-            and later
-            and later[0] in " -"
-            and found[index + 1][1][0] == "style"
-        ):
+        closing = next((other for other in later if other != ", "), "")
+        is_listed = gap == ", " and re.fullmatch(",? n?or ", closing)
+        # In "no fast drums" the denial passes through the adjective.
+        is_qualified = before != term.field == "instruments" and re.fullmatch(r" (\w+ )?", gap)
+        goes_on = is_listed or is_qualified or _ALTERNATIVE.fullmatch(gap)
+        is_denied = bool((is_denied and goes_on) or _NEGATION.search(gap))
+        if term.field == after == "style" and later[0] in (" ", "-"):
             term = term._replace(weight=_HINT)  # folk rock is a kind of rock
         lacks = bool(_NEGATING_SUFFIX.match(text, match.end()))
         yield _Mention(term, match[0], is_denied or lacks)

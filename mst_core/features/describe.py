@@ -9,7 +9,7 @@ from ..audio.limits import require_audio
 from ..errors import MSTError
 from ..types import Audio
 from .agreement import UNKNOWN, Answer
-from .caption import Stated, read_caption
+from .caption import ENOUGH, Stated, read_caption
 from .clap import embed_places
 from .combine import combine
 from .facts import measure
@@ -71,12 +71,13 @@ class Description:
         for name in DESCRIPTORS:
             label = name.removesuffix("_bpm").replace("_", " ")
             if value := shown.get(name, getattr(self, name)):
-                is_pace = value == self.pace  # the figure is unknown, but the word is not in doubt
-                doubt = "doubtful, " * (name in self.doubtful and not is_pace)
+                # A pace may be sure where the figure is unknown.
+                is_sure_pace = value == self.pace and self.agreement[name] >= ENOUGH
+                doubt = "doubtful, " * (name in self.doubtful and not is_sure_pace)
                 lines.append(f"{label}: {value} ({doubt}agreement {self.agreement[name]:.2f})")
             else:
                 lines.append(f"{label}: unknown")
-        if "vocals" in self.instruments and self.prompt != _NOT_MUSIC:
+        if "vocals" in self.instruments and self.duration_s and self.prompt != _NOT_MUSIC:
             lines.append("There seems to be singing. Its words are not read.")
         return "\n".join([*lines, *self.notes])
 

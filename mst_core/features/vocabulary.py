@@ -87,7 +87,8 @@ MOODS = {
 }
 PACES = {
     "slow": "slowly, largo, lento, adagio, downtempo, down tempo, unhurried; ballad",
-    "moderate": "moderato, andante, allegretto, midtempo, mid tempo, medium tempo, medium paced",
+    "moderate": "moderato, andante, allegretto, midtempo, mid tempo, medium tempo, medium paced, "
+                "medium pace, tempo is medium",
     "fast": "quick, rapid, brisk, allegro, vivace, presto, uptempo, up tempo",
 }
 METRES = {
