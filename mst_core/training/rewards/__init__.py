@@ -1,0 +1,1 @@
+"""Learning preferences between pictures, and tuning an image model to them."""

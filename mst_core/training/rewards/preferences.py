@@ -1,0 +1,146 @@
+"""Training reward models on pairwise preferences (MusePainter, equation 13)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count, islice
+from pathlib import Path
+
+import torch
+from scipy.stats import binomtest
+from torch import Tensor
+
+from ...errors import MSTError
+from ...files import require_output
+from ...painting.rewards.network import Layout, Record, RewardModel
+from ...painting.rewards.storage import find_rewards, save_reward
+from ...types import OnStep
+from ...weights import find_device
+from .folds import Folds, fold
+from .seen import Seen
+from .settings import LEAST_STEPS, RewardSettings
+from .tables import Preference, read_preferences
+
+LEAST_PAIRS = 10
+_SCORED_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class TrainedReward:
+    axis: str
+    path: Path
+    pairs: int
+    held_out: Record | None  # none where no pair can be held out with its pictures
+    unseen: str
+    beats_chance: bool
+
+    def __str__(self) -> str:
+        made = f"{self.axis}: {self.path}, from {self.pairs} pairs."
+        if self.held_out is None:
+            return f"{made} They share too few pictures to hold any out, so it is untested."
+        accuracy, pairs = self.held_out
+        doubt = "" if self.beats_chance else " That may be chance; collect more preferences."
+        return (
+            f"{made} Right on {accuracy:.0%} of {pairs} held-out pairs (new {self.unseen}).{doubt}"
+        )
+
+
+def ranking_loss(preferred: Tensor, other: Tensor) -> Tensor:
+    """Equation 13 for each pair of scores: -log sigmoid(preferred - other)."""
+    return torch.nn.functional.softplus(other - preferred)
+
+
+@torch.inference_mode(False)
+def train_rewards(
+    table: str | Path,
+    folder: str | Path,
+    settings: RewardSettings | None = None,
+    *,
+    device: str | None = None,
+    on_step: OnStep = lambda done, total: None,
+) -> dict[str, TrainedReward]:
+    """Leave a reward model in `folder` for each axis in `table`.
+
+    Its accuracy comes from cross-validation, in which held-out pairs decide nothing, not even
+    when to stop. The model that is kept has then learned from every pair.
+    """
+    table, folder, settings = Path(table), Path(folder), settings or RewardSettings()
+    where, by_axis = find_device(device), read_preferences(table)
+    paths = {axis: folder / f"{axis}.safetensors" for axis in by_axis}
+    for axis, path in paths.items():
+        if len(by_axis[axis]) < LEAST_PAIRS:
+            raise MSTError(
+                f"{table} has {len(by_axis[axis])} pairs for {axis}, but {LEAST_PAIRS} are "
+                "needed; collect more, or take those rows out."
+            )
+        require_output(path, [table])
+        if path.exists() and path not in find_rewards(folder):
+            raise MSTError(f"{path} is not a reward model, and would be lost; use another folder.")
+    every = [pair for pairs in by_axis.values() for pair in pairs]
+    seen, trained = Seen(every, settings, folder / "cache", where, on_step), {}
+    for done, (axis, pairs) in enumerate(by_axis.items()):
+        on_step(done, len(by_axis))
+        widths = seen.features.shape[1], seen.texts.shape[1]
+        layout, rows = Layout(axis, settings.encoder, settings.side, *widths), seen.rows(pairs)
+        folds = fold(pairs, settings.folds, settings.seed)
+        record, beats_chance = _cross_validated(layout, seen, pairs, folds, settings)
+        model = _fitted(layout, seen, rows, settings)
+        model.record = record
+        save_reward(model, paths[axis])
+        trained[axis] = TrainedReward(
+            axis, paths[axis], len(pairs), record, folds.unseen, beats_chance
+        )
+    return trained
+
+
+def _cross_validated(
+    layout: Layout, seen: Seen, pairs: Sequence[Preference], folds: Folds, settings: RewardSettings
+) -> tuple[Record | None, bool]:
+    rows, right, distinct = seen.rows(pairs), [], set()
+    for training, held_out in folds.parts:
+        preferred, other = _scores(
+            _fitted(layout, seen, rows[training], settings), seen, rows[held_out]
+        )
+        right += (preferred > other).tolist()
+        distinct |= {frozenset(pairs[index]) for index in held_out}
+    if not right:
+        return None, False
+    accuracy = sum(right) / len(right)
+    # Several raters of one pair are not so many trials.
+    test = binomtest(round(accuracy * len(distinct)), len(distinct), alternative="greater")
+    return Record(accuracy, len(right)), bool(test.pvalue < 0.01)
+
+
+@torch.enable_grad()
+def _fitted(layout: Layout, seen: Seen, rows: Tensor, settings: RewardSettings) -> RewardModel:
+    steps = max(LEAST_STEPS, settings.epochs * math.ceil(len(rows) / settings.batch))
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(settings.seed)
+        model = RewardModel(layout)
+        sample = rows[torch.randperm(len(rows))[:_SCORED_AT_ONCE]]
+        texts, features, meanings = seen.inputs(sample)
+        model.picture_scale.fit(features, floor=0.01 * float(features.std()))
+        model.text_scale.fit(texts, floor=layout.text_width**-0.5)
+        model.likeness_scale.fit((texts * meanings).sum(1, True), floor=0.02)
+        optimizer = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), fused=True)
+        epochs = (rows[torch.randperm(len(rows))].split(settings.batch) for _ in count())
+        batches = (batch for epoch in epochs for batch in epoch)
+        for step, batch in enumerate(islice(batches, steps), start=1):
+            share = min(10 * step / steps, (steps - step + 1) / (0.9 * steps))
+            optimizer.param_groups[0]["lr"] = settings.learning_rate * share
+            optimizer.zero_grad()
+            ranking_loss(*model(*seen.inputs(batch)).chunk(2)).mean().backward()
+            optimizer.step()
+    scores = _scores(model.eval().requires_grad_(False), seen, rows)
+    if not scores.isfinite().all():
+        raise MSTError("The scores are not numbers (NaN or infinity); lower learning_rate.")
+    # One unit for every model lets their scores be added, and gives equation 14's weight a meaning.
+    spread = (scores[0] - scores[1]).square().mean().div(2).sqrt().clamp(min=1e-6)
+    model.score_scale.mean, model.score_scale.spread = scores.mean()[None], spread[None]
+    return model
+
+
+def _scores(model: RewardModel, seen: Seen, rows: Tensor) -> Tensor:
+    """(2, pairs): of the preferred pictures, and of the others."""
+    parts = [model(*seen.inputs(part)).view(2, -1) for part in rows.split(_SCORED_AT_ONCE)]
+    return torch.cat(parts, dim=1)

@@ -1,0 +1,125 @@
+"""What the user gives: pairwise preferences, and pictures with their texts."""
+
+import hashlib
+import logging
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from ...data.table import read_table, read_text
+from ...errors import MSTError
+from ...features.picture import is_picture
+from ...files import open_input
+from ...painting.rewards.axes import AXES
+
+_TEXT_ALIASES = {"text": ("prompt", "caption")}
+_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Equal to any other with the same content, so that a copy cannot cross into a held-out part."""
+
+    digest: str
+    path: Path = field(compare=False)
+
+
+class Preference(NamedTuple):
+    text: str
+    preferred: Picture
+    other: Picture
+
+
+class Captioned(NamedTuple):
+    text: str
+    picture: Picture
+
+
+def read_preferences(table: Path) -> dict[str, list[Preference]]:
+    """By axis, from the columns axis, text, preferred and other."""
+    rows = read_table(table, ("axis", "text", "preferred", "other"), ("rater",), _TEXT_ALIASES)
+    found: dict[str, list[Preference]] = {axis: [] for axis in AXES}
+    pictures, same = _Pictures(table), 0
+    for line, row in rows.items():
+        if (axis := row.get("axis", "").lower()) not in AXES:
+            raise MSTError(
+                f"The axis on line {line} of {table} must be one of {', '.join(AXES)}, "
+                f"but it is {row.get('axis', '')!r}."
+            )
+        preferred, other = (pictures.of(row, name, line) for name in ("preferred", "other"))
+        if preferred == other:
+            same += 1
+        else:
+            found[axis].append(Preference(_text(row.get("text", "")), preferred, other))
+    if same == len(rows):
+        raise MSTError(f"Every row of {table} compares a picture with itself.")
+    if same:
+        logging.getLogger(__name__).warning(
+            "Left out of %s: %d rows that compare a picture with itself.", table, same
+        )
+    return {axis: pairs for axis, pairs in found.items() if pairs}
+
+
+def read_captioned(source: Path) -> list[Captioned]:
+    """From a table of image and text, a table of preferences, or a folder with a .txt for each."""
+    found = list(dict.fromkeys(_in_folder(source) if os.path.isdir(source) else _in_table(source)))
+    if len({one.picture for one in found}) < 2:
+        raise MSTError(f"{source} has fewer than two pictures; one is needed just to be held out.")
+    return found
+
+
+def _in_table(table: Path) -> Iterator[Captioned]:
+    aliases = _TEXT_ALIASES | {"image": ("preferred", "picture", "file_name")}
+    pictures = _Pictures(table)
+    for line, row in read_table(
+        table, ("image", "text"), ("axis", "other", "rater"), aliases
+    ).items():
+        yield Captioned(_text(row.get("text", "")), pictures.of(row, "image", line))
+
+
+def _in_folder(folder: Path) -> Iterator[Captioned]:
+    for path in sorted(folder.glob("[!.]*")):
+        if path.suffix.lower() in _SUFFIXES:
+            if not (caption := path.with_suffix(".txt")).exists():
+                raise MSTError(f"{path} has no text; write what it shows in {caption.name}.")
+            yield Captioned(" ".join(read_text(caption).split()), _picture(path))
+
+
+class _Pictures:
+    """The files that a table names, each read once."""
+
+    def __init__(self, table: Path) -> None:
+        self._table = table
+        self._known: dict[str, Picture] = {}
+
+    def of(self, row: Mapping[str, str], column: str, line: int) -> Picture:
+        if not (name := _unescaped(row.get(column, ""))):
+            raise MSTError(f"Line {line} of {self._table} names no picture under {column}.")
+        if name not in self._known:
+            path = self._table.parent / os.path.expanduser(name)
+            if not os.path.exists(path):  # as Windows writes it
+                path = self._table.parent / os.path.expanduser(name.replace("\\", "/"))
+            try:
+                self._known[name] = _picture(path)
+            except MSTError as error:
+                raise MSTError(f"Line {line} of {self._table}: {error}") from error
+        return self._known[name]
+
+
+def _picture(path: Path) -> Picture:
+    if not is_picture(path):
+        raise MSTError(f"{path} is not a picture that can be read; try PNG or JPEG.")
+    with open_input(path) as file:
+        return Picture(hashlib.sha256(file.read()).hexdigest(), path)
+
+
+def _unescaped(cell: str) -> str:
+    """Without the mark by which `write_table` keeps a spreadsheet from running it as a formula."""
+    return re.sub(r"^'(?=\s*[-=+@])", "", cell)
+
+
+def _text(cell: str) -> str:
+    return " ".join(_unescaped(cell).split())
