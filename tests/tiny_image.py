@@ -10,14 +10,26 @@ UNET = {
     "sample_size": 8,
     "block_out_channels": (32, 64),
     "layers_per_block": 1,
-    "down_block_types": ("DownBlock2D", "CrossAttnDownBlock2D"),
-    "up_block_types": ("CrossAttnUpBlock2D", "UpBlock2D"),
+    "down_block_types": ("CrossAttnDownBlock2D", "DownBlock2D"),
+    "up_block_types": ("UpBlock2D", "CrossAttnUpBlock2D"),
     "attention_head_dim": (2, 4),  # Diffusers means the number of heads
     "use_linear_projection": True,
     "cross_attention_dim": 2 * TEXT_WIDTH,
     "addition_embed_type": "text_time",
     "addition_time_embed_dim": TIME_ID_WIDTH,
     "projection_class_embeddings_input_dim": POOLED_WIDTH + 6 * TIME_ID_WIDTH,
+}
+FULL_UNET = UNET | {  # SDXL's own
+    "sample_size": 128,
+    "block_out_channels": (320, 640, 1280),
+    "layers_per_block": 2,
+    "down_block_types": ("DownBlock2D", "CrossAttnDownBlock2D", "CrossAttnDownBlock2D"),
+    "up_block_types": ("CrossAttnUpBlock2D", "CrossAttnUpBlock2D", "UpBlock2D"),
+    "transformer_layers_per_block": (1, 2, 10),
+    "attention_head_dim": (5, 10, 20),
+    "cross_attention_dim": 2048,
+    "addition_time_embed_dim": 256,
+    "projection_class_embeddings_input_dim": 2816,
 }
 
 
@@ -72,5 +84,9 @@ def save_tiny_pipeline(folder, prediction="epsilon"):
             ),
             add_watermarker=False,
         )
+    for name, weight in pipeline.unet.named_parameters():
+        if name.endswith("proj_out.weight"):  # SDXL is mostly attention, which is all a LoRA moves
+            weight.data *= 4
+    pipeline.vae.decoder.conv_out.weight.data *= 3  # or it could paint nothing but greys
     pipeline.save_pretrained(folder)
     return folder

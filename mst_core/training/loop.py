@@ -1,8 +1,9 @@
 """The optimisation loop: warm-up and cosine decay, checkpoints, and resuming."""
 
+import json
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -121,6 +122,24 @@ def _resumed(run: Run, model: nn.Module, optimizer: torch.optim.Optimizer) -> Ma
     if len(set(run.team.gather([state.get("step", 0)]))) > 1:
         raise MSTError(f"Not every machine sees {run.checkpoint}; put it in a shared folder.")
     return state
+
+
+def require_same_run(
+    checkpoint: Path, stored: Path, record: Mapping[str, Any], free: Collection[str]
+) -> None:
+    """Refuse to resume unless `record` is the one `stored` as JSON, but for its `free` entries."""
+    if not checkpoint.exists():
+        return
+    try:
+        before = dict(json.loads(stored.read_text()))
+    except (OSError, ValueError, TypeError) as error:
+        raise MSTError(f"{stored} is damaged; train into another folder.") from error
+    for name, value in record.items():
+        if name not in free and before.get(name) != value:
+            raise MSTError(
+                f"{checkpoint.parent} holds a run with another {name}; train into another folder, "
+                f"or delete its {checkpoint.name} to start again."
+            )
 
 
 def accelerated(model: Callable, device: torch.device) -> Callable:

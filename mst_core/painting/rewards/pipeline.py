@@ -59,11 +59,11 @@ def load_pipeline(
         ) from error
     if pipeline.unet.config.in_channels != pipeline.vae.config.latent_channels:
         raise MSTError(f"{model} is an inpainting model; use one that paints from text alone.")
-    pipeline.to(where).set_progress_bar_config(disable=True)
+    pipeline.set_progress_bar_config(disable=True)
     for name, part in pipeline.components.items():
         if isinstance(part, torch.nn.Module):
             # Diffusers' own `to` warns of every cast, though these models keep no layer apart.
-            torch.nn.Module.to(part, torch.float32 if name == "vae" else dtype)
+            torch.nn.Module.to(part, where, torch.float32 if name == "vae" else dtype)
             part.requires_grad_(False)
     return pipeline
 
