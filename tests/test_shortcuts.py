@@ -11,6 +11,7 @@ from support import lufs, noise, quick
 from torch.nn import functional
 
 from mst_core import Audio, load_starter
+from mst_core.audio import loudness
 from mst_core.audio.conform import mono
 from mst_core.audio.loudness import CEILING, limit, loudness_lufs
 from mst_core.backbones.starter import decoder, transcriber
@@ -151,6 +152,12 @@ def test_loudness_in_parts_is_that_of_the_whole(duration_s):
     swell = torch.linspace(0, 9, samples).sin() ** 8  # both gates have work to do
     audio = Audio(noise(2, samples, 11_025).waveform * swell, 11_025)
     assert loudness_lufs(audio) == pytest.approx(lufs(audio), abs=0.002)
+
+
+def test_dynamics_are_interpolated_linearly():
+    values = torch.rand(9, generator=torch.Generator().manual_seed(0))
+    expected = functional.interpolate(values[None, None], scale_factor=441, mode="linear")
+    torch.testing.assert_close(loudness._stretched(values, 441), expected[0, 0])
 
 
 def test_the_limiter_has_no_seams():

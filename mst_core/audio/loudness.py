@@ -119,10 +119,15 @@ def follow_dynamics(audio: Audio, like: Audio) -> Audio:
     typical = theirs.norm() / (ours.norm() + 1e-12)
     # A pause in `audio` must not be turned up into a roar of reverb.
     gain = (ratio / (typical + 1e-12)).clamp(max=3.0)
-    samples = audio.waveform.shape[-1]
-    block = round(_DYNAMICS_BLOCK_S * audio.sample_rate)
-    gain = functional.interpolate(gain[None, None], scale_factor=block, mode="linear")[0]
-    return Audio(audio.waveform * gain[:, :samples], audio.sample_rate)
+    gain = _stretched(gain, round(_DYNAMICS_BLOCK_S * audio.sample_rate))
+    return Audio(audio.waveform * gain[: audio.waveform.shape[1]], audio.sample_rate)
+
+
+def _stretched(values: Tensor, times: int) -> Tensor:
+    """Linear `interpolate`, without the indices that it keeps: six times the size of the result."""
+    neighbours = functional.pad(values[None], (1, 1), mode="replicate")[0].unfold(0, 3, 1)
+    weights = functional.interpolate(torch.eye(3)[None], scale_factor=times, mode="linear")[0]
+    return (neighbours @ weights[:, times : 2 * times]).flatten()
 
 
 def _envelope(audio: Audio) -> Tensor:
