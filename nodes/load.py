@@ -176,7 +176,7 @@ class HostModel(io.ComfyNode):
                 io.Combo.Input(
                     "variant",
                     options=list(VARIANTS),
-                    tooltip="Turbo takes 8 steps and no cfg. Auto reads the model's file name.",
+                    tooltip="Turbo takes 5 of its 8 steps, and others 20. Auto reads the model's file name.",
                 ),
                 io.String.Input(
                     "lyrics",

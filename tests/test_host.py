@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 from support import lufs, seeded, shape, with_gap
+from tiny_maa3 import write_tiny_maa3
 
 FAMILIES = ["ace", "ace15", "stable"]
 each_family = pytest.mark.parametrize("family", FAMILIES)
@@ -642,6 +643,18 @@ def test_a_dropped_backbone_is_freed_at_once_with_all_that_it_kept(guidance, bui
         assert [part() for part in alive] == [None] * 3
     finally:
         gc.enable()
+
+
+def test_the_host_holds_make_an_audio_3_and_a_rerun_does_not_encode_again(
+    plugin, edit, tmp_path, monkeypatch
+):
+    load, encodes = plugin("nodes.load"), []
+    monkeypatch.setattr(load.folders, "weights_folder", lambda _: write_tiny_maa3(tmp_path))
+    backbone = load.LoadMakeAnAudio3.execute("tiny")[0]
+    with backbone.codec.vae.encoder.register_forward_hook(lambda *_: encodes.append(1)):
+        first, other = (edit(load.ready(backbone), melody=1, seed=seed) for seed in (0, 1))
+    assert len(encodes) == 1
+    assert not torch.equal(first.audio.waveform, other.audio.waveform)
 
 
 def test_the_default_starter_and_a_cached_images_reading_are_the_same_on_a_rerun(

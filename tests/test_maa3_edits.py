@@ -77,6 +77,15 @@ def test_the_default_takes_23_evaluations_and_another_seed_encodes_nothing(model
     assert calls("tango", 1) == each + Counter(["text encoder"])
 
 
+def test_batch_rows_share_one_reading_and_do_not_mix(model):
+    def loop(v):
+        assert_close(
+            v["it"](torch.cat([X, -X]), 0.7), torch.cat([v["it"](x, 0.7) for x in (X, -X)])
+        )
+
+    model.run(None, {"it": model.condition(Style("jazz"), None)}, loop)
+
+
 def test_each_baseline_gives_a_sound_of_its_own(model):
     methods = [{"method": name} for name in ("sdedit", "inversion", "rf-inversion", "rf-edit")]
     settings = [

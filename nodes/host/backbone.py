@@ -74,8 +74,9 @@ class HostBackbone(CodecBackbone):
             apg=self.family.is_ace,
             window_frames=round(self.family.longest_s * self.frame_rate_hz),
             quick_steps=self.family.quick_steps,
-            **CODEC_DEFAULTS | {"grid": partial(_grid, model, self.family)},
+            **CODEC_DEFAULTS,
         )
+        self.recipe = replace(self.recipe, grid=partial(_grid, model, self.family))
 
     @property
     def mount(self) -> Mount:

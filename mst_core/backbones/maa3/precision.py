@@ -25,7 +25,7 @@ def quick_dtype(device: torch.device) -> torch.dtype:
         with torch.cuda.device(device):
             is_quick = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        cpu = getattr(torch.cpu, "get_capabilities", dict)()  # which older torches lack
+        cpu: Any = getattr(torch.cpu, "get_capabilities", dict)()  # older torches lack it
         is_quick = device.type == "cpu" and cpu.get("avx512_bf16", False)
     return torch.bfloat16 if is_quick and os.environ.get("MST_FLOAT32") != "1" else torch.float32
 
