@@ -114,7 +114,7 @@ def report_sets() -> None:
     for count in (5, 100, 1000):  # the first only loads what is needed
         with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, MST_CACHE=folder):
             pairs = []
-            for start in range(0, 211 * count, 211):
+            for start in np.linspace(0, wave.shape[1] - RATE_HZ, count, dtype=int):
                 part = wave[:, start : start + RATE_HZ]
                 paths = [Path(folder, f"{start}{side}.wav") for side in "ab"]
                 for path, sound in zip(paths, (part, torch.tanh(8 * part) / 3), strict=True):

@@ -1,5 +1,6 @@
 """The node that shows how well an edit went."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -60,6 +61,7 @@ class ScoreMetrics(io.ComfyNode):
             outputs=[
                 io.Image.Output(display_name="chromagrams"),
                 io.String.Output(display_name="report"),
+                io.String.Output(display_name="json", tooltip="With every score's model and size."),
             ],
             is_output_node=True,
         )
@@ -85,13 +87,17 @@ class ScoreMetrics(io.ComfyNode):
         from ..mst_core.features.vision import CLIP_MODEL
         from ..mst_core.metrics.sets import MetricModels, Pair, score_set
 
-        paired, target = pairings(source, result), style.target if style else Style()
+        paired = pairings(source, result)
         real = [*(clips(reference) if reference else ()), *_recordings(reference_folder.strip())]
         viewer = CLIP_MODEL if clip == _DOWNLOAD else _weights(clip)
         models = MetricModels(_weights(vggish), _weights(cnn14), viewer)
         summary = []
         if len(paired) > 1 or real or models != MetricModels():
-            pairs = [Pair(one.source, take, target) for one in paired for take in one.results]
+            pairs = [
+                Pair(pairing.source, take, _aim(style, fact))
+                for pairing in paired
+                for take, fact in zip(pairing.results, pairing.facts, strict=True)
+            ]
             summary.append(score_set(pairs, real, models=models, on_step=progress_bar(0, 2)))
         first, parts = len(summary) * len(paired), (len(summary) + 1) * len(paired)
         comparisons = [
@@ -101,7 +107,18 @@ class ScoreMetrics(io.ComfyNode):
         ]
         report = "\n\n".join(map(str, [*comparisons, *summary]))
         image = to_image([mst_core.draw_chromagrams(comparison) for comparison in comparisons])
-        return io.NodeOutput(image, report, ui=ui.PreviewText(report))
+        facts = {
+            "pairs": [comparison.as_dict() for comparison in comparisons],
+            "set": summary[0].as_dict() if summary else None,
+        }
+        return io.NodeOutput(image, report, json.dumps(facts), ui=ui.PreviewText(report))
+
+
+def _aim(style: StyleChange | None, fact: dict[str, Any]) -> Style:
+    """The style that is connected, or else the one that the sampler ranked this take by."""
+    if style:
+        return style.target
+    return known.style if (known := fact.get("comparison")) else Style()
 
 
 def _weights_input(name: str, tooltip: str) -> io.Input:

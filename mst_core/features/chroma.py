@@ -17,7 +17,8 @@ WINDOW_PERIODS = 1 / (2 ** (1 / _BINS_PER_OCTAVE) - 1)
 _OCTAVES, _TOP_C = 7, 96  # the highest octave starts at this MIDI note
 _FFT_SIZE = 1024  # holds its longest filter
 _SPARSITY = 0.01  # the share of each filter's spectrum that is dropped
-_BATCH_FRAMES = 512  # whose spectra fit in the processor's cache
+_BATCH_FRAMES = 768  # a whole number of blocks in every octave
+_LONGEST_BLOCK_HOP = 64
 _WINDOW_S = 0.25  # parts semitones from about 130 Hz up
 _LOW_HZ, _HIGH_HZ = 60, 4200
 
@@ -28,22 +29,49 @@ def chromagram(wave: Tensor, tuning: float = 0.0) -> Tensor:
     These are the values of `librosa.feature.chroma_cqt`: a constant-Q transform (Schörkhuber and
     Klapuri, 2010) that halves the rate for each octave down. One set of filters then serves all.
     """
-    frames, (band, filters) = len(wave) // _HOP + 1, _top_octave(tuning)
+    frames = len(wave) // _HOP + 1
     margin = _FFT_SIZE // 2 << (_OCTAVES - 1)  # half of the lowest octave's window
-    wave = functional.pad(wave, (margin, margin + _HOP))
+    wave = functional.pad(wave.float(), (margin, margin + _HOP))
     total = wave.new_zeros(frames, _BINS_PER_OCTAVE)
     for octave in range(_OCTAVES):
-        wave = resample(wave, 2, 1) if octave else wave
-        windows = wave[(margin >> octave) - _FFT_SIZE // 2 :].unfold(0, _FFT_SIZE, _HOP >> octave)
+        wave, hop = resample(wave, 2, 1) if octave else wave, _HOP >> octave
+        respond = _by_windows if hop > _LONGEST_BLOCK_HOP else _by_blocks
         for start in range(0, frames, _BATCH_FRAMES):
-            part = slice(start, min(frames, start + _BATCH_FRAMES))
-            spectra = torch.view_as_real(torch.fft.rfft(windows[part]))[:, band].flatten(1)
-            real, imaginary = (spectra @ filters.to(wave.dtype)).square_().chunk(2, dim=1)
-            total[part].add_((real + imaginary).sqrt_(), alpha=2 ** (octave / 2))
+            sums = total[start : start + _BATCH_FRAMES]
+            first = (margin >> octave) - _FFT_SIZE // 2 + start * hop
+            part = wave[first : first + (len(sums) - 1) * hop + _FFT_SIZE]
+            real, imaginary = respond(part, hop, tuning).square_().chunk(2, dim=1)
+            sums.add_((real + imaginary).sqrt_(), alpha=2 ** (octave / 2))
     return total.roll(1, dims=1).unflatten(1, (12, -1)).sum(dim=2).T.contiguous()
 
 
+def _by_windows(wave: Tensor, hop: int, tuning: float) -> Tensor:
+    """(frames, 72): the real, then the imaginary, parts of the filters' responses."""
+    band, filters = _top_octave(tuning)
+    spectra = torch.fft.rfft(wave.unfold(0, _FFT_SIZE, hop))
+    return torch.view_as_real(spectra)[:, band].flatten(1) @ filters
+
+
+def _by_blocks(wave: Tensor, hop: int, tuning: float) -> Tensor:
+    """The same by polyphase overlap-save, which is quicker where the windows mostly overlap."""
+    taps, frames = _FFT_SIZE // hop, (len(wave) - _FFT_SIZE) // hop + 1
+    phases = functional.pad(wave, (0, (-frames % (3 * taps) + 1) * hop)).view(-1, hop)
+    spectra = torch.fft.rfft(phases.unfold(0, 4 * taps, 3 * taps)).permute(2, 0, 1).contiguous()
+    responses = torch.fft.irfft((spectra @ _phase_filters(hop, tuning)).permute(1, 2, 0))
+    return responses[..., : 3 * taps].transpose(1, 2).flatten(0, 1)[:frames]
+
+
 @lru_cache(maxsize=8)
+def _phase_filters(hop: int, tuning: float) -> Tensor:
+    """(frequencies, hop, 72): the spectrum of every `hop`th sample of each filter."""
+    band, filters = _top_octave(tuning)
+    spectra = torch.zeros(_FFT_SIZE // 2 + 1, filters.shape[1], dtype=torch.complex64)
+    spectra[band] = torch.complex(filters[0::2], filters[1::2]) * (_FFT_SIZE / 2)
+    phases = torch.fft.irfft(spectra, dim=0).unflatten(0, (-1, hop))
+    return torch.fft.rfft(phases, 4 * len(phases), dim=0).conj_physical().contiguous()
+
+
+@lru_cache(maxsize=2)
 def _top_octave(tuning: float) -> tuple[slice, Tensor]:
     """The FFT bins that its filters touch, and the filters as one real matrix.
 

@@ -19,8 +19,9 @@ Recording = Audio | Path | str
 
 
 class Clip:
-    def __init__(self, given: Recording, name: str = "The audio") -> None:
-        if isinstance(given, Audio):
+    def __init__(self, given: Recording, name: str = "") -> None:
+        """Audio that comes from the user has a `name`, under which it is refused if it is unfit."""
+        if name and isinstance(given, Audio):
             require_audio(given, name)
         self._given = given
         self.digest = audio_digest(given) if isinstance(given, Audio) else file_digest(Path(given))

@@ -1,6 +1,7 @@
 """How near a result is to the words that asked for it, as CLAP hears both."""
 
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 
 import torch
 from torch import Tensor
@@ -10,11 +11,12 @@ from ..types import Score, Style
 from .cache import cached_tensor, model_digest
 from .captions import CAPTIONS
 from .clips import Clip
+from .wording import AGAINST
 
 NO_STYLE = "no style was given"
 _NAMES = ("style_gained", "clap_score")
-_OTHER_STYLES = "shuffled is against the other pairs' styles"
-_BANK = "shuffled is against the caption bank"
+_OTHER_STYLES = f"{AGAINST}the other pairs' styles"
+_BANK = f"{AGAINST}the caption bank"
 
 
 def clap_embedding(clip: Clip) -> Tensor:
@@ -22,7 +24,8 @@ def clap_embedding(clip: Clip) -> Tensor:
     return clip.embedding(model_digest(CLAP_MODEL), embed_audio)
 
 
-def clap_texts(texts: Sequence[str]) -> Tensor:
+@lru_cache(maxsize=256)  # every section of a piece asks again
+def clap_texts(texts: tuple[str, ...]) -> Tensor:
     """(texts, 512) of unit length."""
     return cached_tensor(("texts", model_digest(CLAP_MODEL), *texts), lambda: embed_texts(texts))
 
@@ -39,7 +42,7 @@ def style_scores(
     The baseline puts the other pairs' styles in its place or, if there are none, the caption bank.
     """
     prompts = [tuple(style.prompts) for style in styles]
-    known = {p: sum(weight * clap_texts([text])[0] for text, weight in p) for p in set(prompts)}
+    known = {p: sum(weight * clap_texts((text,))[0] for text, weight in p) for p in set(prompts)}
     aims = torch.stack([torch.as_tensor(known[p]) for p in prompts])
     if len(known) > 1:
         wrong, note = mean_of_others(aims, prompts), _OTHER_STYLES

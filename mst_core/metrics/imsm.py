@@ -26,6 +26,7 @@ from ..weights import projected
 from .cache import cached_tensor, file_digest, model_digest
 from .captions import CAPTIONS, CAPTIONS_VERSION
 from .gained import clap_texts, mean_of_others
+from .wording import AGAINST
 
 Picture = Image.Image | Path | str
 
@@ -39,7 +40,7 @@ def imsm_scores(
         note = f"a baseline needs two pictures; even chances give {1 / pictures.shape[1]:.3f}"
         return [Score("imsm", value, note, model, 1) for value in own]
     wrong = (mean_of_others(pictures, groups) * music).sum(dim=1).tolist()
-    note = "shuffled is against the other pairs' pictures"
+    note = f"{AGAINST}the other pairs' pictures"
     return [Score("imsm", a, note, model, 1, b) for a, b in zip(own, wrong, strict=True)]
 
 

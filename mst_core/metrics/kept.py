@@ -13,9 +13,10 @@ from ..features.spectrum import FRAME_RATE_HZ
 from ..types import Score
 from .likeness import floored
 from .pitch import track_pitch
+from .wording import AGAINST
 
 SILENT_SOURCE, SILENT_RESULT = "the source is silent", "the result is silent"
-SHIFTED = "shuffled is against the source shifted in time"
+SHIFTED = f"{AGAINST}the source shifted in time"
 BASELINED = ("melody_kept", "rhythm_kept", "chroma_similarity", "f0_pcc")
 _CHROMA, _PYIN = "constant-Q chroma, 22050 Hz, hop 512", "pYIN, 65.4 to 2093 Hz, hop 512"
 _ONSETS = "log-mel flux, 50 frames a second"

@@ -28,11 +28,11 @@ from .kept import (
 from .likeness import LIKENESS_MODEL, copy_likeness
 from .pair import compare
 from .reference import MetricModels, distance_scores, load_embedders
-from .wording import PAIR_SCORES, in_order, score_lines, scores_as_dict
+from .wording import AGAINST, PAIR_SCORES, in_order, score_lines, scores_as_dict
 
 MAX_CLIPS = 20_000  # on either side; KAD compares every two
 _STRANGERS = 3  # other sources that each result is held against
-_OTHER_SOURCES = "shuffled is against the other pairs' sources"
+_OTHER_SOURCES = f"{AGAINST}the other pairs' sources"
 _NO_MODELS = MetricModels()
 
 

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from ..types import Score
 
+AGAINST = "shuffled is against "  # starts the note of every score that has a baseline
 PAIR_SCORES = (
     "melody_kept",
     "style_gained",
@@ -45,10 +46,17 @@ def score_lines(scores: Mapping[str, Score], count: int = 1) -> list[str]:
     def line_of(score: Score) -> tuple[str, str]:
         return "" if score.name in DISTANCES else score.name, _reading(score, count)
 
-    return [
+    lines = [
         ", ".join(_LABELS.get(s.name, s.name.replace("_", " ")) for s in group) + f": {reading}"
         for (_, reading), group in groupby(scores.values(), line_of)
     ]
+    notes = (score.note for score in scores.values() if score.shuffled is not None)
+    if others := dict.fromkeys(note.removeprefix(AGAINST) for note in notes):
+        lines.append(f"{AGAINST.capitalize()}{', or '.join(others)}.")
+    heard = (scores.get(name) for name in ("clap_score", "imsm", *DISTANCES))
+    if models := dict.fromkeys(s.model for s in heard if s and s.value is not None):
+        lines.append(f"Models: {'; '.join(models)}.")
+    return lines
 
 
 def _reading(score: Score, count: int) -> str:
