@@ -47,6 +47,8 @@ def script(monkeypatch):
 
     def restyle(audio, style, edit, **_):
         calls.append((audio, style, edit))
+        if edit.method == "sdedit" and edit.strength == 1:
+            raise MSTError("The result is silent.")
         is_favoured = edit.steps == 12 and audio.duration_s < 0.9
         melody = ROUND_TRIP - LOSS[edit.method] * edit.strength * (0.8 if is_favoured else 1)
         gained = 0.2 * edit.strength / (0.85 if edit.method == "flowedit" else 0.6)

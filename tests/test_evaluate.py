@@ -1,19 +1,22 @@
 """`mst evaluate` from a dataset to its files: on scripted edits, and once on the real models."""
 
 import csv
+import importlib.util
 import json
 import re
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+import socket
+import subprocess
+import sys
 from dataclasses import replace
-from threading import Barrier
 
 import pytest
 from comfy_server import BROWSER, needs_browser
 from scripted_edits import LOSS, MARKUP, script, write_clips
+from support import ROOT
 
 from mst_core import EditSettings, compare, read_audio, write_audio
-from mst_core.evaluate import output
+from mst_core.evaluate import output, restyles
 from mst_core.evaluate.experiments import EXPERIMENTS
 from mst_core.evaluate.run import evaluate
 from mst_core.evaluate.settings import EvaluateSettings
@@ -63,6 +66,7 @@ def test_the_search_uses_validation_pairs_and_the_verdict_has_its_known_answer(w
         asked = {replace(edit, seed=0, strength=1) for edit in tried if edit.method == method}
         assert asked == {EditSettings(1, 0, method=method, **settings) for settings in candidates}
     assert len({replace(e, seed=0, strength=1) for length_s, e in theirs if length_s > 0.9}) == 4
+    assert "2 of the baselines' trials gave no result" in methods["summary"][-1]
     # A baseline has nine tenths of our style from strength 0.54, which the curve closes in on.
     judged = methods["verdict"]
     best = judged["baselines"][judged["best_baseline"]]
@@ -92,7 +96,7 @@ def test_the_files_are_whole_and_what_cannot_run_says_why(whole):
             assert len(rows(done.folder / "tables" / f"{name}-{table}.csv")) == len(cells) > 0
     encoders = stored["experiments"]["encoders"]
     assert [row["encoder"] for row in encoders["tables"]["scores"]] == ["vit, read as words"]
-    assert encoders["not_run"]["clip+vit, adapter"] == "CLIP could not be downloaded."
+    assert encoders["not_run"]["clip+vit"] == "CLIP could not be downloaded."
     genres = stored["experiments"]["genres"]["tables"]
     assert genres["scores"][0]["similarity"] == pytest.approx(genres["scores"][1]["similarity"])
     assert [row["fd_clap"]["value"] for row in genres["sets"]] == [1, 1]  # the reference's size
@@ -177,34 +181,42 @@ def test_an_earlier_tuning_takes_the_searchs_place(whole, calls, tmp_path):
     assert not found["verdict"]["met"]  # one song gives no interval
 
 
-def test_a_team_shares_the_work_and_finds_the_same(calls, clips, tmp_path):
-    barrier, posts = Barrier(2, timeout=60), {}
+def test_the_search_finds_a_baseline_that_works_only_at_low_strength(
+    calls, monkeypatch, clips, tmp_path
+):
+    scripted = restyles.restyle
 
-    class Member:
-        size, device = 2, None
+    def restyle(audio, style, edit, **_):
+        if edit.method == "inversion":
+            edit = replace(edit, strength=0.7 if edit.strength == 0.25 else 0.1)
+        return scripted(audio, style, edit)
 
-        def __init__(self, rank):
-            self.rank, self.steps = rank, 0
+    monkeypatch.setattr(restyles, "restyle", restyle)
+    done = evaluate(clips, tmp_path / "out", EvaluateSettings(["methods"], pairs=1, quick=True))
+    assert done.results["experiments"]["methods"]["tuned"]["inversion"]["strength"] == 0.25
 
-        def gather(self, items):
-            posts[self.rank] = items
-            barrier.wait()
-            everyones = posts[0] + posts[1]
-            barrier.wait()
-            return everyones
 
-        def run(self):
-            def step(*_):
-                self.steps += 1
-
-            return evaluate(clips, tmp_path / "both", GUIDANCE, team=self, on_step=step).results
-
-    team = [Member(0), Member(1)]
-    with ThreadPoolExecutor(2) as pool:
-        shared = list(pool.map(Member.run, team))
-    assert len(calls) == 9
-    assert min(member.steps for member in team) >= 3
-    assert shared == [evaluate(clips, tmp_path / "one", GUIDANCE).results] * 2
+@pytest.mark.skipif(not importlib.util.find_spec("accelerate"), reason="needs Accelerate")
+def test_two_launched_processes_share_the_work_and_find_what_one_does(mst, calls, clips, tmp_path):
+    (tmp_path / "both.py").write_text(
+        f"import os, sys, pathlib, pytest\nsys.path.insert(0, {str(ROOT / 'tests')!r})\n"
+        "from mst_core.cli.main import main\nfrom scripted_edits import script\n"
+        "calls = script(pytest.MonkeyPatch())\nstatus = main(sys.argv[1:])\n"
+        "pathlib.Path(os.environ['RANK']).write_text(f'{status} {len(calls)}')\n"
+    )
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    launch = f"--multi_gpu --num_processes 2 --main_process_port {port} both.py"
+    command = ["evaluate", clips, "--experiments", "methods", "--pairs", "2", "-o"]
+    subprocess.run(
+        [sys.executable, "-m", "accelerate.commands.launch", *launch.split(), *command, "two"],
+        cwd=tmp_path,
+        check=True,
+    )
+    assert mst(*command, "one")[0] == 0
+    assert [(tmp_path / rank).read_text() for rank in "01"] == [f"0 {len(calls) // 2}"] * 2
+    one, two = (json.loads((tmp_path / out / "results.json").read_text()) for out in ("one", "two"))
+    assert one["experiments"] == two["experiments"]
 
 
 def test_a_damaged_clip_costs_only_its_own_pair(mst, monkeypatch, clips, tmp_path):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..data.dataset import read_dataset
 from ..errors import MSTError
+from ..sampling.plan import Plan
 from ..transfer import require_listener
 from ..types import Backbone
 from .arms import Arm, Run, Runs
@@ -58,7 +59,7 @@ class Bench:
     def require_models(self) -> None:
         """Load all that a restyle and its scores need, as one that failed later would fail them all."""
         self.sets.require_models()
-        self.restyles.carrier(self.settings.adapter)
+        Plan(self.backbone.recipe, self.settings.edit)
         require_listener()
         if reason := self.restyles.unseen(self.settings.encoder):
             raise MSTError(reason)

@@ -25,6 +25,7 @@ from .settings import EvaluateSettings
 
 RESULTS, REPORT, STUDY = "results.json", "report.html", "study.csv"
 RESTYLES, FAILURES = "restyles.csv", "failures.csv"
+_FEW_SONGS = 10
 _MARK = ".mst-evaluate"
 _PATTERNS = ("tables/{}-*.csv", "plots/{}-*.png", "players/{}-*.html")
 
@@ -98,7 +99,8 @@ def _facts(bench: Bench) -> list[str]:
     return [
         f"{len(bench.pairs)} test pair(s) from {len(songs)} song(s), chosen by seed {edit.seed}, on "
         f"{bench.restyles.name} at {', '.join(changes)}. The data, the weights and the details of "
-        "the metrics are not the paper's, so these figures cannot be compared with its tables."
+        "the metrics are not the paper's, so these figures cannot be compared with its tables.",
+        "With so few songs, the intervals are much too narrow." * (len(songs) < _FEW_SONGS),
     ]
 
 

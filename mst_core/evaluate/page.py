@@ -118,12 +118,17 @@ def _score_notes(columns: Mapping[str, Sequence[Cell]]) -> Iterator[str]:
         if known := [score for score in scores if score.value is not None]:
             sizes = sorted({score.size or 0 for score in known})
             size = " to ".join(map(str, dict.fromkeys([sizes[0], sizes[-1]])))
-            fact = "; ".join(filter(None, [known[0].model, f"n = {size}", known[0].note]))
+            fact = "; ".join(filter(None, [known[0].model, f"n = {size}", _note(known)]))
             said.setdefault(fact, []).append(name)
         if unknown := [score for score in scores if score.value is None]:
-            said.setdefault(f"undefined, as {unknown[0].note}", []).append(name)
+            said.setdefault(f"undefined, as {_note(unknown)}", []).append(name)
     for fact, names in said.items():
         yield f"{', '.join(names).replace('_', ' ')}: {fact.rstrip('.')}."
+
+
+def _note(scores: Sequence[Score]) -> str:
+    is_shared = all(score.note == scores[0].note for score in scores)
+    return scores[0].note + ("" if is_shared else " (in the first such row; point at the others)")
 
 
 def _thumbnail(path: Path) -> str:

@@ -59,7 +59,7 @@ def restyle_rows(bench: Bench, output: Path) -> list[Row]:
             "target": pair.target.id,
             "target_genre": pair.target.genre,
             "method": arm.method,
-            "strength": arm.edit and arm.edit.strength,
+            "strength": arm.edit.strength if arm.edit else None,
             "settings": arm.described,
             "seed": pair.seed,
             "text": arm.text(pair) if arm.edit else "",

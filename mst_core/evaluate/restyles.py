@@ -67,7 +67,11 @@ class Restyles:
         )
         files = (self._work.path(key, ".flac"),) * arm.is_kept
         make = partial(self._make, arm, pair, source, *files)
-        return Task(key, f"{pair.name} by {arm.method}", make, pair.source.id, files)
+        label = f"{pair.name} by {arm.method}"
+        label += f" at strength {arm.edit.strength:g}" if arm.edit else ""
+        # A baseline is pushed until it breaks: from pure noise, SDEdit may play nothing at all.
+        is_trial = not (is_ours or arm.is_kept)
+        return Task(key, label, make, pair.source.id, files, is_trial=is_trial)
 
     @cached_property
     def _weights(self) -> object:

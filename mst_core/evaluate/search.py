@@ -1,7 +1,7 @@
 """Each baseline's best settings, found on validation pairs alone."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from .verdict import best_of, reaches
 from .work import Task
 
 _RUNGS = 8  # strengths are eighths
-_MOST_PROBES = 4
+_MOST_PROBES = 6  # four over all the rungs, and two over the lower half
 
 
 class Tuning(NamedTuple):
@@ -61,23 +61,32 @@ def tune(bench: Bench) -> Tuning:
     """
     if bench.settings.tuned:
         return Tuning(_read_tuning(bench, bench.settings.tuned), [], None)
-    pairs, tried = bench.search_pairs, []
-    (ours,) = bench.run([replace(bench.default, is_kept=False)], pairs)
-    # For each candidate, a rung that falls short and one that reaches, or is past the last.
-    open_ends = {
-        replace(_baseline(bench, method, settings), is_kept=False): (0, _RUNGS + 1)
+    (ours,) = bench.run([replace(bench.default, is_kept=False)], bench.search_pairs)
+    candidates = [
+        replace(_baseline(bench, method, settings), is_kept=False)
         for method in baselines(bench)
         for settings in SEARCH[method]
-    }
-    while open_ends := {arm: ends for arm, ends in open_ends.items() if ends[1] - ends[0] > 1}:
-        rungs = {arm: sum(ends) // 2 for arm, ends in open_ends.items()}
-        probes = bench.run([arm.edited(strength=n / _RUNGS) for arm, n in rungs.items()], pairs)
-        for (arm, rung), runs in zip(rungs.items(), probes, strict=True):
-            low, high = open_ends[arm]
-            open_ends[arm] = (low, rung) if reaches(runs, ours) else (rung, high)
-        tried += probes
+    ]
+    tried, short = _bisect(bench, candidates, _RUNGS + 1, ours)
+    # Too much noise can cost style too, so what never got there may yet do so further down.
+    tried += _bisect(bench, short, _RUNGS // 2, ours)[0]
     best = {m: best_of([r for r in tried if r.arm.method == m], ours) for m in baselines(bench)}
     return Tuning({m: replace(runs.arm, is_kept=True) for m, runs in best.items()}, tried, ours)
+
+
+def _bisect(
+    bench: Bench, candidates: Sequence[Arm], end: int, ours: Runs
+) -> tuple[list[Runs], list[Arm]]:
+    """Over the rungs below `end`: all that was tried, and the candidates that never got there."""
+    ends, tried = dict.fromkeys(candidates, (0, end)), []
+    while rungs := {arm: (low + high) // 2 for arm, (low, high) in ends.items() if high - low > 1}:
+        probes = [arm.edited(strength=rung / _RUNGS) for arm, rung in rungs.items()]
+        found = bench.run(probes, bench.search_pairs)
+        for (arm, rung), runs in zip(rungs.items(), found, strict=True):
+            low, high = ends[arm]
+            ends[arm] = (low, rung) if reaches(runs, ours) else (rung, high)
+        tried += found
+    return tried, [arm for arm, (_, high) in ends.items() if high == end]
 
 
 def as_data(chosen: Mapping[str, Arm]) -> dict[str, dict[str, Any]]:

@@ -27,6 +27,7 @@ class Task(NamedTuple):
     group: str = ""
     files: tuple[Path, ...] = ()
     kind: str = "restyles"  # what the forecast counts it among
+    is_trial: bool = False  # it may well fail, and that is a finding rather than a failure
 
 
 class Team(Protocol):
@@ -65,7 +66,7 @@ class Work:
             share = self._share(list(new.values()))
             for name, record in self.gather(self._run(share)):
                 self._records[name] = record
-                if "error" in record:
+                if "error" in record and not new[name].is_trial:
                     self.failures[name[0]] = new[name].label, record["error"]
         return [self._records[task.key, task.files] for task in tasks]
 

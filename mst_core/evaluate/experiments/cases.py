@@ -24,7 +24,8 @@ def _pairs(bench: Bench) -> list[Pair]:
         for start, end in _PAPERS
         if start in first and end in bench.test.genres
     ]
-    return list(dict.fromkeys([*papers, *bench.pairs]))[: min(_CASES, len(bench.pairs))]
+    others = [pair for pair in bench.pairs if all(pair.source != own.source for own in papers)]
+    return [*papers, *others][: min(_CASES, len(bench.pairs))]
 
 
 def find(bench: Bench) -> Findings:

@@ -26,7 +26,7 @@ def _arms(bench: Bench) -> tuple[dict[str, Arm], dict[str, str]]:
     for encoder in _ENCODERS:
         adapted, read = f"{encoder}, adapter", f"{encoder}, read as words"
         if reason := bench.restyles.unseen(encoder):
-            not_run |= dict.fromkeys((adapted, read), reason)
+            not_run[encoder] = reason
             continue
         if encoder in adapters:
             arms[adapted] = replace(bench.default, encoder=encoder, adapter=adapters[encoder])

@@ -11,12 +11,19 @@ from ..findings import Experiment, Findings, Part, Plot, Row, Table
 from ..parts import examples, pair_scores, set_scores, spoken, study_rows
 from ..plots import Point, draw_curves
 from ..search import Tuning, as_data, baselines, impossible, plan_search, search_size, tune
-from ..verdict import MELODY, STYLE, STYLE_SHARE, reaches, strength, verdict
+from ..verdict import LEAD, MELODY, STYLE, STYLE_SHARE, reaches, strength, verdict
 from ..work import Task
 
 OURS, UNGUIDED, ROUND_TRIP = "flowedit", "flowedit, no guidance", "round trip"
 STRENGTHS = (0.25, 0.5, 0.75, 1.0)
 _REFINEMENTS = 2
+_CLOSE_SHARE = 0.75  # of our style: the points that the second plot shows
+_UNMET = {
+    "all_baselines_reach": "not every baseline reaches our style",
+    "half_the_loss": "we lose more than half as much melody as the best baseline",
+    "lead_is_large": f"our lead is under {LEAD}",
+    "interval_excludes_0": "our lead has no interval that lies above 0",
+}
 
 
 def _points(bench: Bench) -> dict[str, Arm]:
@@ -67,21 +74,8 @@ def find(bench: Bench) -> Findings:
     systems = {OURS: ours} | bench.run_named(tuning.chosen)
     heard = systems | {ROUND_TRIP: points[ROUND_TRIP]}
     curves |= {label: [points[label]] for label in (UNGUIDED, ROUND_TRIP)}
-    series = {
-        label: [
-            Point(r.mean(STYLE), r.mean(MELODY), f"{strength(r):.2g}" * (len(curve) > 1))
-            for r in curve
-        ]
-        for label, curve in curves.items()
-    }
-    gained = ours.mean(STYLE).mean
-    lines = {f"{STYLE_SHARE:.0%} of our style": STYLE_SHARE * gained} if gained else {}
     parts: list[Part] = [
-        Plot(
-            "curves",
-            "Melody kept against style gained, with each point's strength and 95% intervals",
-            partial(draw_curves, series, STYLE, MELODY, lines),
-        ),
+        *_plots(curves, ours),
         _verdict_table(judged),
         Table(
             "scores",
@@ -98,7 +92,43 @@ def find(bench: Bench) -> Findings:
         *_search_table(tuning),
     ]
     data = {"verdict": judged, "tuned": as_data(tuning.chosen)}
-    return Findings(parts, _summary(judged), impossible(bench), data, study_rows(systems))
+    summary = _summary(judged)
+    trials = [*tuning.tried, *(runs for curve in theirs.values() for runs in curve)]
+    if lost := sum(len(runs.each) - runs.size for runs in trials):
+        summary.append(f"{lost} of the baselines' trials gave no result; restyles.csv says why.")
+    return Findings(parts, summary, impossible(bench), data, study_rows(systems))
+
+
+def _plots(curves: Mapping[str, Sequence[Runs]], ours: Runs) -> list[Plot]:
+    """Every point; then those near our style, which a collapse at full strength would crowd."""
+    gained = ours.mean(STYLE).mean
+    lines = {f"{STYLE_SHARE:.0%} of our style": STYLE_SHARE * gained} if gained else {}
+
+    def points(curve: Sequence[Runs], is_close: bool) -> list[Point]:
+        return [
+            Point(
+                r.mean(STYLE), r.mean(MELODY), f"{strength(r):.2g}" * (is_close and len(curve) > 1)
+            )
+            for r in curve
+            if not is_close or (r.share(ours, STYLE) or 0) >= _CLOSE_SHARE
+        ]
+
+    whole, close = (
+        partial(
+            draw_curves, {m: points(c, is_close) for m, c in curves.items()}, STYLE, MELODY, lines
+        )
+        for is_close in (False, True)
+    )
+    return [
+        Plot(
+            "curves",
+            "Melody kept against style gained as strength rises, with 95% intervals",
+            whole,
+        ),
+        Plot(
+            "close", f"The points with {_CLOSE_SHARE:.0%} of our style or more, by strength", close
+        ),
+    ]
 
 
 def _row(label: str, runs: Runs, ours: Runs) -> Row:
@@ -158,15 +188,13 @@ def _summary(judged: Mapping[str, Any]) -> list[str]:
         )
     if best:
         lines.append(
-            f"Of the baselines that reach it, {best} keeps the most melody. It loses "
+            f"Of the baselines that reach {STYLE_SHARE:.0%} of our style, {best} keeps the most "
+            "melody. It loses "
             f"{spoken(found[best]['loss'])} and we lose {spoken(ours['loss'])}, so our lead is "
             f"{spoken(found[best]['our_lead'], '+')}."
         )
-    failed = [name.replace("_", " ") for name, holds in judged["checks"].items() if not holds]
-    return [
-        *lines,
-        f"Checks not met: {', '.join(failed)}." if failed else "All four checks are met.",
-    ]
+    unmet = "; ".join(_UNMET[name] for name, holds in judged["checks"].items() if holds is False)
+    return [*lines, "The verdict is met." if judged["met"] else f"The verdict is not met: {unmet}."]
 
 
 EXPERIMENT = Experiment("Methods", plan, find, unplanned)

@@ -21,7 +21,7 @@ def _arms(bench: Bench) -> dict[tuple[str, float], Arm]:
         "sigma_max": (high, [low + (high - low) / 3, low + 2 * (high - low) / 3, 1.0]),
         "sigma_min": (low, [0.0, low / 3, 2 * low / 3, (low + high) / 2]),
     }
-    arms = {}
+    arms: dict[tuple[str, float], Arm] = {}
     for end, (own, others) in sweeps.items():
         allowed = [
             v for v in (round(v, 2) for v in others) if end == "sigma_min" or v >= max(low, 0.01)
