@@ -191,7 +191,7 @@ class Recipe:
     steering: tuple[float, ...]  # how far to move, in units of `Encoded.distance`
     depth: tuple[float, ...]  # a factor on sigma_min and melody_rate
     restore_below: float = 0.0  # under this strength, what the codec loses is added back
-    melody_carry: bool = True  # whether the model undoes guidance unless it is applied again
+    melody_last: bool = False  # whether the model undoes guidance, which so waits for the last step
     apg: bool = False  # whether `cfg` is adaptive projected guidance
     grid: Callable[[int], Sequence[float]] | None = None  # its own sigmas for a number of steps
     window_frames: int | None = None  # the most that it takes at once; None is any stretch
@@ -220,12 +220,17 @@ class Encoded:
         return 1.5 * (change.square().mean() / (2 * spread * share)).sqrt()
 
 
+Hear = Callable[["Tensor"], Iterable[Frames]]  # a latent's chroma, one stretch after another
+
+
 class Listener(NamedTuple):
     """How guidance hears the tune."""
 
-    hear: Callable[[Tensor], Iterable[Frames]]  # a latent's chroma, one stretch after another
+    hear: Hear
     target: Frames  # the source's chroma
     note: str = ""  # for the user, if it is not the form that they asked for
+    # A latent -> the only rows that guidance can move, and a quicker way to hear those alone.
+    narrowed: Callable[[Tensor], tuple[slice, Hear]] | None = None
 
 
 class Backbone(Protocol):

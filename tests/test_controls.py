@@ -91,9 +91,9 @@ def test_an_edit_that_keeps_the_tune_anyway_is_not_guided():
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
-@pytest.mark.parametrize("carry", [False, True])
-def test_a_longer_guidance_step_keeps_more(mode, carry):
-    recipe = replace(RECIPE, melody_carry=carry, sigma_min=0.5)
+@pytest.mark.parametrize("last", [False, True])
+def test_a_longer_guidance_step_keeps_more(mode, last):
+    recipe = replace(RECIPE, melody_last=last, sigma_min=0.5)
     with mode():
         results = [edit(None, recipe, listener(), melody_rate=rate) for rate in (0, 0.02, 0.08)]
     assert kept(results[0]) < kept(results[1]) < kept(results[2])
@@ -112,14 +112,14 @@ def test_a_gradient_taken_in_stretches_is_the_whole_one(stretch):
 
 
 def test_guidance_is_bounded_however_long_it_runs():
-    guide = ChromaGuide(listener(), goal=1, rate=0.01, iterations=50, steps=1, carry=True)
+    guide = ChromaGuide(listener(), goal=1, rate=0.01, iterations=50)
     assert guide(Step(0, 1, 0.5, OTHER, X, None)).abs().max() == pytest.approx(0.08)
 
 
 def test_guidance_stays_finite_on_silence():
     assert torch.equal(edit(hears=listener(target=X - math.inf)), edit())
     roots = Listener(lambda z: [Frames(z[0].square().sqrt(), 50)], Frames(X[0].abs(), 50))
-    guide = ChromaGuide(roots, goal=1, rate=0.1, iterations=2, steps=1, carry=False)
+    guide = ChromaGuide(roots, goal=1, rate=0.1, iterations=2)
     assert guide(Step(0, 0.5, 0.4, 0 * X, X, None)).isfinite().all()
 
 

@@ -123,7 +123,7 @@ def _guided(inner: Velocity, guide: Guide | None, x: Tensor, sigmas: list[float]
     def velocity(z: Tensor, sigma: float) -> Tensor:
         own, number = inner(z, sigma), sum(later >= sigma for later in sigmas[1:])
         step = Step(number, sigma, sigmas[number + 1], z.add(own, alpha=-sigma), x, None)
-        return own.sub(guide(step), alpha=1 / sigma)
+        return own.sub(guide(step), alpha=1 / sigmas[number])
 
     return velocity
 
@@ -137,11 +137,11 @@ def _guide(plan: Plan, listener: Listener) -> Guide:
             iterations=recipe.melody_steps,
             steps=len(plan.schedule.window) - 1,
         )
+    first = plan.schedule.steps - 1 if recipe.melody_last else 0
     return ChromaGuide(
         listener,
         goal=chroma_goal(melody),
         rate=melody * recipe.melody_rate,
-        iterations=recipe.melody_steps,
-        steps=plan.schedule.steps,
-        carry=recipe.melody_carry,
+        iterations=recipe.melody_steps * (first + 1),
+        first=first,
     )

@@ -60,53 +60,41 @@ def chroma_gradient(
 
 
 class ChromaGuide:
-    """Steers one edit until it keeps `goal` of the source's chroma. Use a new one for each.
+    """Steers one edit until it keeps `goal` of the source's chroma.
 
     A fixed learning rate means something else in every latent space. So the gradient gives only a
     direction, and the step is as long as the measured shortfall calls for: nothing once the goal
-    is met, and at most `rate`. With `carry`, for a model that would undo it, the correction is
-    kept from step to step, and `rate` decays as a cosine over `steps`.
+    is met, and at most `rate`. Steps before `first` are left alone.
     """
 
     def __init__(
-        self,
-        listener: Listener,
-        *,
-        goal: float,
-        rate: float,
-        iterations: int,
-        steps: int,
-        carry: bool,
+        self, listener: Listener, *, goal: float, rate: float, iterations: int, first: int = 0
     ) -> None:
-        self._listener, self._goal, self._carry = listener, goal, carry
-        self._rate, self._iterations, self._steps = rate, iterations, steps
-        self._carried: Tensor | float = 0.0
+        self._listener, self._goal, self._first = listener, goal, first
+        self._rate, self._iterations = rate, iterations
 
     def __call__(self, step: Step) -> Tensor | float:
-        if self._carry:
-            edit, longest = (
-                step.clean,
-                self._rate * math.cos(step.number / self._steps * math.pi / 2),
-            )
-        else:
-            edit, longest = step.heading_for(), self._rate
-        correction, bound = self._carried, _BOUND * self._rate
+        if step.number < self._first:
+            return 0.0
+        edit, listener, rows = step.heading_for(), self._listener, slice(None)
+        if listener.narrowed is not None:
+            rows, hear = listener.narrowed(edit)
+            listener = listener._replace(hear=hear)
+        shift, bound = torch.zeros_like(edit), _BOUND * self._rate
+        moved, edit = shift[:, rows], edit[:, rows]
         for _ in range(self._iterations):
-            correction = self._move(edit + correction, longest).add_(correction)
-            correction.clamp_(-bound, bound)
-        if self._carry:
-            self._carried = correction
-        return correction
+            moved.add_(self._move(listener, edit + moved)).clamp_(-bound, bound)
+        return shift
 
-    def _move(self, latent: Tensor, longest: float) -> Tensor:
-        gradient, (loss, kept) = chroma_gradient(self._listener, latent)
+    def _move(self, listener: Listener, latent: Tensor) -> Tensor:
+        gradient, (loss, kept) = chroma_gradient(listener, latent)
         # Averaging over the entries that it touches keeps the step alike in sparse latents.
         typical = gradient.norm() / gradient.count_nonzero().clamp(min=1).sqrt()
         direction = (gradient / (typical + 1e-30)).clamp_(-_CLIP, _CLIP)
         # Between unit vectors, distance goes as the square root of 1 - cosine.
         excess = loss * (1 - ((1 - self._goal) / (1 - kept).clamp(min=1e-6)).sqrt())
         length = excess / (gradient.flatten() @ direction.flatten() + 1e-30)
-        return direction.mul_(-length.nan_to_num(0.0).clamp(0, longest))
+        return direction.mul_(-length.nan_to_num(0.0).clamp(0, self._rate))
 
 
 class PaperGuide:

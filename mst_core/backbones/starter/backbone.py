@@ -15,7 +15,7 @@ from ...audio.loudness import follow_dynamics
 from ...errors import MSTError
 from ...features.spectrum import FRAME_RATE_HZ, HOP, RATE_HZ, tuning_semitones
 from ...features.text import TEXT_WIDTH, embed_tokens
-from ...types import Audio, EditLoop, Encoded, Frames, Recipe, Style, ValueTap
+from ...types import Audio, EditLoop, Encoded, Frames, Hear, Recipe, Style, ValueTap
 from ...weights import load_weights, save_weights
 from ..adapter.choice import shipped_adapter
 from ..adapter.cues import cue
@@ -26,10 +26,10 @@ from .decoder import decode
 from .director import Director
 from .encoder import encode
 from .flow import Prompts, denoise
-from .latent import PARTS, TRAIT_FRAMES, Sheet, by_trait, overall_traits, pack, unpack
+from .latent import LEVEL_ROWS, PARTS, TRAIT_FRAMES, Sheet, by_trait, overall_traits, pack, unpack
 from .orchestra import Orchestra
 from .palette import TRAITS
-from .probe import predict_chroma
+from .probe import chroma_predictor
 from .transcriber import Transcriber
 from .voices import SYNTH_RATE_HZ
 
@@ -65,10 +65,12 @@ class Starter:
         cfg=1.0,
         noise_draws=1,
         melody_rate=0.075,
-        melody_steps=2,
+        melody_steps=3,
         steering=(0.0, 0.3, 0.55, 0.8, 1.3),
         depth=(0.0, 1.0, 1.0, 1.0, 1.0),
         restore_below=0.45,
+        melody_last=True,
+        quick_steps=3,
     )
 
     def __init__(self, folder: Path, device: torch.device) -> None:
@@ -102,7 +104,14 @@ class Starter:
         return _describe(_sheet(latent))
 
     def chroma(self, latent: Tensor) -> Frames:
-        return Frames(predict_chroma(self._orchestra, _sheet(latent)), FRAME_RATE_HZ)
+        rows, hear = self.narrowed(latent)
+        (chroma,) = hear(latent[:, rows])
+        return chroma
+
+    def narrowed(self, latent: Tensor) -> tuple[slice, Hear]:
+        """The rows of the played levels, and the chroma of this latent's notes at other levels."""
+        predict = chroma_predictor(self._orchestra, _sheet(latent.detach()))
+        return LEVEL_ROWS, lambda levels: [Frames(predict(levels[0].cpu()), FRAME_RATE_HZ)]
 
     def condition(self, style: Style, source: Encoded) -> Condition:
         sentences, picture = cue(self, style)

@@ -9,6 +9,7 @@ from torch import Tensor
 from .band import MANNERS, REACH_FRAMES, Band, evidence
 from .director import Director, softmax_by_trait
 from .latent import AMPLITUDES, TRAIT_FRAMES, Sheet, by_trait, overall_traits, pack, unpack
+from .layers import half_precision
 
 Prompts = Sequence[tuple[Tensor, float]]  # text tokens, (1, length, width), and their weights
 _CHUNK_FRAMES = 640
@@ -29,7 +30,8 @@ def denoise(band: Band, director: Director, x: Tensor, sigma: float, prompts: Pr
     for start in range(0, x.shape[-1], _CHUNK_FRAMES):
         first = max(0, start - REACH_FRAMES)
         noisy = unpack(x[..., first : start + _CHUNK_FRAMES + REACH_FRAMES].to(device))
-        logits, levels, drums = band(noisy, manners, traits.new_full((1,), sigma))
+        with half_precision(device):
+            logits, levels, drums = band(noisy, manners, traits.new_full((1,), sigma))
         sheet = Sheet(
             notes=_shrink(noisy.notes, sigma, AMPLITUDES[0]),
             pulse=_shrink(noisy.pulse, sigma, AMPLITUDES[1]),

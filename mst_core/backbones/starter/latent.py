@@ -31,6 +31,8 @@ class Sheet(NamedTuple):
 
 SHAPES = ((3, PITCHES), (5,), (7, PITCHES), (len(DRUMS),), (sum(TRAIT_SIZES),))
 AMPLITUDES = (150.0, 150.0, 1.0, 1.0, 0.06)
+_PLAYED_END = sum(math.prod(shape) for shape in SHAPES[:3])
+LEVEL_ROWS = slice(_PLAYED_END - PITCHES, _PLAYED_END)  # of `played`
 
 
 def pack(sheet: Sheet) -> Tensor:

@@ -21,7 +21,9 @@ class Player(NamedTuple):
     part: str
     instrument: str
     notes: Notes  # rows are pitches
-    gains: Tensor  # (notes,) amplitudes, differentiable in the sheet's levels
+    gains: Tensor  # (notes,) amplitudes
+    written: Notes  # the same notes where the sheet has them
+    weights: Tensor  # (notes,): the gains at a level of 1
 
 
 class Performance(NamedTuple):
@@ -47,7 +49,7 @@ def read_performance(sheet: Sheet) -> Performance:
     players = []
     for index, part in enumerate(PARTS):
         notes = _notes(sheet.played[index].detach(), sheet.played[len(PARTS) + index].detach())
-        gains = notes.mean(sheet.played[-1]).clamp(0, 2).square()
+        gains = level_gains(notes.mean(sheet.played[-1]))
         layers = {name: share.sqrt() for name, share in shares[part].items()}
         if part == "lead":
             for name, share in shares["double"].items():
@@ -56,8 +58,9 @@ def read_performance(sheet: Sheet) -> Performance:
             layers.pop("none", None)
         for name, gain in layers.items():
             plays = gain[notes.start] > 0
-            placed = _in_range(notes.where(plays), name) if part == "lead" else notes.where(plays)
-            players.append(Player(part, name, placed, (gains * gain[notes.start])[plays]))
+            written, weight = notes.where(plays), gain[notes.start][plays]
+            placed = _in_range(written, name) if part == "lead" else written
+            players.append(Player(part, name, placed, gains[plays] * weight, written, weight))
     tone = sum(share * _TONES[name] for name, share in shares["tone"].items())
     space = sum(
         share * torch.tensor(_SPACES[name])[:, None] for name, share in shares["space"].items()
@@ -65,6 +68,11 @@ def read_performance(sheet: Sheet) -> Performance:
     drums = sheet.drums.detach()
     hits = 2 * peaks(drums, 0.2, 1) * drums.clamp(max=1.2).square()
     return Performance(players, hits, shares["kit"], torch.vstack([tone, space]))  # type: ignore[list-item]
+
+
+def level_gains(levels: Tensor) -> Tensor:
+    """The amplitudes of notes with these mean levels."""
+    return levels.clamp(0, 2).square()
 
 
 def _shares(options: tuple[str, ...], weights: Tensor) -> dict[str, Tensor]:
