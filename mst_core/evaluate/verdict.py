@@ -21,8 +21,8 @@ def best_of(tried: Sequence[Runs], ours: Runs) -> Runs:
 
     def merit(runs: Runs) -> tuple[float, ...]:
         if not reaches(runs, ours):
-            share = runs.share(ours, STYLE)
-            return (0, share is not None, share or 0)
+            gain = runs.lead(ours, STYLE)
+            return (0, 2 * gain.size >= max(1, ours.size), gain.mean or 0)
         return (1, runs.lead(ours, MELODY).mean or 0, -(runs.mean("evaluations").mean or 0))
 
     return max(tried, key=merit)

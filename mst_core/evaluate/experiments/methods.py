@@ -182,6 +182,8 @@ def _summary(judged: Mapping[str, Any]) -> list[str]:
         f"Ours gains {spoken(ours[STYLE])} of style and keeps {spoken(ours[MELODY])} of the melody; "
         f"the codec's round trip keeps {spoken(judged['round_trip'][MELODY])}."
     ]
+    if (ours[STYLE].mean or 0) <= 0:
+        return [*lines, "The verdict is not met: ours gains no style for a baseline to reach."]
     if short := [method for method in found if not found[method]["reaches"]]:
         lines.append(
             f"Short of {STYLE_SHARE:.0%} of our style at every strength: {', '.join(short)}."
