@@ -19,11 +19,16 @@ if TYPE_CHECKING:
     from .backbones.maa3.backbone import load_maa3
     from .backbones.starter.backbone import load_starter
     from .check import check_backbone
-    from .features.describe import describe_audio
+    from .features.describe import describe_audio, describe_music
     from .features.picture import read_picture
     from .jobs.record import read_record
     from .metrics.pair import compare
     from .metrics.plot import draw_chromagrams
+    from .metrics.reference import MetricModels
+    from .metrics.sets import Pair, score_pair, score_set
+    from .painting.brief import write_brief, write_briefs
+    from .painting.rewards.ranking import rank_pictures
+    from .painting.writers import load_writer
     from .report.page import write_report
     from .transfer import restyle, restyle_takes
 
@@ -33,6 +38,8 @@ __all__ = [
     "EditSettings",
     "Frames",
     "MSTError",
+    "MetricModels",
+    "Pair",
     "PictureReading",
     "Score",
     "Storyboard",
@@ -40,37 +47,53 @@ __all__ = [
     "check_backbone",
     "compare",
     "describe_audio",
+    "describe_music",
     "draw_chromagrams",
     "load_maa3",
     "load_starter",
+    "load_writer",
+    "rank_pictures",
     "read_audio",
     "read_picture",
     "read_record",
     "remix",
     "restyle",
     "restyle_takes",
+    "score_pair",
+    "score_set",
     "separate_vocals",
     "with_adapter",
     "write_audio",
+    "write_brief",
+    "write_briefs",
     "write_report",
 ]
 _MODULES = {
+    "MetricModels": ".metrics.reference",
+    "Pair": ".metrics.sets",
     "check_backbone": ".check",
     "compare": ".metrics.pair",
     "describe_audio": ".features.describe",
+    "describe_music": ".features.describe",
     "draw_chromagrams": ".metrics.plot",
     "load_maa3": ".backbones.maa3.backbone",
     "load_starter": ".backbones.starter.backbone",
+    "load_writer": ".painting.writers",
+    "rank_pictures": ".painting.rewards.ranking",
     "read_audio": ".audio.read",
     "read_picture": ".features.picture",
     "read_record": ".jobs.record",
     "remix": ".audio.stems",
     "restyle": ".transfer",
     "restyle_takes": ".transfer",
+    "score_pair": ".metrics.sets",
+    "score_set": ".metrics.sets",
     "separate_vocals": ".audio.separate",
-    "write_report": ".report.page",
     "with_adapter": ".backbones.adapter.choice",
     "write_audio": ".audio.write",
+    "write_brief": ".painting.brief",
+    "write_briefs": ".painting.brief",
+    "write_report": ".report.page",
 }
 
 
