@@ -11,6 +11,7 @@ from support import DEMO_PICTURE, lufs, noise, quick, shape, tones
 from mst_core import Audio, MSTError, read_audio, write_audio
 from mst_core.audio.conform import conform, mono
 from mst_core.audio.loudness import CEILING, follow_dynamics, limit, loudness_lufs, match_loudness
+from mst_core.audio.read import read_comment
 from mst_core.audio.write import FORMATS
 from mst_core.files import atomic
 
@@ -148,3 +149,20 @@ def test_dynamics_follow_a_step_of_12_db():
     like.waveform[:, 24_000:] /= 4
     out = follow_dynamics(noise(2, 6 * 44_100, 44_100), like).waveform
     assert out[:, :88_200].std() / out[:, -88_200:].std() == pytest.approx(4, rel=0.05)
+
+
+@pytest.mark.parametrize("rate", [16_000, 44_100])
+def test_short_oggs_are_not_taken_for_endless_ones(rate, tmp_path):
+    for seconds in (0.3, 0.5, 0.7, 0.9):
+        write_audio(tones([60], seconds, rate), tmp_path / f"{seconds}.ogg")
+        assert read_audio(tmp_path / f"{seconds}.ogg").duration_s == pytest.approx(
+            seconds, abs=0.03
+        )
+
+
+def test_a_tag_that_is_not_utf8_is_read_as_text_that_can_be_saved(tmp_path):
+    path = tmp_path / "old.wav"
+    write_audio(Audio(torch.zeros(1, 8000), 8000), path, comment="cafXY au lait")
+    path.write_bytes(path.read_bytes().replace(b"cafXY", b"caf\xe9\xe9"))
+    assert read_audio(path).duration_s == 1
+    assert read_comment(path) == "caf au lait"

@@ -11,9 +11,9 @@ from av.audio.stream import AudioStream
 from av.container import InputContainer
 
 from ..errors import MSTError
-from ..files import open_input
 from ..types import Audio
 from .limits import MAX_SECONDS, require_audio, require_shape
+from .media import open_media, read_tag
 
 _EXACT_LENGTHS = ("flac", "mp4")  # containers whose stated length is no estimate
 
@@ -30,35 +30,29 @@ def read_audio(path: str | Path) -> Audio:
 
 def read_comment(path: str | Path) -> str:
     """The file's comment tag, or nothing."""
-    with _opened(path) as (container, stream):
-        tags = {name.lower(): text for name, text in (container.metadata | stream.metadata).items()}
-    return tags.get("comment", "")
+    with _opened(path) as (container, _):
+        return read_tag(container, "comment")
 
 
 @contextmanager
 def _opened(path: str | Path) -> Iterator[tuple[InputContainer, AudioStream]]:
-    with open_input(Path(path)) as file:
-        try:
-            # With no protocols allowed, a playlist cannot send FFmpeg to other files or hosts.
-            with av.open(
-                file, "r", metadata_errors="ignore", options={"protocol_whitelist": "none"}
-            ) as container:
-                if not container.streams.audio or container.streams.audio[0].codec_context is None:
-                    raise MSTError(f"{path} holds no sound track that can be read.")
-                yield container, container.streams.audio[0]
-        except (av.FFmpegError, OSError) as error:
-            raise MSTError(f"{path} is not an audio file, or is too damaged to read.") from error
+    with open_media(path, f"{path} is not an audio file, or is too damaged to read.") as container:
+        if not container.streams.audio or container.streams.audio[0].codec_context is None:
+            raise MSTError(f"{path} holds no sound track that can be read.")
+        yield container, container.streams.audio[0]
 
 
 def _require_short_enough(container: InputContainer, stream: AudioStream, name: str) -> None:
     """Adds up the packets without decoding or keeping any, as a stated length may be a guess."""
     tick_s, total_s = float(stream.time_base or 0), 0.0
     for packet in container.demux(stream):
-        total_s += (packet.duration or 0) * tick_s
+        # Ogg can give its last packet a negative duration, which arrives as an unsigned one.
+        total_s += tick_s * (ticks if (ticks := packet.duration or 0) < 2**31 else 0)
         if total_s > MAX_SECONDS:
             break
-    if stream.channels and stream.sample_rate:
-        require_shape(name, stream.channels, stream.sample_rate, total_s)
+    codec = stream.codec_context
+    if codec.channels and codec.sample_rate:
+        require_shape(name, codec.channels, codec.sample_rate, total_s)
 
 
 def _decode(container: InputContainer, stream: AudioStream, name: str) -> Audio:
@@ -90,7 +84,7 @@ def _decode(container: InputContainer, stream: AudioStream, name: str) -> Audio:
             samples += sum(map(len, new))
     # FFmpeg drops the last few samples of an Ogg Vorbis file that has only one page of sound.
     missing = (stream.duration or 0) - samples
-    if blocks and (container.format.name, stream.name) == ("ogg", "vorbis") and 0 < missing <= 1024:
+    if blocks and (container.format.name, stream.codec.name) == ("ogg", "vorbis") and 0 < missing <= 1024:
         blocks.append(np.zeros((missing, channels), np.float32))
     if not samples:
         raise MSTError(f"{name} holds no audio samples.")

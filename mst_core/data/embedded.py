@@ -1,7 +1,6 @@
 """What a sound or video file holds beside its sound: frames, cover art and a genre tag."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import av
@@ -9,8 +8,8 @@ from av.container import InputContainer
 from av.stream import Disposition
 from PIL import Image
 
+from ..audio.media import open_media, read_tag
 from ..errors import MSTError
-from ..files import open_input
 
 
 def is_video(path: Path) -> bool:
@@ -47,21 +46,12 @@ def cover_art(path: Path) -> bytes | None:
 
 def genre_tag(path: Path) -> str:
     with _opened(path) as container:
-        tags = container.streams.audio[0].metadata | container.metadata  # Ogg tags the stream
-        return next((value for name, value in tags.items() if name.lower() == "genre"), "")
+        return read_tag(container, "genre")
 
 
 def _is_cover(stream: av.stream.Stream) -> bool:
     return bool(stream.disposition & Disposition.attached_pic)
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[InputContainer]:
-    with open_input(path) as file:
-        try:
-            with av.open(
-                file, "r", metadata_errors="ignore", options={"protocol_whitelist": "none"}
-            ) as container:
-                yield container
-        except (av.FFmpegError, OSError) as error:
-            raise MSTError(f"The picture in {path} is too damaged to read.") from error
+def _opened(path: Path) -> AbstractContextManager[InputContainer]:
+    return open_media(path, f"The picture in {path} is too damaged to read.")
