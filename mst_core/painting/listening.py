@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..audio.conform import mono
+from ..audio.limits import require_audio
 from ..errors import MSTError
 from ..features.clap import embed_places, embed_texts
 from ..features.describe import Description, describe_music
@@ -20,6 +21,7 @@ from .moods import mood_of
 from .request import Feel, Music
 
 _PLACES = 4
+_SILENT = 1e-4
 # Model-labelled wordings for the ends of each scale, as CLAP hears them.
 _JOYFUL = ("happy, cheerful music", "joyful, sunny, uplifting music", "sweet, warm, hopeful music",
            "playful, carefree music")  # fmt: skip
@@ -35,7 +37,8 @@ _STATED = {
     "tense": (0.16, 0.74),
 }
 _PACES = {"slow": -1, "fast": 1}
-_DULL_HZ, _BRILLIANT_HZ = 600, 3600  # the spectral centroids at a brightness of 0 and 1
+_DULL_HZ, _BRILLIANT_HZ = 450, 3600  # the spectral centroids at a brightness of 0 and 1
+_MOOD_WEIGHT = 6.0  # of a mood that a caption names, which must win over the opposite one
 _UNRELATED = 0.35  # a caption less like every scene than this gives nothing to go on
 
 
@@ -48,7 +51,7 @@ def listen(audio: Audio | None = None, caption: str = "") -> Music:
     caption = " ".join(caption.encode(errors="replace").decode().split())
     if audio is None and not caption:
         raise MSTError("There is nothing to paint; give a recording, a caption or both.")
-    heard = None if audio is None else describe_music(audio)
+    heard = None if audio is None else describe_music(_without_padding(audio))
     readings, notes = [], []
     if audio is not None and heard and heard.style_prompt:
         readings.append((1.0, *_hear(audio, heard)))
@@ -63,7 +66,7 @@ def listen(audio: Audio | None = None, caption: str = "") -> Music:
     if caption:
         stated = describe_music(caption=caption)
         if reading := _read(caption, stated):
-            readings.append((3.0 if stated.mood else 1.0, *reading))
+            readings.append((_MOOD_WEIGHT if stated.mood else 1.0, *reading))
             if not stated.style_prompt:
                 notes.append(
                     "The caption names no mood, style or instrument; it is read as a scene."
@@ -75,34 +78,40 @@ def listen(audio: Audio | None = None, caption: str = "") -> Music:
                 f"The caption {caption[:40]!r} gives nothing to paint; "
                 "name the music's mood, style or instruments in English."
             )
-        known = _with_gaps_filled(stated, known)
+        known = describe_music(audio, caption) if known else stated
     assert known is not None
     total = sum(weight for weight, _, _ in readings)
     mean = torch.stack([weight / total * feel for weight, feel, _ in readings]).sum(dim=0)
-    fits = torch.stack([weight / total * fit for weight, _, fit in readings]).sum(dim=0)
+    fits = torch.stack([fit for _, _, fit in readings]).mean(dim=0)
     feel = Feel(*(round(value, 2) for value in mean.clamp(0, 1).tolist()))
     sound = heard.prompt.removeprefix(f"{heard.mood} ") if heard and heard.style_prompt else ""
     return Music(
         "; ".join(filter(None, [mood_of(feel).name, caption, sound])),
         feel,
         tuple(fits.tolist()),
-        known.style,
+        _genre(known, fits),
         known.instruments,
         None if "time_signature" in known.doubtful else known.time_signature,
         tuple(notes),
     )
 
 
-def _with_gaps_filled(stated: Description, heard: Description | None) -> Description:
-    if heard is None:
-        return stated
-    timed = stated if stated.time_signature else heard
-    return Description(
-        style=stated.style or heard.style,
-        instruments=stated.instruments or heard.instruments,
-        time_signature=timed.time_signature,
-        doubtful=timed.doubtful,
-    )
+def _without_padding(audio: Audio) -> Audio:
+    """A moment of sound in long silence is still only a moment."""
+    require_audio(audio, "The audio")
+    wave, moment = audio.waveform, audio.sample_rate // 2
+    is_sound = (wave.amax(dim=0) > _SILENT) | (wave.amin(dim=0) < -_SILENT)
+    if is_sound.sum() > moment:
+        return audio
+    start = max(0, min(int(is_sound.byte().argmax()), wave.shape[1] - moment))
+    return Audio(wave[:, start : start + moment], audio.sample_rate)
+
+
+def _genre(known: Description, fits: Tensor) -> str | None:
+    """It chooses the medium. A doubtful one gives way to that of the scene that suits best."""
+    if "style" not in known.doubtful:
+        return known.style
+    return describe_music(caption=scenes()[int(fits.argmax())].music).style or known.style
 
 
 def _hear(audio: Audio, heard: Description) -> tuple[Tensor, Tensor]:

@@ -1,7 +1,7 @@
 """Three drafts into one, and five dimensions into a prompt."""
 
 from collections.abc import Mapping, Sequence
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from .phrases import content, fitting
 from .request import BALANCED, EXPRESSIVE, FACTUAL
@@ -46,13 +46,17 @@ def distill(drafts: Mapping[int, Sequence[str]], tokens: int = BALANCED) -> list
 
 
 def assemble(subject: str, parts: Mapping[str, Sequence[str]], tokens: int) -> str:
-    """The subject, then as much of each dimension as fits. They take turns, iconography twice."""
+    """The subject, then as much of each dimension as fits. They take turns, iconography twice.
+
+    With no subject, the medium follows the scene at once, as CLIP heeds early words most.
+    """
     shown, others = parts["iconography"], ("lighting", "color", "composition")
     turns = zip_longest(shown[::2], parts["textures"], shown[1::2], *(parts[n] for n in others))
     offered = dict.fromkeys(phrase for turn in turns for phrase in turn if phrase)
     kept = fitting(offered, room_after(subject, tokens))
-    order = ("iconography", *others, "textures")
-    return after(subject, list(dict.fromkeys(p for n in order for p in parts[n] if p in kept)))
+    opening = [] if subject else [*shown[:1], *parts["textures"][:1]]
+    ordered = chain(opening, shown, *(parts[name] for name in (*others, "textures")))
+    return after(subject, [phrase for phrase in dict.fromkeys(ordered) if phrase in kept])
 
 
 def room_after(subject: str, tokens: int) -> int:

@@ -52,7 +52,7 @@ _MOODS = (
              "gentle harmonious tones, soft gradients, colours melting into each other",
              "soft diffused light, barely any shadow, a faint halo around every form",
              "smooth and misty surfaces, edges dissolving like vapour"),
-        Mood("easy-going", "relaxed and stylish, a sense of ease, life going by unhurried, small stories in every corner",
+        Mood("easy-going", "relaxed and inviting, a sense of ease, life going by unhurried, small stories in every corner",
              "rich balanced tones, mellow midtones, warm and cool in easy conversation",
              "warm glowing light, soft-edged shadows, highlights sliding over every curve",
              "tactile lived-in surfaces, a mellow sheen of age"),
@@ -66,9 +66,9 @@ _MOODS = (
              "warm pastel tones, creamy highlights, colour as soft as a blush",
              "gentle warm light, feathery shadows, a glow that wraps around everything",
              "soft and downy surfaces, motes floating like pollen"),
-        Mood("cheerful", "cheerful and carefree, a sense of welcome, a light breeze lifting everything, a perfect day",
+        Mood("cheerful", "cheerful and carefree, a sense of welcome, a light breeze lifting everything, a perfect moment",
              "fresh warm tones, clean highlights, colour as ripe as summer fruit",
-             "bright friendly light, playful shadows, sparkles scattered everywhere",
+             "clear friendly light, playful shadows, sparkles scattered everywhere",
              "crisp and handmade surfaces, a freshly washed shine"),
         Mood("euphoric", "joyful and exuberant, a sense of celebration, everything leaping at once, delight spilling over",
              "vivid festive tones, brilliant highlights, colour bursting like confetti",
@@ -86,8 +86,8 @@ _COMPOSITIONS = (
     "motion bursting past the edges, perspective stretched to breaking point",
 )
 _TONES = (  # from dull to brilliant
-    {"color": "deep velvety shades, a narrow palette, dark hues that seem to soak up the eye",
-     "lighting": "a low muffled glow, rounded highlights, brightness seeping in as if through cloth"},
+    {"color": "velvety matte shades, a narrow palette, hues that sink in like dye",
+     "lighting": "a soft bloom of light, rounded highlights, brightness seeping in as if through cloth"},
     {"color": "natural saturation, a few related hues, one touch of contrast to catch the eye",
      "lighting": "a natural falloff, clear depth, brightness gathering on the focal point"},
     {"color": "clear luminous shades, a wide palette, pure hues that seem lit from within",
@@ -104,7 +104,6 @@ TOUCH = {
     "harmonica": "a dusty patina", "banjo": "quick scratchy marks", "synthesizer": "an iridescent sheen",
     "box": "tiny crystalline details", "glockenspiel": "tiny crystalline details", "vibraphone": "a glassy shimmer",
     "marimba": "rounded dabs", "choir": "translucent layers", "drums": "punchy stippled marks",
-    "vocals": "a human warmth",
 }
 MEDIA = {
     "blues": ("grainy vintage photograph", "rough woodcut print", "thick oil painting"),

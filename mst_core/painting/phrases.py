@@ -28,7 +28,7 @@ _MUSIC = (
 _LETTERING = "text|lettering|caption|typography|font|title|word|watermark|logo|signature|token"
 _LITERAL = re.compile(
     rf"\b(?:(?:{_INSTRUMENTS}|{_MUSIC}|{_LETTERING})(?:e?s)?\b|(?:band|string)s?\b(?! of\b)"
-    r"|(?:signs?|banners?) (?:that )?(?:read|say))|[\u2669-\u266f\U0001d100-\U0001d1ff]",
+    r"|(?:signs?|banners?) (?:that )?(?:read|say))",
     re.IGNORECASE,
 )
 _CHAT = re.compile(r"\b(?:I|(?i:you|your|sorry|sure|certainly|here is|here's))\b|:\W*$")
@@ -74,17 +74,20 @@ def fitting(phrases: Iterable[str], tokens: int) -> list[str]:
     return kept
 
 
-def _clauses(sentence: str) -> Iterator[str]:
+def _clauses(sentence: str) -> list[str]:
+    clauses: list[str] = []
     # Brackets, colons and the like go too, since ComfyUI reads them as weights and commands.
-    for part in re.split(r"[;:()\u2013\u2014]|, ?(?=\D)", _joined_adjectives(sentence)):
+    for part in re.split(r"[;:()\u2013\u2014]|,(?!\d)", sentence):
         plain = "".join(c if c.isalnum() or c in "'-" else " " for c in part)
-        if words := [word.strip("'-") for word in plain.split() if word.strip("'-")]:
-            yield " ".join([words[0].lower() if words[0].istitle() else words[0], *words[1:]])
-
-
-def _joined_adjectives(sentence: str) -> str:
-    """ "A grand, black piano" is one thing, and must not leave "a grand" behind."""
-    return re.sub(r"(?i)((?:^\W*|, )an? [\w-]+), (?!(?:an?|the|its|and|with)\b)", r"\1 ", sentence)
+        if not (words := [word.strip("'-") for word in plain.split() if word.strip("'-")]):
+            continue
+        first = words[0].lower() if words[0].istitle() else words[0]
+        clause = " ".join([first, *words[1:]])
+        # "A grand, black piano" is one thing, and must not leave "a grand" behind.
+        if clauses and re.fullmatch(r"(?:an?|the) \S+", clauses[-1]) and first not in _SMALL:
+            clause = f"{clauses.pop()}, {clause}"
+        clauses.append(clause)
+    return clauses
 
 
 def _shortened(words: list[str]) -> Iterator[str]:
@@ -98,4 +101,4 @@ def _shortened(words: list[str]) -> Iterator[str]:
         head, words = words[:end], words[max(1, end) :]
         while head and head[-1].lower() in _DANGLING:
             head.pop()
-        yield " ".join(head).removeprefix("and ")
+        yield " ".join(head).removeprefix("and ").rstrip(",")

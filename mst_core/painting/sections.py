@@ -1,5 +1,6 @@
 """Where a song changes most."""
 
+import math
 from itertools import pairwise
 
 import torch
@@ -30,7 +31,7 @@ def find_sections(audio: Audio, count: int) -> list[tuple[float, float]]:
     spectra = torch.nn.functional.adaptive_avg_pool1d(level_db, cells).T.double()
     sums = torch.nn.functional.pad((spectra - spectra.mean(dim=0)).cumsum(dim=0), (0, 0, 1, 0))
     lengths = torch.arange(cells + 1) - torch.arange(cells + 1)[:, None]  # (start, end)
-    least = min(cells // count, max(round(SHORTEST_S / cell_s), cells // count // 3))
+    least = min(cells // count, max(math.ceil(SHORTEST_S / cell_s), cells // count // 3))
     # The variance that a stretch's own mean explains.
     gains = (torch.cdist(sums, sums).square() / lengths).masked_fill(lengths < least, -torch.inf)
     best, starts = gains[0], []

@@ -19,7 +19,7 @@ _PIECE = re.compile(r"'(?:[stmd]|re|ve|ll)|[a-z]+|\d|[^a-z\d]+")  # as CLIP part
 def count_tokens(text: str) -> int:
     """Exact for common English words, and never too few. The start and end marks are left out."""
     known, total = _known(), 0
-    for run in text.split():
+    for run in re.split(r"[ \t\r\n]+", text):
         if run.isascii() and run.isprintable():
             total += sum(known.get(piece, len(piece)) for piece in _PIECE.findall(run.lower()))
         else:  # CLIP's tokenizers differ in how they normalise
