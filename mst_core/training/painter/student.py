@@ -1,5 +1,6 @@
 """A frozen language model with a LoRA, and its loss on answers."""
 
+import warnings
 from collections.abc import Sequence
 from importlib.util import find_spec
 
@@ -16,7 +17,9 @@ _IGNORED = -100  # a label that `transformers` leaves out of the loss
 
 def require_peft() -> None:
     if find_spec("peft") is None:
-        raise MSTError("Training a painter needs PEFT; pip install 'music-style-transfer[train]'.")
+        raise MSTError(
+            'Training a painter needs PEFT: run pip install ".[paint]" in the project folder.'
+        )
 
 
 class Student:
@@ -25,7 +28,8 @@ class Student:
 
         self.model = read_local_model(llm, device)
         config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear")
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "fan_in_fan_out")  # PEFT sets it right by itself
             torch.default_generator.manual_seed(seed)
             inject_adapter_in_model(config, self.model.network)
         self.model.network.eval()  # without dropout, a resumed run equals an unbroken one
