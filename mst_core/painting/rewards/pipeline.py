@@ -28,7 +28,8 @@ _MOST_PIXELS_A_SIDE = 4096
 def require_extra() -> None:
     if missing := [name for name in ("diffusers", "peft", "accelerate") if not find_spec(name)]:
         raise MSTError(
-            f"Image models need {' and '.join(missing)}; pip install 'music-style-transfer[paint]'."
+            f"Image models need {' and '.join(missing)}; "
+            'pip install ".[paint]" in the project folder.'
         )
 
 
