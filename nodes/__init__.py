@@ -15,7 +15,7 @@ from .paint import PAINT_NODES
 from .player import Player, Region
 from .rewards import REWARD_NODES
 from .sample import FlowEditSampler, MelodyGuide, Restyle
-from .score import ScoreMetrics
+from .score import ScoreMetrics, ScorePictures
 from .story import Morph, StoryboardNode
 from .style import CrossAdapterCondition, EncodeImage
 from .vocals import KeepVocals, SeparateVocals
@@ -40,6 +40,7 @@ class MusicStyleTransfer(ComfyExtension):
             MelodyGuide,
             FlowEditSampler,
             ScoreMetrics,
+            ScorePictures,
             Restyle,
             Region,
             Player,

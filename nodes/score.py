@@ -1,17 +1,19 @@
-"""The node that shows how well an edit went."""
+"""The nodes that show how well an edit went, and how well pictures suit a song."""
 
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import torch
 from comfy_api.latest import io, ui
 
 from .. import mst_core
+from ..mst_core.metrics.weighted import LABELS
 from ..mst_core.types import Audio, OnStep, Style
 from . import folders
 from .load import LoadAudioFolder
 from .progress import progress_bar
-from .sockets import CATEGORY, StyleChange, StyleSocket, clips, to_image
+from .sockets import CATEGORY, StyleChange, StyleSocket, clips, pictures, to_image
 
 if TYPE_CHECKING:
     from ..mst_core.metrics.takes import Take
@@ -50,12 +52,8 @@ class ScoreMetrics(io.ComfyNode):
                 ),
                 _weights_input("vggish", "For FAD: vggish-10086976.pth, in models/mst."),
                 _weights_input("cnn14", "For FD and KAD: Cnn14_16k_mAP=0.438.pth, in models/mst."),
-                io.Combo.Input(
-                    "clip",
-                    options=[_NONE, *folders.weights_folders("config.json"), _DOWNLOAD],
-                    default=_NONE,
-                    optional=True,
-                    tooltip="For IMSM, if the style has a picture: a folder in models/mst, or a download.",
+                _clip_input(
+                    "For IMSM, if the style has a picture: a folder in models/mst, or a download."
                 ),
             ],
             outputs=[
@@ -84,13 +82,11 @@ class ScoreMetrics(io.ComfyNode):
         cnn14: str = _NONE,
         clip: str = _NONE,
     ) -> io.NodeOutput:
-        from ..mst_core.features.vision import CLIP_MODEL
         from ..mst_core.metrics.sets import MetricModels, Pair, score_set
 
         paired = pairings(source, result)
         real = [*(clips(reference) if reference else ()), *_recordings(reference_folder.strip())]
-        viewer = CLIP_MODEL if clip == _DOWNLOAD else _weights(clip)
-        models = MetricModels(_weights(vggish), _weights(cnn14), viewer)
+        models = MetricModels(_weights(vggish), _weights(cnn14), _clip(clip))
         summary = []
         if len(paired) > 1 or real or models != MetricModels():
             pairs = [
@@ -112,6 +108,60 @@ class ScoreMetrics(io.ComfyNode):
             "set": summary[0].as_dict() if summary else None,
         }
         return io.NodeOutput(image, report, json.dumps(facts), ui=ui.PreviewText(report))
+
+
+class ScorePictures(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        words = {
+            name: f"{meaning.capitalize()}. Left empty, it is proposed from the music."
+            for name, meaning in LABELS.items()
+        } | {"caption": "The music in English words, with the audio or in its place."}
+        return io.Schema(
+            node_id="MST_ScorePictures",
+            display_name="Score Pictures (MST)",
+            category=CATEGORY,
+            description="Shows how well pictures suit a song's emotion, usage, genre and feature, and how evenly.",
+            inputs=[
+                io.Image.Input("images", tooltip="The pictures to score."),
+                *(io.String.Input(name, default="", tooltip=text) for name, text in words.items()),
+                io.Audio.Input(
+                    "audio",
+                    optional=True,
+                    tooltip="The music; of a batch, the first clip. Downloads CLAP (615 MB) once.",
+                ),
+                _clip_input(
+                    "The paper's judge: a folder in models/mst, or a download. None is ViT."
+                ),
+            ],
+            outputs=[
+                io.String.Output(display_name="report"),
+                io.String.Output(display_name="json", tooltip="With each picture's scores."),
+            ],
+            is_output_node=True,
+        )
+
+    @classmethod
+    def execute(cls, images: torch.Tensor | None, clip: str = _NONE, **given: Any) -> io.NodeOutput:
+        from ..mst_core.evaluate.picture_scores import score_pictures
+
+        if images is None:
+            raise mst_core.MSTError("No pictures arrived; connect a batch of images.")
+        audio = clips(given.pop("audio"))[0] if "audio" in given else None
+        batch = [pictures(image[None])[0] for image in images]
+        found = score_pictures(batch, audio, clip=_clip(clip), on_step=progress_bar(), **given)
+        return io.NodeOutput(str(found), json.dumps(found.as_dict()), ui=ui.PreviewText(str(found)))
+
+
+def _clip_input(tooltip: str) -> io.Input:
+    options = [_NONE, *folders.weights_folders("config.json"), _DOWNLOAD]
+    return io.Combo.Input("clip", options=options, default=_NONE, optional=True, tooltip=tooltip)
+
+
+def _clip(choice: str) -> str | Path | None:
+    from ..mst_core.features.vision import CLIP_MODEL
+
+    return CLIP_MODEL if choice == _DOWNLOAD else _weights(choice)
 
 
 def _aim(style: StyleChange | None, fact: dict[str, Any]) -> Style:

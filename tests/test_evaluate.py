@@ -13,6 +13,7 @@ from dataclasses import replace
 import pytest
 from comfy_server import BROWSER, needs_browser
 from scripted_edits import LOSS, MARKUP, script, write_clips
+from scripted_painting import script_painting
 from support import ROOT
 
 from mst_core import EditSettings, compare, read_audio, write_audio
@@ -50,6 +51,7 @@ def whole(tmp_path_factory):
     write_clips(folder / "clips", ("jazz", MARKUP), text=MARKUP)
     with pytest.MonkeyPatch.context() as patch:
         calls = script(patch)
+        script_painting(patch, folder / "clips")
         patch.setattr(output, "compare", lambda source, result, _: compare(source, result))
         done = evaluate(folder / "clips", folder / "out", on_forecast=said.append)
     return done, calls, said[0]
@@ -97,6 +99,7 @@ def test_the_files_are_whole_and_what_cannot_run_says_why(whole):
     encoders = stored["experiments"]["encoders"]
     assert [row["encoder"] for row in encoders["tables"]["scores"]] == ["vit, read as words"]
     assert encoders["not_run"]["clip+vit"] == "CLIP could not be downloaded."
+    assert "--image-model" in stored["experiments"]["rewards"]["not_run"]["this experiment"]
     genres = stored["experiments"]["genres"]["tables"]
     assert genres["scores"][0]["similarity"] == pytest.approx(genres["scores"][1]["similarity"])
     assert [row["fd_clap"]["value"] for row in genres["sets"]] == [1, 1]  # the reference's size
@@ -235,8 +238,11 @@ def test_a_damaged_clip_costs_only_its_own_pair(mst, monkeypatch, clips, tmp_pat
     assert "4 failed" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
 
 
-def test_an_experiment_that_the_dataset_does_not_allow_leaves_the_others(calls, tmp_path):
+def test_an_experiment_that_the_dataset_does_not_allow_leaves_the_others(
+    calls, monkeypatch, tmp_path
+):
     clips = write_clips(tmp_path / "clips", splits=["test"])
+    script_painting(monkeypatch, clips)
     found = evaluate(clips, tmp_path / "out", EvaluateSettings(pairs=1, quick=True)).results[
         "experiments"
     ]
@@ -251,7 +257,7 @@ def test_mistakes_are_refused_before_any_restyle(mst, calls, clips, tmp_path):
     (write_clips(tmp_path / "holed") / "0.png").unlink()
     for dataset, options, message in (
         ("nowhere", "", "holds no dataset.json"),
-        ("jazz", "", "add songs of other genres"),
+        ("jazz", "--experiments prompts", "add songs of other genres"),
         ("untested", "", "has no test clips"),
         ("holed", "", "0.png does not exist"),
         ("untuned", "--experiments methods", "tuned on the validation split"),

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import re
 import sys
 from argparse import Namespace
@@ -23,13 +24,13 @@ _EDIT = (
 )  # fmt: skip
 _OWN = (
     "pairs", "targets", "search_pairs", "tuned", "source_text", "quick", "other_adapters", "vggish",
-    "cnn14", "clip",
+    "cnn14", "clip", "llm", "llm_server", "image_model", "loras", "sampler_steps", "size",
 )  # fmt: skip
 
 
 def add_parser(choices: Any) -> None:
-    text = "run the paper's experiments on a dataset's test split"
-    listed = "".join(f"\n  {name:<12}{what}" for name, what in EXPERIMENTS.items())
+    text = "run the papers' experiments on a dataset's test split"
+    listed = "".join(f"\n  {name:<14}{what}" for name, what in EXPERIMENTS.items())
     parser = choices.add_parser(
         "evaluate",
         help=text,
@@ -86,8 +87,29 @@ def add_parser(choices: Any) -> None:
     add_options(parser.add_argument_group("the edit under test"), *_EDIT)
     add = parser.add_argument_group("the metrics' models").add_argument
     add("--vggish", type=Path, metavar="PATH", help="VGGish's weights, for FAD")
-    add("--cnn14", type=Path, metavar="PATH", help="the 16 kHz PANNs CNN14's weights, for FD")
-    add("--clip", metavar="NAME", help="a CLIP's name or folder, for the IMSM-style score")
+    add(
+        "--cnn14", type=Path, metavar="PATH", help="the 16 kHz PANNs CNN14's weights, for FD and KL"
+    )
+    add("--clip", type=_model, metavar="NAME", help="a CLIP, for IMSM, captions and pictures")
+    add = parser.add_argument_group("painting").add_argument
+    add("--llm", metavar="NAME", help="a language model to write the briefs")
+    add("--llm-server", metavar="URL", help="ask llm on this OpenAI-compatible server")
+    add("--image-model", type=_model, metavar="PATH", help="an SDXL-class model to paint them")
+    add(
+        "--lora",
+        dest="loras",
+        type=Path,
+        action="append",
+        metavar="PATH",
+        help="from mst train image-lora, or a folder of such; may be repeated",
+    )
+    add("--sampler-steps", type=int, metavar="N", help="steps for a picture (default: 30)")
+    add("--size", type=int, metavar="N", help="pixels a side (default: the model's own)")
+
+
+def _model(name: str) -> str | Path:
+    """A path, or else a name on the hub. The results give a path without its folders."""
+    return Path(name).absolute() if os.path.exists(name) else name
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -124,6 +146,8 @@ def evaluate(arguments: Namespace) -> None:
 
 
 def _settings(arguments: Namespace) -> EvaluateSettings:
+    if arguments.llm and not arguments.llm_server:
+        arguments.llm = _model(arguments.llm)
     return EvaluateSettings(
         experiments=re.findall(r"[^,\s]+", " ".join(arguments.experiments or []).lower()),
         edit=EditSettings(**{name: option(arguments, name) for name in _EDIT}),

@@ -1,4 +1,4 @@
-"""`mst score`."""
+"""`mst score` and `mst score-pictures`."""
 
 import json
 import sys
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import MSTError
+from ..metrics.weighted import LABELS
 from ..options import picture_paths
 from ..types import Style
 from .common import add_options, option, progress
@@ -34,6 +35,35 @@ def add_parser(choices: Any) -> None:
     )
     parser.add_argument("--plot", type=Path, metavar="PNG", help="draw one pair's chromagrams")
     parser.add_argument("--json", action="store_true", help="print JSON alone")
+
+    text = "measure how well pictures suit a piece's emotion, usage, genre and feature"
+    parser = choices.add_parser("score-pictures", help=text, description=text)
+    parser.set_defaults(run=score_pictures)
+    add = parser.add_argument
+    add("pictures", type=Path, nargs="+", metavar="PICTURE", help="one or more files")
+    add("--audio", type=Path, metavar="FILE", help="the music, to propose the labels left out")
+    add("--caption", default="", metavar="TEXT", help="the music in English words, for the same")
+    for name, meaning in LABELS.items():
+        add(f"--{name}", default="", metavar="TEXT", help=meaning)
+    add("--clip", metavar="MODEL", help="a CLIP's folder or Hugging Face name (default: use ViT)")
+    add("--json", action="store_true", help="print JSON alone")
+
+
+def score_pictures(arguments: Namespace) -> None:
+    from ..audio.read import read_audio
+    from ..evaluate import picture_scores
+    from ..painting.listening import NoMusic
+
+    audio = read_audio(arguments.audio) if arguments.audio else None
+    options = {name: getattr(arguments, name) for name in (*LABELS, "clip", "caption")}
+    try:
+        with progress("score") as on_step:
+            found = picture_scores.score_pictures(
+                arguments.pictures, audio, on_step=on_step, **options
+            )
+    except NoMusic as error:
+        raise MSTError(str(error).replace("The recording", str(arguments.audio), 1)) from None
+    print(json.dumps(found.as_dict()) if arguments.json else found)
 
 
 def score(arguments: Namespace) -> None:

@@ -4,17 +4,21 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from ..data.dataset import read_dataset
+from ..data.dataset import Triplet, read_dataset
 from ..errors import MSTError
+from ..features.text import embed_sentences
+from ..metrics.imsm import Viewer
 from ..sampling.plan import Plan
 from ..transfer import require_listener
 from ..types import Backbone
 from .arms import Arm, Run, Runs
 from .findings import CannotRun
+from .keys import package_content
 from .pairs import Pair, Split
 from .restyles import Restyles
 from .sets import Sets
 from .settings import MAX_PAIRS, EvaluateSettings
+from .studio import Studio
 from .work import Task, Work
 
 
@@ -33,6 +37,7 @@ class Bench:
             raise MSTError(f"{dataset} has no test clips; add songs to it, and build it again.")
         self.restyles = Restyles(settings, work, own)
         self.sets = Sets(settings, work, self.test, self.restyles.content)
+        self.studio = Studio(settings, work, self.restyles.content)
         self.default = Arm(settings.edit, encoder=settings.encoder, adapter=settings.adapter)
         self.log: dict[tuple[str, str], tuple[Arm, Run]] = {}  # every restyle that was asked for
 
@@ -47,6 +52,15 @@ class Bench:
         if len(pairs) > MAX_PAIRS:
             raise MSTError(f"There are over {MAX_PAIRS:,} test pairs; set a limit with --pairs.")
         return pairs
+
+    @property
+    def clips(self) -> list[Triplet]:
+        """The test clips of an experiment that needs no pairs."""
+        return self.test.clips[: self.settings.pairs or MAX_PAIRS]
+
+    @cached_property
+    def code(self) -> str:
+        return package_content()
 
     @cached_property
     def search_pairs(self) -> list[Pair]:
@@ -63,6 +77,17 @@ class Bench:
         require_listener()
         if reason := self.restyles.unseen(self.settings.encoder):
             raise MSTError(reason)
+
+    def require_listeners(self) -> None:
+        """Load all that describing a clip and scoring the words need."""
+        require_listener()
+        embed_sentences(["music"])
+        if self.settings.clip:
+            Viewer(self.settings.clip)
+
+    def require_writer(self) -> None:
+        self.require_listeners()
+        _ = self.studio.writer
 
     def tasks(self, arms: Iterable[Arm], pairs: Sequence[Pair] | None = None) -> list[Task]:
         """For each of `arms`, a task for each of `pairs`, which are by default the test pairs."""

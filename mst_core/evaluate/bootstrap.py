@@ -45,6 +45,14 @@ def difference(
     return estimate([None if a is None or b is None else a - b for a, b in both], songs)
 
 
+def spoken(value: Estimate, sign: str = "") -> str:
+    """ "0.82 [0.79, 0.85]"."""
+    if value.mean is None:
+        return "undefined"
+    interval = "" if value.low is None else f" [{value.low:.3f}, {value.high:.3f}]"
+    return f"{value.mean:{sign}.3f}{interval}"
+
+
 @lru_cache(maxsize=2)
 def _draws(songs: int) -> np.ndarray:
     """(resamples, songs): how often each song is drawn."""

@@ -71,7 +71,7 @@ class Findings:
 
 
 class CannotRun(MSTError):
-    """The dataset lacks what one experiment needs. Unless that was asked for, the others go on."""
+    """What one experiment needs was not given. Unless that one was asked for, the others go on."""
 
 
 class Experiment(NamedTuple):
@@ -79,9 +79,11 @@ class Experiment(NamedTuple):
 
     `find` is called once the planned tasks are done. It may do more, which `unplanned` bounds: so
     many restyles under each heading, where experiments that use one heading mean the same work.
+    `require` loads the models that a restyle does not need, before any experiment starts.
     """
 
     title: str
     plan: Callable[["Bench"], Iterable[Task]]
     find: Callable[["Bench"], Findings]
     unplanned: Callable[["Bench"], Mapping[str, int]] = lambda _: {}
+    require: Callable[["Bench"], None] = lambda _: None

@@ -12,6 +12,7 @@ _NO_BEARING = (
     "__init__.py", "__main__.py", "check.py", "cli", "data", "demo", "evaluate", "jobs",
     "options.py", "painting", "report", "study", "training",
 )  # fmt: skip
+_SOURCES = (".py", ".csv", ".json")
 
 
 def digest(*parts: object) -> str:
@@ -41,6 +42,15 @@ def package_content(without: Collection[str] = ()) -> str:
     )
     counted = [n for n in names if n.split("/")[0] not in _NO_BEARING and n not in without]
     return digest([(name, content(_PACKAGE / name)) for name in counted])
+
+
+def painting_content() -> str:
+    """Of the code and the tables that write a brief, paint it and score the picture."""
+    files = [
+        *(file for file in (_PACKAGE / "painting").rglob("*") if file.suffix in _SOURCES),
+        *(_PACKAGE / "evaluate" / name for name in ("drafts.py", "picture_scores.py", "studio.py")),
+    ]
+    return digest(package_content(), [content(file) for file in sorted(files) if _has_bytes(file)])
 
 
 def _has_bytes(path: Path) -> bool:

@@ -26,7 +26,11 @@ class Pair(NamedTuple):
     @property
     def caption(self) -> str:
         """The target in plain words. Every result of the pair is scored against these."""
-        return self.target.caption.strip() or self.target.text
+        return caption_of(self.target)
+
+
+def caption_of(clip: Triplet) -> str:
+    return clip.caption.strip() or clip.text
 
 
 def song_of(clip: Triplet) -> str:

@@ -1,17 +1,22 @@
 """The tables, plots and players that most experiments make of their arms."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from functools import partial
 
 from .arms import Runs
 from .bench import Bench
-from .bootstrap import Estimate
+from .bootstrap import spoken
 from .findings import Example, Part, Plot, Row, StudyRow, Table
 from .plots import draw_intervals
 from .verdict import MELODY, STYLE
 
 PAIR_SCORES = (STYLE, MELODY, "rhythm_kept", "copy_likeness")
 STUDY_ITEMS = 20  # of each session, as in the paper
+PICTURES_NOTE = (
+    "Weighted similarity is 0.5 emotion + 0.3 usage + 0.15 genre + 0.05 feature. Balance, our own, "
+    "is the geometric over the arithmetic mean of the four. The genre is the dataset's; the other "
+    "labels are proposed by the analysis that also guides the brief, which flatters the brief."
+)
 _EXAMPLES = 2
 
 
@@ -83,12 +88,10 @@ def study_rows(systems: Mapping[str, Runs]) -> list[StudyRow]:
     return rows
 
 
-def spoken(value: Estimate, sign: str = "") -> str:
-    """ "0.82 [0.79, 0.85]"."""
-    if value.mean is None:
-        return "undefined"
-    interval = "" if value.low is None else f" [{value.low:.3f}, {value.high:.3f}]"
-    return f"{value.mean:{sign}.3f}{interval}"
+def left_out(asked: Sized, kept: Sized) -> dict[str, str]:
+    """For `Findings.not_run`."""
+    what = f"{len(asked) - len(kept)} of the {len(asked)} clips"
+    return {what: "No music is heard in them, or they failed."} if len(kept) < len(asked) else {}
 
 
 def headlines(found: Mapping[str, Runs]) -> list[str]:

@@ -14,6 +14,7 @@ from ..audio.conform import mono
 from ..audio.read import read_audio
 from ..features.chroma import CHROMA_RATE_HZ, chromagram, relative_chroma
 from ..features.key import PITCH_CLASSES
+from ..features.picture import open_picture
 from ..features.spectrum import FRAME_RATE_HZ, RATE_HZ, mel_db
 from .bootstrap import Estimate
 
@@ -48,14 +49,20 @@ def draw_intervals(panels: Mapping[str, Mapping[str, Estimate]]) -> Figure:
 
 
 def draw_curves(
-    series: Mapping[str, Sequence[Point]], x: str, y: str, lines: Mapping[str, float] | None = None
+    series: Mapping[str, Sequence[Point]],
+    x: str,
+    y: str,
+    lines: Mapping[str, float] | None = None,
+    levels: Mapping[str, float] | None = None,
 ) -> Figure:
-    """Each series joined in its order. `lines` are upright, at those values of x."""
+    """Each series joined in its order. `lines` are upright, at values of x, and `levels` flat."""
     figure, (axes,) = _figure(1, 1, 6)
     for number, (name, points) in enumerate(series.items()):
         _series(axes, points, name, number)
     for name, place in (lines or {}).items():
         axes.axvline(place, color="grey", linestyle="--", linewidth=1, label=name)
+    for name, place in (levels or {}).items():
+        axes.axhline(place, color="grey", linestyle="--", linewidth=1, label=name)
     axes.set(xlabel=_spaced(x), ylabel=_spaced(y))
     axes.grid(alpha=0.3)
     figure.legend(loc="outside right upper", frameon=False)
@@ -115,6 +122,21 @@ def draw_spectrograms(clips: Mapping[str, Path]) -> Figure:
         _image(axes, level, FRAME_RATE_HZ, label, (top - 80, top))
         axes.set_xlabel("seconds")
     panels[0].set_ylabel("mel band")
+    return figure
+
+
+def draw_pictures(rows: Mapping[str, Sequence[Path | None]], columns: Sequence[str]) -> Figure:
+    """None leaves a gap."""
+    side = min(2.4, _WIDTH / len(columns))
+    figure, panels = _figure(len(rows), len(columns), 0.5 + side * len(rows))
+    for axes, path in zip(panels, (path for row in rows.values() for path in row), strict=True):
+        axes.set(xticks=[], yticks=[], frame_on=False)
+        if path:
+            axes.imshow(open_picture(path))
+    for axes, label in zip(panels, columns, strict=False):
+        axes.set_title(textwrap.fill(label, 18), fontsize=10)
+    for axes, label in zip(panels[:: len(columns)], rows, strict=True):
+        axes.set_ylabel(label[:20])
     return figure
 
 

@@ -22,7 +22,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, Score):
         return {name: part for name, part in asdict(value).items() if name != "name"}
     if is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
+        return {f.name: plain(getattr(value, f.name)) for f in fields(value) if f.repr}
     if isinstance(value, Mapping):
         return {name: plain(part) for name, part in value.items()}
     if isinstance(value, list | tuple):

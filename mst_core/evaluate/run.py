@@ -7,7 +7,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ..errors import MSTError
 from ..types import Backbone, OnStep
 from .bench import Bench
 from .experiments import EXPERIMENTS
@@ -86,7 +85,7 @@ def _plan(
     team: Team | None,
     on_step: OnStep | None,
 ) -> tuple[Bench, dict[str, Experiment], list[Task], dict[str, str]]:
-    """The last is why each experiment that the dataset does not allow is left out."""
+    """The last is why each experiment that cannot run is left out."""
     settings = settings or EvaluateSettings()
     settings = replace(settings, device=settings.device or (team.device if team else None))
     require_folder(output, settings)
@@ -104,10 +103,11 @@ def _plan(
             if settings.experiments:
                 raise
             refused[name] = str(error)
-    if not tasks and refused:
-        raise MSTError(next(iter(refused.values())))
     if any(task.kind == "restyles" for task in tasks):
         bench.require_models()
+    for name, experiment in experiments.items():
+        if name not in refused:
+            experiment.require(bench)
     return bench, experiments, tasks, refused
 
 

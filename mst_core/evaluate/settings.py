@@ -15,9 +15,9 @@ MAX_PAIRS = 20_000
 class EvaluateSettings:
     """`edit` is the edit under test. Its seed also chooses the pairs, and each pair's own seed."""
 
-    experiments: Sequence[str] = ()  # none is all that the dataset allows
+    experiments: Sequence[str] = ()  # none is all that can run
     edit: EditSettings = field(default_factory=EditSettings)
-    pairs: int | None = None  # the most test pairs; None is all
+    pairs: int | None = None  # the most test pairs, or clips where there are no pairs; None is all
     targets: int = 1  # for each clip, each of another genre
     search_pairs: int = 16  # the most validation pairs that the baselines are tuned on
     tuned: Path | None = None  # an earlier results.json, whose tuning takes the search's place
@@ -32,6 +32,12 @@ class EvaluateSettings:
     vggish: Path | None = None
     cnn14: Path | None = None
     clip: str | Path | None = None
+    llm: str | Path | None = None  # writes the briefs, in place of the catalogue
+    llm_server: str | None = field(default=None, repr=False)  # kept out of the results
+    image_model: str | Path | None = None  # SDXL-class: a checkpoint, a folder or a hub name
+    loras: Sequence[Path] = ()  # from mst train image-lora: files, or folders of them
+    sampler_steps: int = 30  # of a picture
+    size: int | None = None  # pixels a side; None is the image model's own
 
     def __post_init__(self) -> None:
         for name in self.experiments:
@@ -41,6 +47,9 @@ class EvaluateSettings:
         for name in ("pairs", "targets", "search_pairs"):
             if getattr(self, name) is not None:
                 require_range(name, getattr(self, name), 1, MAX_PAIRS)
+        require_range("sampler_steps", self.sampler_steps, 1, 100)
+        if self.loras and not self.image_model:
+            raise MSTError("A LoRA needs the model that it was trained on; add --image-model.")
         if self.edit.method != "flowedit":
             raise MSTError("The edit under test is flowedit; the methods experiment runs the rest.")
         if self.edit.strength == 0:

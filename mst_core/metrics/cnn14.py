@@ -20,6 +20,7 @@ from .checkpoints import filled, read_tensors
 _FILE = "PANNs' Cnn14_16k_mAP=0.438.pth"
 _RATE_HZ, _WINDOW, _HOP, _BANDS = 16_000, 512, 160, 64
 _WIDTHS = (1, 64, 128, 256, 512, 1024, 2048)
+_TAGS = 527
 _STRIDE = 32  # frames that the five poolings make into one
 _CHUNK_FRAMES, _HALO_FRAMES = 3072, 128  # the halo outlasts what the convolutions reach
 
@@ -57,6 +58,7 @@ class Cnn14(nn.Module):
         for number, block in enumerate(self._blocks, start=1):
             self.add_module(f"conv_block{number}", block)
         self.fc1 = nn.Linear(_WIDTHS[-1], _WIDTHS[-1])
+        self.fc_audioset = nn.Linear(_WIDTHS[-1], _TAGS)  # from an embedding to logits, for KL
 
     def forward(self, audio: Audio) -> Tensor:
         """(1, 2048), or no row for a clip under 0.31 s."""

@@ -29,6 +29,7 @@ from .gained import clap_texts, mean_of_others
 from .wording import AGAINST
 
 Picture = Image.Image | Path | str
+NO_CLIP = "no CLIP model was given; see the option clip"
 
 
 def imsm_scores(
@@ -61,16 +62,24 @@ class Viewer:
                 "nor a name such as owner/model."
             )
         self._model, self._digest = str(model), model_digest(model)
-        name = model if is_name else f"{Path(model).resolve().name} ({self._digest[:12]})"
-        self.name = f"{name} and {clap.CLAP_MODEL}, caption bank {CAPTIONS_VERSION}"
+        folder = f"{Path(model).resolve().name} ({self._digest[:12]})"
+        self.model = self._model if is_name else folder
+        self.name = f"{self.model} and {clap.CLAP_MODEL}, caption bank {CAPTIONS_VERSION}"
         self._captions = cached_tensor(("texts", self._digest, *CAPTIONS), self._scaled_captions)
 
     def chances(self, pictures: Sequence[Picture]) -> Tensor:
         """(captions,). Several pictures are averaged."""
-        keys = [("picture", self._digest, picture_digest(picture)) for picture in pictures]
-        seen = map(cached_tensor, keys, (partial(self._embed, picture) for picture in pictures))
-        mean = functional.normalize(torch.stack(list(seen)).mean(dim=0), dim=0)
+        mean = functional.normalize(torch.stack(list(map(self.see, pictures))).mean(dim=0), dim=0)
         return (self._captions @ mean).softmax(dim=0)
+
+    def see(self, picture: Picture) -> Tensor:
+        """(width,) of unit length."""
+        key = ("picture", self._digest, picture_digest(picture))
+        return cached_tensor(key, partial(self._embed, picture))
+
+    def read(self, text: str) -> Tensor:
+        """(width,) of unit length, from as many tokens as the model takes."""
+        return cached_tensor(("text", self._digest, text), lambda: self._embed_texts([text])[0])
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
@@ -99,10 +108,17 @@ class Viewer:
         return projected(model.get_image_features(pixel_values=levels.movedim(2, 0)[None]))[0]
 
     @torch.no_grad()
-    def _scaled_captions(self) -> Tensor:
+    def _embed_texts(self, texts: Sequence[str]) -> Tensor:
         tokenizer, model = self._loaded
-        texts = tokenizer(list(CAPTIONS), padding=True, truncation=True, return_tensors="pt")
-        return model.logit_scale.exp() * projected(model.get_text_features(**texts))
+        most = model.config.text_config.max_position_embeddings
+        tokens = tokenizer(
+            list(texts), padding=True, truncation=True, max_length=most, return_tensors="pt"
+        )
+        return projected(model.get_text_features(**tokens))
+
+    @torch.no_grad()
+    def _scaled_captions(self) -> Tensor:
+        return self._loaded[1].logit_scale.exp() * self._embed_texts(CAPTIONS)
 
 
 def picture_digest(picture: Picture) -> str:

@@ -44,6 +44,11 @@ class MetricModels:
 class Embedder(NamedTuple):
     model: str
     embed: Callable[[Clip], Tensor]  # -> (rows, values); a clip that is too short has no rows
+    tag: Callable[[Tensor], Tensor] | None = None  # those rows -> logits of AudioSet's tags
+
+
+def no_weights(network: str) -> str:
+    return f"no {_NETWORKS[network][0]} weights were given; see the option {network}"
 
 
 def load_embedders(models: MetricModels) -> dict[str, Embedder]:
@@ -62,7 +67,8 @@ def _embedder(name: str, path: Path, *_version: int) -> Embedder:
     title, load = _NETWORKS[name]
     network, digest = load(path), file_digest(path)
     model = f"{title} ({path.name}, SHA-256 {digest[:12]})"
-    return Embedder(model, lambda clip: clip.embedding(f"{name} {digest}", network))
+    tag = getattr(network, "fc_audioset", None)
+    return Embedder(model, lambda clip: clip.embedding(f"{name} {digest}", network), tag)
 
 
 def distance_scores(
@@ -83,8 +89,7 @@ def distance_scores(
     def score(name: str) -> Score:
         network, distance = _MEASURES[name]
         if network not in embedders:
-            lack = f"no {_NETWORKS[network][0]} weights were given; see the option {network}"
-            return Score(name, None, lack)
+            return Score(name, None, no_weights(network))
         sides = heard[network][: len(reference)], heard[network][len(reference) :]
         clips = [sum(len(rows) > 0 for rows in side) for side in sides]
         first, second = map(torch.cat, sides)

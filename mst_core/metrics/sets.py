@@ -15,7 +15,7 @@ from .cache import cached_tensor
 from .clips import Clip, Recording
 from .comparison import Comparison
 from .gained import NO_STYLE, clap_embedding, style_scores, undefined_style
-from .imsm import Picture, Viewer, imsm_scores, music_chances, picture_digest
+from .imsm import NO_CLIP, Picture, Viewer, imsm_scores, music_chances, picture_digest
 from .kept import (
     SHIFTED,
     SILENT_RESULT,
@@ -89,7 +89,7 @@ def score_set(
     found = _gained(job)
     for scores, kept, picture in zip(found, _kept(job), _pictured(job), strict=True):
         scores.update(kept, imsm=picture)
-    means = {name: _mean([scores[name] for scores in found]) for name in PAIR_SCORES}
+    means = {name: mean_score([scores[name] for scores in found]) for name in PAIR_SCORES}
     per_pair = [{name: scores[name].value for name in PAIR_SCORES} for scores in found]
     return SetScores(means | job.distances(), per_pair, len(reference))
 
@@ -207,8 +207,8 @@ def _kept(job: _Job) -> list[dict[str, Score]]:
 
 
 def _pictured(job: _Job) -> list[Score]:
-    lack = "no CLIP model was given; see the option clip"
-    found = [Score("imsm", None, lack if some else "no picture was given") for some in job.pictures]
+    lacks = (NO_CLIP if some else "no picture was given" for some in job.pictures)
+    found = [Score("imsm", None, lack) for lack in lacks]
     if job.viewer and (chosen := [index for index, some in enumerate(job.pictures) if some]):
         seen, heard = [], []
         for index in chosen:
@@ -222,7 +222,8 @@ def _pictured(job: _Job) -> list[Score]:
     return found
 
 
-def _mean(scores: Sequence[Score]) -> Score:
+def mean_score(scores: Sequence[Score]) -> Score:
+    """Of those that are defined."""
     defined = [score for score in scores if score.value is not None]
     if not defined:
         return replace(scores[0], note="; ".join(dict.fromkeys(score.note for score in scores)))

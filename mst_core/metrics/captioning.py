@@ -1,0 +1,96 @@
+"""How good a caption is, and the music made from it (MusePainter, Tables 6 and 5)."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..features.clap import CLAP_MODEL
+from ..features.text import TEXT_MODEL, embed_sentences
+from ..types import Score
+from .cache import cached_tensor, model_digest
+from .clips import Clip
+from .gained import clap_embedding, clap_texts, mean_of_others
+from .imsm import NO_CLIP, Viewer
+from .reference import Embedder, no_weights
+from .wording import AGAINST
+
+CAPTION_SCORES = ("clip_text", "clap_text", "minilm_text", "clap_audio")
+LIKENESS_SCORES = ("clap_likeness", "kl")
+
+
+def caption_scores(
+    captions: Sequence[str],
+    references: Sequence[str],
+    clips: Sequence[Clip],
+    songs: Sequence[Hashable],
+    viewer: Viewer | None = None,
+) -> list[dict[str, Score]]:
+    """For each caption, its cosine with its reference in three spaces, and with its clip in CLAP's.
+
+    The baseline puts the captions of all other songs in its place.
+    """
+    readers: dict[str, tuple[str, Callable[[str], Tensor]]] = {
+        **({"clip_text": (viewer.model, viewer.read)} if viewer else {}),
+        "clap_text": (CLAP_MODEL, _by_clap),
+        "minilm_text": (TEXT_MODEL, meaning),
+        "clap_audio": (CLAP_MODEL, _by_clap),
+    }
+    found = [{"clip_text": Score("clip_text", None, NO_CLIP)} for _ in captions]
+    for name, (model, read) in readers.items():
+        said = torch.stack([read(caption) for caption in captions])
+        aims = map(_heard, clips) if name == "clap_audio" else map(read, references)
+        cosines = paired_cosines(name, model, said, torch.stack(list(aims)), songs)
+        for scores, score in zip(found, cosines, strict=True):
+            scores[name] = score
+    return found
+
+
+def paired_cosines(
+    name: str, model: str, said: Tensor, aims: Tensor, songs: Sequence[Hashable]
+) -> list[Score]:
+    """Row by row of two (rows, values) of unit length. One song alone has no baseline."""
+    own = (said * aims).sum(dim=1).tolist()
+    if len(set(songs)) < 2:
+        return [Score(name, value, "", model, 1) for value in own]
+    wrong = (mean_of_others(said, songs) * aims).sum(dim=1).tolist()
+    note = f"{AGAINST}the other songs' captions"
+    return [Score(name, a, note, model, 1, b) for a, b in zip(own, wrong, strict=True)]
+
+
+def meaning(text: str) -> Tensor:
+    """(384,) of unit length."""
+    key = ("texts", model_digest(TEXT_MODEL), text)
+    return cached_tensor(key, lambda: embed_sentences([text])[0])
+
+
+def likeness_scores(
+    original: Clip, made: Clip, embedders: Mapping[str, Embedder]
+) -> dict[str, Score]:
+    """How much music that was `made` from a caption sounds like the `original` that it describes."""
+    cosine = float(clap_embedding(original) @ clap_embedding(made))
+    scores = {"clap_likeness": Score("clap_likeness", cosine, "", CLAP_MODEL, 1)}
+    tagger = embedders.get("cnn14")
+    if tagger is None or tagger.tag is None:
+        return scores | {"kl": Score("kl", None, no_weights("cnn14"))}
+    logits = [tagger.tag(tagger.embed(clip)) for clip in (original, made)]
+    if not all(map(len, logits)):
+        return scores | {"kl": Score("kl", None, "a clip is too short", tagger.model)}
+    return scores | {"kl": Score("kl", tag_divergence(*logits), "", tagger.model, 1)}
+
+
+def tag_divergence(original: Tensor, made: Tensor) -> float:
+    """KL(original || made) in nats, between softmaxes of two (1, tags) of logits."""
+    first, second = (logits.double().log_softmax(dim=-1) for logits in (original, made))
+    return float(functional.kl_div(second, first, reduction="sum", log_target=True))
+
+
+def _by_clap(text: str) -> Tensor:
+    return clap_texts((text,))[0]
+
+
+def _heard(clip: Clip) -> Tensor:
+    embedding = clap_embedding(clip)
+    clip.release()
+    return embedding
