@@ -58,8 +58,8 @@ class Prepared:
             return fast_listener(backbone, source, on_step)
         target = Frames(chromagram(mono(source.audio, RATE_HZ), source.tuning), CHROMA_RATE_HZ)
         note = "No gradient passes through this backbone's decoder, so fast guidance was used."
-        narrowed = getattr(backbone, "narrowed", None)
-        return Listener(lambda latent: [backbone.chroma(latent)], target, note * is_exact, narrowed)
+        levels = getattr(backbone, "levels", None)
+        return Listener(lambda latent: [backbone.chroma(latent)], target, note * is_exact, levels)
 
 
 def prepare(backbone: Backbone, audio: Audio) -> Prepared:

@@ -191,7 +191,6 @@ class Recipe:
     steering: tuple[float, ...]  # how far to move, in units of `Encoded.distance`
     depth: tuple[float, ...]  # a factor on sigma_min and melody_rate
     restore_below: float = 0.0  # under this strength, what the codec loses is added back
-    melody_last: bool = False  # whether the model undoes guidance, which so waits for the last step
     apg: bool = False  # whether `cfg` is adaptive projected guidance
     grid: Callable[[int], Sequence[float]] | None = None  # its own sigmas for a number of steps
     window_frames: int | None = None  # the most that it takes at once; None is any stretch
@@ -221,6 +220,8 @@ class Encoded:
 
 
 Hear = Callable[["Tensor"], Iterable[Frames]]  # a latent's chroma, one stretch after another
+# A latent of notes -> the rows that hold their levels, and a way to hear those rows alone.
+Levels = Callable[["Tensor"], tuple[slice, Hear]]
 
 
 class Listener(NamedTuple):
@@ -229,8 +230,7 @@ class Listener(NamedTuple):
     hear: Hear
     target: Frames  # the source's chroma
     note: str = ""  # for the user, if it is not the form that they asked for
-    # A latent -> the only rows that guidance can move, and a quicker way to hear those alone.
-    narrowed: Callable[[Tensor], tuple[slice, Hear]] | None = None
+    levels: Levels | None = None
 
 
 class Backbone(Protocol):

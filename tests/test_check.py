@@ -52,7 +52,7 @@ FAULTS = {
     "overflow": (lambda: with_velocity(lambda v: v / 0), "velocity", "bfloat16"),
     "deaf": (lambda: with_gap(load_starter(), 0.0), "velocity", "ignores its prompt"),
     "memory": (lambda: broken(run=fails(RuntimeError("CUDA out of memory"))), "velocity", "lowvram"),
-    "unguided": (lambda: broken(chroma=fails(OSError(Path.home() / "x"))), "guidance", "OSError: ~/x"),
+    "unguided": (lambda: broken(levels=fails(OSError(Path.home() / "x"))), "guidance", "OSError: ~/x"),
 }  # fmt: skip
 
 

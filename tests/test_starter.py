@@ -10,7 +10,7 @@ from mst_core import Audio, EditSettings, MSTError, load_starter, restyle
 from mst_core.audio.conform import mono
 from mst_core.backbones.starter import flow
 from mst_core.backbones.starter.backbone import SHIPPED, load_part, part_path
-from mst_core.backbones.starter.latent import by_trait, pack, unpack
+from mst_core.backbones.starter.latent import by_trait, pack, trait_vector, unpack
 from mst_core.backbones.starter.layers import LOW_PITCH
 from mst_core.backbones.starter.notes import find_notes
 from mst_core.backbones.starter.orchestra import Orchestra
@@ -117,8 +117,10 @@ def test_chunks_of_the_flow_agree_with_the_whole(starter, demo, monkeypatch):
         ("SOLO CELLO!!!", "lead", {"cello"}),
     ],
 )
-def test_words_that_no_caption_had_are_understood(prompt, trait, expected, starter, clip):
-    assert chosen(edited(starter, clip, prompt, melody=0))[trait] in expected
+def test_words_that_no_caption_had_are_understood(prompt, trait, expected, starter):
+    """The likeliest choice. A seed may draw another, where the words leave room."""
+    odds = starter.director(0 * trait_vector({})[None], starter.tokens(prompt))
+    assert TRAITS[trait][int(by_trait(odds)[trait].argmax())] in expected
 
 
 def test_style_changes_the_drums_bass_voicing_and_articulation(starter, demo):

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..types import Encoded, Listener, OnStep, Tapping, Velocity
 from . import baselines
 from .flowedit import Guide, Step, draw_noise, flow_edit
-from .guidance import ChromaGuide, PaperGuide
+from .guidance import ChromaGuide, LevelGuide, PaperGuide
 from .plan import Plan, chroma_goal, target_name
 from .steering import Steering
 from .velocities import along_time, blend, confined, projected, remembered, windowed
@@ -137,11 +137,14 @@ def _guide(plan: Plan, listener: Listener) -> Guide:
             iterations=recipe.melody_steps,
             steps=len(plan.schedule.window) - 1,
         )
-    first = plan.schedule.steps - 1 if recipe.melody_last else 0
-    return ChromaGuide(
-        listener,
-        goal=chroma_goal(melody),
-        rate=melody * recipe.melody_rate,
-        iterations=recipe.melody_steps * (first + 1),
-        first=first,
+    goal, rate, steps = chroma_goal(melody), melody * recipe.melody_rate, plan.schedule.steps
+    if listener.levels is None:
+        return ChromaGuide(listener, goal=goal, rate=rate, iterations=recipe.melody_steps)
+    return LevelGuide(
+        listener.levels,
+        listener.target,
+        goal=goal,
+        rate=rate,
+        iterations=recipe.melody_steps * steps,
+        last=steps - 1,
     )

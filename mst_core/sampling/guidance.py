@@ -7,11 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..types import Frames, Listener
+from ..types import Frames, Levels, Listener
 from .flowedit import Step
 
 _CLIP = 2.0  # no value moves more than this many typical steps at once
 _BOUND = 8.0  # nor more than this many in all
+_QUIET = 0.225  # the level of a note that one step moves by `rate`; louder ones move in proportion
+_RELUCTANCE = 0.025  # the cosine that must be won for every level to move one step
 
 Measures = Callable[[Tensor, Tensor], Tensor]  # two (12, frames) -> (measures, frames)
 
@@ -22,10 +24,12 @@ def centred_distance(chroma: Tensor, target: Tensor) -> Tensor:
     Without the centring, the cheapest way to match a recording's noise floor is to turn up wrong
     notes.
     """
-    ours, theirs = (
-        functional.normalize(c - c.mean(dim=0), dim=0, eps=1e-8) for c in (chroma, target)
-    )
+    ours, theirs = _centred(chroma), _centred(target)
     return torch.stack([(ours - theirs).abs().sum(dim=0), (ours * theirs).sum(dim=0)])
+
+
+def centred_cosine(chroma: Tensor, target: Tensor) -> Tensor:
+    return (_centred(chroma) * _centred(target)).sum(dim=0, keepdim=True)
 
 
 def plain_distance(chroma: Tensor, target: Tensor) -> Tensor:
@@ -64,30 +68,22 @@ class ChromaGuide:
 
     A fixed learning rate means something else in every latent space. So the gradient gives only a
     direction, and the step is as long as the measured shortfall calls for: nothing once the goal
-    is met, and at most `rate`. Steps before `first` are left alone.
+    is met, and at most `rate`.
     """
 
-    def __init__(
-        self, listener: Listener, *, goal: float, rate: float, iterations: int, first: int = 0
-    ) -> None:
-        self._listener, self._goal, self._first = listener, goal, first
+    def __init__(self, listener: Listener, *, goal: float, rate: float, iterations: int) -> None:
+        self._listener, self._goal = listener, goal
         self._rate, self._iterations = rate, iterations
 
-    def __call__(self, step: Step) -> Tensor | float:
-        if step.number < self._first:
-            return 0.0
-        edit, listener, rows = step.heading_for(), self._listener, slice(None)
-        if listener.narrowed is not None:
-            rows, hear = listener.narrowed(edit)
-            listener = listener._replace(hear=hear)
-        shift, bound = torch.zeros_like(edit), _BOUND * self._rate
-        moved, edit = shift[:, rows], edit[:, rows]
+    def __call__(self, step: Step) -> Tensor:
+        edit, bound = step.heading_for(), _BOUND * self._rate
+        shift = torch.zeros_like(edit)
         for _ in range(self._iterations):
-            moved.add_(self._move(listener, edit + moved)).clamp_(-bound, bound)
+            shift.add_(self._move(edit + shift)).clamp_(-bound, bound)
         return shift
 
-    def _move(self, listener: Listener, latent: Tensor) -> Tensor:
-        gradient, (loss, kept) = chroma_gradient(listener, latent)
+    def _move(self, latent: Tensor) -> Tensor:
+        gradient, (loss, kept) = chroma_gradient(self._listener, latent)
         # Averaging over the entries that it touches keeps the step alike in sparse latents.
         typical = gradient.norm() / gradient.count_nonzero().clamp(min=1).sqrt()
         direction = (gradient / (typical + 1e-30)).clamp_(-_CLIP, _CLIP)
@@ -95,6 +91,55 @@ class ChromaGuide:
         excess = loss * (1 - ((1 - self._goal) / (1 - kept).clamp(min=1e-6)).sqrt())
         length = excess / (gradient.flatten() @ direction.flatten() + 1e-30)
         return direction.mul_(-length.nan_to_num(0.0).clamp(0, self._rate))
+
+
+class LevelGuide:
+    """Turns notes up and down until the edit keeps `goal`, where the latent holds their levels.
+
+    Such a model would undo the change, so it is made at the last step alone. A gain has a price that
+    grows with its note's level: the loud notes carry the style, and the quiet ones can give way.
+    """
+
+    def __init__(
+        self,
+        levels: Levels,
+        target: Frames,
+        *,
+        goal: float,
+        rate: float,
+        iterations: int,
+        last: int,
+    ) -> None:
+        self._levels, self._target, self._goal, self._last = levels, target, goal, last
+        self._stride, self._iterations = min(rate / _QUIET, 1.0), iterations
+
+    def __call__(self, step: Step) -> Tensor | float:
+        if step.number < self._last:
+            return 0.0
+        edit = step.heading_for()
+        rows, hear = self._levels(edit)
+        shift = torch.zeros_like(edit)
+        gains = self._log_gains(Listener(hear, self._target), edit[:, rows])
+        shift[:, rows] = gains.expm1_().mul_(edit[:, rows])
+        return shift
+
+    def _log_gains(self, listener: Listener, levels: Tensor) -> Tensor:
+        """By Adam (Kingma and Ba, 2015), with a short memory and a falling rate."""
+        gains, mean, power = torch.zeros(3, *levels.shape).to(levels)
+        for number in range(self._iterations):
+            played = gains.exp().mul_(levels)
+            slope, (kept,) = chroma_gradient(listener, played, centred_cosine)
+            if kept >= self._goal:
+                break
+            if number == 0:
+                price = levels.clamp(min=0).pow_(3).mul_(slope != 0)
+                price *= 2 * _RELUCTANCE / (self._stride**2 * price.sum() + 1e-30)
+            slope.mul_(played).addcmul_(gains, price, value=-1)
+            mean.lerp_(slope, 0.5)
+            power.lerp_(slope.square_(), 0.1)
+            stride = self._stride * (1 - 0.8 * number / self._iterations)
+            gains.addcdiv_(mean, power.sqrt().add_(1e-15), value=stride)
+        return gains
 
 
 class PaperGuide:
@@ -114,6 +159,10 @@ class PaperGuide:
             move = move - self._rate * weight * gradient
         # An Euler step takes up only this share of a shift in the clean latent.
         return move / (1 - step.sigma_next / step.sigma)
+
+
+def _centred(chroma: Tensor) -> Tensor:
+    return functional.normalize(chroma - chroma.mean(dim=0), dim=0, eps=1e-8)
 
 
 def _on_grid(frames: Frames, like: Frames, start: int) -> Tensor:

@@ -65,11 +65,10 @@ class Starter:
         cfg=1.0,
         noise_draws=1,
         melody_rate=0.075,
-        melody_steps=3,
+        melody_steps=2,
         steering=(0.0, 0.3, 0.55, 0.8, 1.3),
         depth=(0.0, 1.0, 1.0, 1.0, 1.0),
         restore_below=0.45,
-        melody_last=True,
         quick_steps=3,
     )
 
@@ -104,11 +103,11 @@ class Starter:
         return _describe(_sheet(latent))
 
     def chroma(self, latent: Tensor) -> Frames:
-        rows, hear = self.narrowed(latent)
+        rows, hear = self.levels(latent)
         (chroma,) = hear(latent[:, rows])
         return chroma
 
-    def narrowed(self, latent: Tensor) -> tuple[slice, Hear]:
+    def levels(self, latent: Tensor) -> tuple[slice, Hear]:
         """The rows of the played levels, and the chroma of this latent's notes at other levels."""
         predict = chroma_predictor(self._orchestra, _sheet(latent.detach()))
         return LEVEL_ROWS, lambda levels: [Frames(predict(levels[0].cpu()), FRAME_RATE_HZ)]
