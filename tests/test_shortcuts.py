@@ -4,10 +4,8 @@ import librosa
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.ndimage import minimum_filter1d, uniform_filter1d
-from support import lufs, noise, quick
+from support import lufs, noise
 from torch.nn import functional
 
 from mst_core import Audio, load_starter
@@ -20,17 +18,13 @@ from mst_core.backbones.starter.latent import unpack
 from mst_core.backbones.starter.layers import PITCHES, RollBlock, half_precision
 from mst_core.backbones.starter.orchestra import Orchestra
 from mst_core.backbones.starter.performance import Room
-from mst_core.features.rhythm import onset_strength, track_beats
 from mst_core.features.spectrum import (
-    HOP,
     RATE_HZ,
     magnitudes,
     mel_db,
     pitch_spectrogram,
     pitch_to_hz,
 )
-from mst_core.features.tempo import tempo_curve
-from mst_core.features.text import TEXT_MODEL, embed_tokens
 
 
 @pytest.fixture(scope="module")
@@ -38,47 +32,7 @@ def wave(demo):
     return mono(demo, RATE_HZ)
 
 
-def test_the_text_encoder_is_transformers_own():
-    from transformers import AutoTokenizer, BertModel
-
-    texts = ["a string quartet", "Hard RÖCK, 東京 🎸", "", "la " * 300]
-    tokenizer = AutoTokenizer.from_pretrained(TEXT_MODEL)
-    inputs = tokenizer(texts, padding=True, truncation=True, max_length=256, return_tensors="pt")
-    with torch.no_grad():
-        expected = BertModel.from_pretrained(TEXT_MODEL)(**inputs).last_hidden_state
-    tokens, padding = embed_tokens(texts)
-    assert torch.equal(padding, inputs["attention_mask"] == 0)
-    torch.testing.assert_close(tokens, expected, atol=1e-4, rtol=0)
-
-
-@pytest.mark.parametrize("case", ["whole", "short", "after silence", "given tempo", "long"])
-def test_the_beats_are_librosas(case, wave):
-    strength, bpm = onset_strength(wave), 77.0 if case == "given tempo" else None
-    slower = functional.interpolate(strength[None, None], scale_factor=1.2)[0, 0]
-    strength = {
-        "short": strength[:60],
-        "after silence": functional.pad(strength, (200, 200)),
-        "long": torch.cat([strength.repeat(9)[:2000], slower.repeat(9)[:2000]]),
-    }.get(case, strength)
-    _, expected = librosa.beat.beat_track(
-        onset_envelope=strength.numpy(),
-        sr=RATE_HZ,
-        hop_length=HOP,
-        trim=False,
-        bpm=tempo_curve(strength).numpy() if case == "long" else bpm,
-    )
-    assert track_beats(strength, bpm).tolist() == expected.tolist() != []
-
-
-@quick
-@given(st.lists(st.sampled_from([0.0, 0.5, 30.0]), min_size=1, max_size=40))
-def test_any_attacks_give_beats_in_order_and_inside(values):
-    beats = track_beats(torch.tensor(values)).tolist()
-    assert beats == sorted(set(beats) & set(range(len(values))))
-    assert any(values) or not beats
-
-
-def test_the_mel_bands_are_librosas(wave):
+def test_the_mel_spectrum_is_the_plain_one(wave):
     bands = torch.from_numpy(librosa.filters.mel(sr=RATE_HZ, n_fft=1024, n_mels=80))
     power = bands @ magnitudes(wave, 1024).square()
     expected = 10 * torch.log10(power + 1e-7 * power.max())

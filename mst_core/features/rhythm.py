@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+import librosa
+import numpy as np
 import torch
 from torch import Tensor
 
 from .agreement import Answer, agree
-from .beats import best_beats, steady_period
-from .spectrum import FRAME_RATE_HZ, mel_db
+from .spectrum import FRAME_RATE_HZ, HOP, RATE_HZ, mel_db
 from .tempo import tempo_curve
 
 STEADY_FRAMES = 70 * FRAME_RATE_HZ  # a piece no longer than this is taken to have one tempo
@@ -22,19 +23,19 @@ def onset_strength(wave: Tensor, range_db: float = _RANGE_DB) -> Tensor:
 
 
 def track_beats(strength: Tensor, bpm: float | None = None) -> Tensor:
-    """The frames on which the beats of an `onset_strength` fall.
+    """The frames on which the beats of an `onset_strength` fall (Ellis, 2007).
 
     Unless `bpm` is given, the beat of a long piece follows its changes of tempo.
     """
-    if len(strength) < 2 or not strength.any():
-        return torch.zeros(0, dtype=torch.int64)
-    if bpm is not None:
-        periods = torch.tensor(round(60 * FRAME_RATE_HZ / bpm))
-    elif len(strength) > STEADY_FRAMES:
-        periods = (60 * FRAME_RATE_HZ / tempo_curve(strength)).round().long()
-    else:
-        periods = torch.tensor(steady_period(strength))
-    return best_beats(strength, periods.expand(len(strength)))
+    follows = bpm is None and len(strength) > STEADY_FRAMES
+    _, frames = librosa.beat.beat_track(
+        onset_envelope=strength.numpy(),
+        sr=RATE_HZ,
+        hop_length=HOP,
+        trim=False,
+        bpm=tempo_curve(strength).numpy() if follows else bpm,
+    )
+    return torch.from_numpy(np.asarray(frames, dtype=np.int64))
 
 
 def tempo_bpm(beats: Tensor) -> float:

@@ -2,6 +2,7 @@
 
 import math
 
+import librosa
 import torch
 from torch import Tensor
 
@@ -36,23 +37,13 @@ def _power(spectrum: Tensor) -> Tensor:
 
 def mel_db(wave: Tensor, range_db: float = 70.0) -> Tensor:
     """(samples,) -> (80, frames) in dB, with a floor `range_db` under the loudest band."""
-    bands, power = _mel_bands(), wave.new_empty(_MELS, len(wave) // HOP + 1)
+    bands = torch.from_numpy(librosa.filters.mel(sr=RATE_HZ, n_fft=_MEL_SIZE, n_mels=_MELS))
+    power = wave.new_empty(_MELS, len(wave) // HOP + 1)
     for start in range(0, power.shape[1], _PART_FRAMES):  # an hour's transform is 0.7 GB
         first, end = max(0, start - _HALO_FRAMES), start + _PART_FRAMES
         part = _spectrum(wave[first * HOP : (end + _HALO_FRAMES) * HOP], _MEL_SIZE, HOP)
         power[:, start:end] = bands @ _power(part[:, start - first : end - first])
     return 10 * torch.log10(power + power.max() * 10 ** (-range_db / 10) + 1e-30)
-
-
-def _mel_bands() -> Tensor:
-    """(bands, bins): triangles of unit area on Slaney's scale, which is linear up to 1 kHz."""
-    top = 15 + 27 * math.log(RATE_HZ / 2 / 1000, 6.4)
-    mels = torch.linspace(0, top, _MELS + 2, dtype=torch.float64)[:, None]
-    edges = 1000 * torch.where(mels < 15, mels / 15, 6.4 ** ((mels - 15) / 27))
-    low, centre, high = edges[:-2], edges[1:-1], edges[2:]
-    hertz = torch.fft.rfftfreq(_MEL_SIZE, 1 / RATE_HZ, dtype=torch.float64)
-    slopes = torch.minimum((hertz - low) / (centre - low), (high - hertz) / (high - centre))
-    return (slopes.clamp(min=0) * 2 / (high - low)).float()
 
 
 def pitch_spectrogram(wave: Tensor, size: int, pitches: Tensor) -> Tensor:
