@@ -14,14 +14,15 @@ from torch import Tensor
 from .audio.conform import conform
 from .audio.read import read_audio
 from .backbones.codec.backbone import CodecBackbone
-from .backbones.codec.probe import POOR, load_probe
+from .backbones.codec.listening import fast_form
 from .errors import MSTError
+from .files import DEMO_CLIP
 from .metrics.pair import compare
 from .sampling.guidance import chroma_gradient
 from .transfer import restyle
 from .types import Audio, Backbone, EditSettings, Listener, OnStep, Style, Velocity
 
-_DEMO, _DEMO_S = Path(__file__).with_name("demo") / "mst_demo.ogg", 4.6
+_DEMO_S = 4.6
 _SOURCE, _TARGET = "piano, bass and drums", "heavy metal with distorted guitars"
 _STEPS = 6
 _LEAST_KEPT = 0.7  # of the tune through the codec; a steady hum can score 0.45
@@ -93,7 +94,7 @@ class _Trial:
     """Each stage returns what it found, and advice if that is a failure."""
 
     def __init__(self, backbone: Backbone, report: Callable[[], None]) -> None:
-        demo = read_audio(_DEMO)
+        demo = read_audio(DEMO_CLIP)
         self._clip = Audio(demo.waveform[:, : int(_DEMO_S * demo.sample_rate)], demo.sample_rate)
         self._backbone, self._report = backbone, report
         self.device = "unknown"
@@ -142,7 +143,7 @@ class _Trial:
         self._unguided = self._kept(audio)
         found = f"moved {moved:.2f} of a full change of style, melody kept {self._unguided:.2f}"
         if moved < 0.4 or compare(self._clip, audio).near_copy:
-            return found, "The edit is nearly a copy; check the text encoder, and raise cfg."
+            return found, "The edit is nearly a copy; check the text encoder, and set cfg."
         return found, ""
 
     def guidance(self) -> tuple[str, str]:
@@ -153,10 +154,7 @@ class _Trial:
             exact = Listener(lambda z: [backbone.chroma(z)], heard)
             if not chroma_gradient(exact, latent)[0].any():
                 return "no gradient comes through the decoder", "Set melody to 0, and report this."
-            accuracy = load_probe(backbone, self._report).accuracy
-            found.append(
-                f"probe accuracy {accuracy:.2f}" + ", so exact is used" * (accuracy < POOR)
-            )
+            found.append(fast_form(backbone, self._report))
         kept = self._kept(self._restyle(replace(self._settings, melody=1))[0])
         found.append(f"melody kept {self._unguided:.2f} without and {kept:.2f} with")
         advice = "Guidance does not help; set guidance to exact, or melody to 0."
@@ -194,8 +192,9 @@ def _setting(backbone: Backbone, device: str) -> tuple[str, ...]:
     )
     return (
         f"Backbone: {getattr(backbone, 'name', type(backbone).__name__)} on {hardware}",
-        f"Defaults: {recipe.steps} steps, cfg {recipe.cfg:g}{' (APG)' * recipe.apg}, "
-        f"window {recipe.sigma_max:.2f} to {recipe.sigma_min:.2f}",
+        f"Defaults: {recipe.quick_steps or recipe.steps} steps, "
+        f"window {recipe.sigma_max:.2f} to {recipe.sigma_min:.2f}; "
+        f"its makers': {recipe.steps} steps, cfg {recipe.cfg:g}{' (APG)' * recipe.apg}",
         f"System: {platform.system()} {platform.machine()}, "
         f"Python {platform.python_version()}, {libraries}",
     )

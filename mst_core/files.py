@@ -12,6 +12,8 @@ from platformdirs import user_cache_path
 
 from .errors import MSTError
 
+DEMO_CLIP = Path(__file__).with_name("demo") / "mst_demo.ogg"
+
 
 def cache_folder(usual: str | Path | None = None) -> Path:
     """For what can be made again: `MST_CACHE` if that is set, else `usual`, else the user's cache."""

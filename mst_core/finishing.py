@@ -16,12 +16,12 @@ def finish(
     backbone: Backbone, edited: Tensor, source: Encoded, strength: float, heard: slice
 ) -> Audio:
     """Never silent, and never with samples that are not numbers. Loudness is matched in `heard`."""
-    if not edited.isfinite().all():
+    if not _is_finite(edited):
         raise MSTError(f"The model gave values that are not numbers (NaN or infinity); {_NEXT}.")
 
     def decode(latent: Tensor) -> Audio:
         sound = backbone.decode(latent, source)
-        if not sound.waveform.isfinite().all():
+        if not _is_finite(sound.waveform):
             raise MSTError(f"The decoder gave samples that are not numbers; {_NEXT}.")
         # Matching the loudness would turn a collapsed decoder's hum up into a result.
         if isinstance(backbone, CodecBackbone) and _level(sound) < _FAINTEST * _level(source.audio):
@@ -41,6 +41,10 @@ def finish(
             "The result is silent; if the audio is only drums, choose a style with drums."
         )
     return result
+
+
+def _is_finite(values: Tensor) -> bool:
+    return all(end.isfinite() for end in values.aminmax())  # with no copy of a whole song
 
 
 def _level(audio: Audio) -> float:

@@ -47,7 +47,9 @@ OPTIONS = {
     "adapter": Option(Path, "a trained cross-adapter for pictures; none reads them as words"),
     "device": Option(str, "cpu, cuda, cuda:1 and so on; a GPU if there is one"),
     "guidance": Option(
-        str, "fast hears the tune through a probe, exact through the decoder", EditSettings.guidance
+        str,
+        "fast hears the tune through a probe or the mel, exact through the decoder",
+        EditSettings.guidance,
     ),
     "preset": Option(
         str, "paper is the paper's method to the letter, remix ACE-Step's", EditSettings.preset
@@ -58,7 +60,7 @@ OPTIONS = {
     "steps": Option(int, "sampler steps, over the editing window and the tail together"),
     "sigma_max": Option(float, "the noise level at which the editing window opens"),
     "sigma_min": Option(float, "the noise level at which it closes and the tail begins"),
-    "cfg": Option(float, "classifier-free guidance; 1 is none"),
+    "cfg": Option(float, "classifier-free guidance; 1 is none, as in our own edit"),
     "noise_draws": Option(int, "noise draws averaged at each step of the window"),
     "melody_rate": Option(float, "the longest guidance step at melody 1"),
     "melody_steps": Option(int, "guidance steps at each sampler step"),

@@ -2,10 +2,10 @@
 
 import pickle
 import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -15,6 +15,8 @@ from torch import Tensor
 
 from .errors import MSTError
 from .files import atomic, open_input
+
+Net = TypeVar("Net", bound=torch.nn.Module)
 
 
 def save_weights(
@@ -36,6 +38,44 @@ def load_weights(path: Path, *, kind: str, version: int) -> dict[str, Tensor]:
             return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (OSError, SafetensorError) as error:
         raise MSTError(f"{path} is missing or is not a safetensors file.") from error
+
+
+def read_metadata(path: Path, *, kind: str, version: int, noun: str, maker: str) -> dict[str, str]:
+    """The header of what `save_weights` wrote for a user: a `noun`, from the command `maker`."""
+    open_input(path).close()
+    try:
+        with safe_open(path, framework="pt") as file:
+            found = file.metadata() or {}
+    except (OSError, SafetensorError) as error:
+        raise MSTError(f"{path} is cut short, or is not a safetensors file.") from error
+    if found.get("kind") != kind:
+        raise MSTError(f"{path} is not a {noun}; make one with {maker}.")
+    if not found.get("version", "").isdecimal():
+        raise damaged(path, noun)
+    if int(found["version"]) > version:
+        raise MSTError(
+            f"{path} is a {noun} of version {found['version']}, but this release reads up to "
+            f"version {version}; upgrade music-style-transfer."
+        )
+    return found
+
+
+def load_built(build: Callable[[], Net], path: Path, *, kind: str, version: int, noun: str) -> Net:
+    """The network that `build` makes, frozen, with the file's weights in float32."""
+    tensors = {n: x.float() for n, x in load_weights(path, kind=kind, version=version).items()}
+    try:
+        with torch.device("meta"):
+            network = build()
+        network.load_state_dict(tensors, assign=True)
+    except (RuntimeError, TypeError) as error:
+        raise damaged(path, noun) from error
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise damaged(path, noun)
+    return network.eval().requires_grad_(False)
+
+
+def damaged(path: Path, noun: str) -> MSTError:
+    return MSTError(f"The {noun} {path} is damaged; copy or train it again.")
 
 
 def load_safetensors(path: Path, *, prefixes: tuple[str, ...]) -> dict[str, Tensor]:
@@ -95,12 +135,10 @@ def _unsafe_globals(path: Path) -> list[str]:
 
 
 def download_file(repo: str, name: str, *, repo_type: str = "model") -> Path:
-    """One file from the Hugging Face hub. Once it is in the hub's cache, no network is needed."""
+    """One file from the Hugging Face hub, which caches the download."""
     from huggingface_hub import hf_hub_download
 
     with _downloading(f"{name} of {repo}"):
-        with suppress(FileNotFoundError):
-            return Path(hf_hub_download(repo, name, repo_type=repo_type, local_files_only=True))
         return Path(hf_hub_download(repo, name, repo_type=repo_type))
 
 

@@ -20,7 +20,7 @@ from .sockets import (
     backbone_input,
     clips,
     latent_rows,
-    pictures,
+    read_image,
     to_audio,
     widget,
 )
@@ -167,7 +167,7 @@ class Restyle(io.ComfyNode):
         **settings: Any,
     ) -> io.NodeOutput:
         checked = EditSettings(**settings, **(region or {}))
-        picture = None if image is None else mst_core.read_picture(pictures(image), encoder)
+        picture = None if image is None else read_image(image, encoder)
         change = StyleChange(Style(style, picture, image_weight), Style(source))
         result, text = _restyle(
             audio, change, checked, takes, [ready(backbone)] * len(clips(audio))

@@ -9,7 +9,7 @@ if "MST_TEST_NUMBA" in os.environ:  # before anything imports numba
     os.environ["NUMBA_CACHE_DIR"] = os.path.join(os.environ["MST_TEST_NUMBA"], worker)
 
 import pytest
-from comfy_server import front_end, running
+from comfy_server import BROWSER, front_end, running
 from support import DEMO_CLIP, ROOT
 
 import mst_core
@@ -58,6 +58,20 @@ def server(host_path, tmp_path_factory):
 def page(server):
     with front_end(server) as page:
         yield page
+
+
+@pytest.fixture(scope="module")
+def browser(request):
+    """One thread can run only one Playwright, so ComfyUI's browser serves if it is open."""
+    from playwright.sync_api import Error, sync_playwright
+
+    try:
+        playwright = sync_playwright().start()
+    except Error:
+        yield request.getfixturevalue("page").context.browser
+    else:
+        yield playwright.chromium.launch(executable_path=BROWSER)
+        playwright.stop()
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from comfy_server import BROWSER, needs_browser
+from comfy_server import needs_browser
 from support import C_MAJOR_SCALE, noise, tones
 
 from mst_core import Audio, MSTError
@@ -111,20 +111,6 @@ def report(tmp_path_factory):
     path = tmp_path_factory.mktemp("report") / "report.html"
     write_report(path, source, list(takes), title=f"{MARKUP}\udce9")
     return path
-
-
-@pytest.fixture(scope="module")
-def browser(request):
-    """One thread can run only one Playwright, so ComfyUI's browser serves if it is open."""
-    from playwright.sync_api import Error, sync_playwright
-
-    try:
-        playwright = sync_playwright().start()
-    except Error:
-        yield request.getfixturevalue("page").context.browser
-    else:
-        yield playwright.chromium.launch(executable_path=BROWSER)
-        playwright.stop()
 
 
 @pytest.fixture

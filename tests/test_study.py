@@ -16,7 +16,7 @@ import pytest
 import requests
 import soundfile
 import torch
-from comfy_server import BROWSER, needs_browser, until
+from comfy_server import needs_browser, until
 from PIL import Image
 from small_study import MARKUP, SYSTEMS, read_rows, save_table, save_tables, serving
 from support import ROOT, lufs
@@ -399,20 +399,6 @@ def test_a_users_own_questions_keep_their_words_and_steps():
     question = parse_questionnaire(text, "mine.yaml").questions[0]
     assert question.ends == ("no", "yes")
     assert [question.allows(value) for value in (0.3, 9.7, 0.35)] == [True, True, False]
-
-
-@pytest.fixture(scope="module")
-def browser(request):
-    """One thread can run only one Playwright, so ComfyUI's browser serves if it is open."""
-    from playwright.sync_api import Error, sync_playwright
-
-    try:
-        playwright = sync_playwright().start()
-    except Error:
-        yield request.getfixturevalue("page").context.browser
-    else:
-        yield playwright.chromium.launch(executable_path=BROWSER)
-        playwright.stop()
 
 
 def opened(browser, link, **options):

@@ -3,6 +3,7 @@
 import pytest
 
 from mst_core import MSTError
+from mst_core.data.table import read_table, write_table
 from mst_core.jobs.plan import Job, plan_batch
 from mst_core.options import parse_option
 
@@ -74,3 +75,9 @@ def test_whole_numbers_are_exact_or_refused():
     for ambiguous in ("7,000", "1.5", "1.2E+19"):
         with pytest.raises(MSTError, match="whole number"):
             parse_option("seed", ambiguous)
+
+
+def test_text_guarded_against_a_spreadsheet_reads_back_as_it_was(tmp_path):
+    texts = ["=1+1", "'=1+1", "''@x", "-6 dB", "'tis", "+'"]
+    write_table(tmp_path / "t.csv", ["text"], [[text] for text in texts])
+    assert [row["text"] for row in read_table(tmp_path / "t.csv", ["text"], []).values()] == texts

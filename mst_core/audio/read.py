@@ -84,7 +84,11 @@ def _decode(container: InputContainer, stream: AudioStream, name: str) -> Audio:
             samples += sum(map(len, new))
     # FFmpeg drops the last few samples of an Ogg Vorbis file that has only one page of sound.
     missing = (stream.duration or 0) - samples
-    if blocks and (container.format.name, stream.codec.name) == ("ogg", "vorbis") and 0 < missing <= 1024:
+    if (
+        blocks
+        and (container.format.name, stream.codec_context.name) == ("ogg", "vorbis")
+        and 0 < missing <= 1024
+    ):
         blocks.append(np.zeros((missing, channels), np.float32))
     if not samples:
         raise MSTError(f"{name} holds no audio samples.")

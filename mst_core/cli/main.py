@@ -1,6 +1,8 @@
 """Parsing the command line."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -50,6 +52,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    # Importing torch makes a million objects, and collecting among them costs a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")

@@ -17,6 +17,7 @@ from ..files import atomic, open_input
 _MAX_BYTES = 20_000_000
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_ROWS = 200
+_FORMULA = r"'*\s*[-=+@]"  # a cell that starts so is written behind one more apostrophe
 
 
 def read_table(
@@ -67,7 +68,7 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
     """A CSV file in which a spreadsheet shows text as text, and never runs it as a formula."""
 
     def shown(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[-=+@]", cell) else cell
+        return f"'{cell}" if isinstance(cell, str) and re.match(_FORMULA, cell) else cell
 
     with (
         atomic(path) as scratch,
@@ -132,7 +133,9 @@ def _records(
                 f"Line {line} of {path} has more cells than the header; put quotes around text that holds the separator."
             )
         records[line] = {
-            name: cell for name, cell in zip(header, cells, strict=False) if name and cell
+            name: re.sub(f"^'(?={_FORMULA})", "", cell)
+            for name, cell in zip(header, cells, strict=False)
+            if name and cell
         }
     if not records:
         raise MSTError(f"{path} has a header but no rows.")

@@ -28,13 +28,15 @@ _MOODS = (
 _VALENCE_EDGES, _ENERGY_EDGES = (0.36, 0.46, 0.58), (0.33, 0.6)
 
 
-def open_picture(path: str | Path) -> Image.Image:
-    """A picture file, upright and in RGB, scaled down to the size that is looked at."""
+def open_picture(path: str | Path | Image.Image, side: int = _SIDE) -> Image.Image:
+    """A picture, upright and in RGB, scaled down until neither side is longer than `side`."""
+    if isinstance(path, Image.Image):
+        return _in_rgb(path, side)
     with open_input(Path(path)) as file:
         try:
             picture: Image.Image = Image.open(file)
-            picture.draft("RGB", (_SIDE, _SIDE))
-            return _in_rgb(ImageOps.exif_transpose(picture))
+            picture.draft("RGB", (side, side))
+            return _in_rgb(ImageOps.exif_transpose(picture), side)
         except Image.DecompressionBombError as error:
             raise MSTError(f"{path} has too many pixels; scale it down first.") from error
         except (OSError, SyntaxError, ValueError) as error:
@@ -66,7 +68,7 @@ def read_picture(
     given = [pictures] if isinstance(pictures, str | Path | Image.Image) else pictures
     if not 0 < len(given) <= MAX_PICTURES:
         raise MSTError(f"From 1 to {MAX_PICTURES} pictures blend, but {len(given)} were given.")
-    opened = [_in_rgb(p) if isinstance(p, Image.Image) else open_picture(p) for p in given]
+    opened = [open_picture(picture) for picture in given]
     look, readers = Look(opened, clip), {"vit": scenes_by_vit, "clip": scenes_by_clip}
     look.read_by = "vit" if clip else encoder
     chances = torch.stack(
@@ -100,7 +102,7 @@ def colour_and_light(picture: Image.Image) -> tuple[float, float]:
     return min(1.0, max(0.0, valence)), min(1.0, energy)
 
 
-def _in_rgb(picture: Image.Image) -> Image.Image:
+def _in_rgb(picture: Image.Image, side: int) -> Image.Image:
     if picture.mode.startswith("I"):  # Pillow would clip 16 bits to 8, not scale them
         picture = Image.fromarray((np.asarray(picture) // 257).clip(0, 255).astype(np.uint8))
     if picture.mode == "CMYK" and (profile := picture.info.get("icc_profile")):
@@ -112,6 +114,6 @@ def _in_rgb(picture: Image.Image) -> Image.Image:
                 or picture
             )
     rgba = picture.convert("RGBA")
-    rgba.thumbnail((_SIDE, _SIDE))
+    rgba.thumbnail((side, side))
     # What is transparent says nothing about the mood, so it becomes a middle grey.
     return Image.alpha_composite(Image.new("RGBA", rgba.size, "#909090"), rgba).convert("RGB")

@@ -56,11 +56,8 @@ def read_items(table: Path, questionnaire: Questionnaire) -> dict[str, list[Item
 
 
 def _as_meant(row: dict[str, str]) -> dict[str, str]:
-    """Without a spreadsheet's guard against formulas, and with accents spelt one way."""
-    return {
-        name: unicodedata.normalize("NFC", re.sub(r"^'(?=\s*[-=+@])", "", cell))
-        for name, cell in row.items()
-    }
+    """With accents spelt one way."""
+    return {name: unicodedata.normalize("NFC", cell) for name, cell in row.items()}
 
 
 def _session(typed: str) -> str:

@@ -46,7 +46,7 @@ def copy_sounds(paths: Sequence[Path], folder: Path, *, keep_loudness: bool) -> 
 
 def copy_pictures(paths: Sequence[Path], folder: Path) -> list[str]:
     """The names of PNG copies in `folder`, each scaled and padded to the size of the largest."""
-    pictures = [_picture(path) for path in paths]
+    pictures = [open_picture(path, _SIDE) for path in paths]
     size = max((picture.size for picture in pictures), key=math.prod)
     names = [f"{secrets.token_hex(12)}.png" for _ in paths]
     for picture, name in zip(pictures, names, strict=True):
@@ -71,14 +71,3 @@ def _sound(path: Path, keep_loudness: bool) -> torch.Tensor:
         return sound / max(1.0, peak)
     gain = 10 ** ((_LUFS - loudness_lufs(Audio(sound, _RATE))) / 20)
     return sound * min(gain, CEILING / peak)
-
-
-def _picture(path: Path) -> Image.Image:
-    """Upright and in RGB. Quality is judged, so it stays larger than the encoders need."""
-    small = open_picture(path)
-    with Image.open(path) as picture:
-        if picture.mode.startswith(("I", "CMYK")):  # which only `open_picture` converts well
-            return small
-        large = ImageOps.exif_transpose(picture).convert("RGBA")
-    large.thumbnail((_SIDE, _SIDE), Image.Resampling.LANCZOS)
-    return Image.alpha_composite(Image.new("RGBA", large.size, _GREY), large).convert("RGB")

@@ -6,9 +6,8 @@ from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from platformdirs import user_cache_path
-
 from ..errors import MSTError
+from ..files import cache_folder
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -75,7 +74,7 @@ def join_team() -> Team:
     if "ACCELERATE_MIXED_PRECISION" not in os.environ and "LOCAL_RANK" not in os.environ:
         return Team()
     if rank := int(os.environ.get("RANK", 0)):  # two that fill numba's cache at once corrupt it
-        ours = user_cache_path("music-style-transfer", appauthor=False) / "numba"
+        ours = cache_folder() / "numba"
         cache = os.environ.get("NUMBA_CACHE_DIR") or ours
         os.environ["NUMBA_CACHE_DIR"] = os.path.join(cache, f"process{rank}")
     return _Launched()

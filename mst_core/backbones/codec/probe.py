@@ -1,17 +1,16 @@
 """The chroma that a codec's latent would decode to, read without decoding it."""
 
 import hashlib
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import torch
-from platformdirs import user_cache_path
 from torch import Tensor
 
 from ...audio.read import read_audio
 from ...errors import MSTError
+from ...files import DEMO_CLIP, cache_folder
 from ...types import Frames
 from ...weights import load_weights, save_weights
 from .backbone import CodecBackbone, spans
@@ -24,7 +23,7 @@ POOR = 0.85
 _KIND, _VERSION = "chroma probe", 3  # a change to the reader or its fitting needs a new version
 _EXERCISES, _EXERCISE_S = 18, 10.0
 _HALO_S = 0.5
-_HELD_BACK = Path(__file__).parents[2] / "demo" / "mst_demo.ogg"
+
 _loaded: dict[Path, "Probe"] = {}
 
 
@@ -50,7 +49,7 @@ class Probe:
 
 def load_probe(backbone: CodecBackbone, on_step: Callable[[], None] = lambda: None) -> Probe:
     """The probe of `backbone`'s codec, fitted on first use. `on_step` cancels by raising."""
-    path = _folder(backbone) / f"probe-{backbone.codec.fingerprint}.safetensors"
+    path = cache_folder(backbone.cache_folder) / f"probe-{backbone.codec.fingerprint}.safetensors"
     if path not in _loaded:
         stored = _read(path)
         if stored is None:
@@ -59,11 +58,6 @@ def load_probe(backbone: CodecBackbone, on_step: Callable[[], None] = lambda: No
                 save_weights(stored | {"seal": _seal(stored)}, path, kind=_KIND, version=_VERSION)
         _loaded[path] = Probe(stored, backbone.frame_rate_hz)
     return _loaded[path]
-
-
-def _folder(backbone: CodecBackbone) -> Path:
-    chosen = os.environ.get("MST_CACHE") or backbone.cache_folder
-    return Path(chosen or user_cache_path("music-style-transfer", appauthor=False)).expanduser()
 
 
 def _read(path: Path) -> Weights | None:
@@ -101,7 +95,7 @@ def _fit(backbone: CodecBackbone, on_step: Callable[[], None]) -> Weights:
             pieces.append(wave[:, kept.start * codec.hop : kept.stop * codec.hop].mean(dim=0))
         return torch.cat(pieces)
 
-    held_wave = backbone.waveform(read_audio(_HELD_BACK))
+    held_wave = backbone.waveform(read_audio(DEMO_CLIP))
     held_latent, parts = encode(held_wave), []
     for seed in range(_EXERCISES):
         wave = exercise(seed, frames * codec.hop, codec.sample_rate, codec.channels)

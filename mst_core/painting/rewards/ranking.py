@@ -9,7 +9,7 @@ from PIL import Image
 from torch import Tensor
 
 from ...errors import MSTError, require_choice
-from ...features.picture import _in_rgb, open_picture
+from ...features.picture import open_picture
 from ...features.vision import pixels, read_texts, see
 from ...types import OnStep
 from .axes import ENCODERS
@@ -79,8 +79,7 @@ def rank_pictures(
     measured = []
     for done, one in enumerate(given):
         on_step(done, len(given))
-        opened = _in_rgb(one) if isinstance(one, Image.Image) else open_picture(one)
-        picture = pixels(opened).permute(2, 0, 1)
+        picture = pixels(open_picture(one)).permute(2, 0, 1)
         measured.append(looks(picture))
         for view, rows in seen.items():
             rows.append(see([picture], *view))

@@ -6,16 +6,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import torch
-from safetensors import SafetensorError, safe_open
-
 from ...errors import MSTError
-from ...files import open_input
-from ...weights import load_weights, save_weights
+from ...weights import damaged, load_built, read_metadata, save_weights
 from .axes import AXES, ENCODERS, SIDES
 from .network import Layout, Record, RewardModel, encoder_models
 
-_KIND, _VERSION = "picture-reward", 1
+_KIND, _VERSION, _NOUN = "picture-reward", 1, "reward model"
 
 Rewards = str | Path | RewardModel | Sequence[str | Path | RewardModel]
 
@@ -56,17 +52,11 @@ def load_rewards(given: Rewards) -> dict[str, RewardModel]:
 
 def load_reward(path: Path) -> RewardModel:
     layout, record = _header(path)
-    tensors = {n: x.float() for n, x in load_weights(path, kind=_KIND, version=_VERSION).items()}
-    try:
-        with torch.device("meta"):
-            model = RewardModel(layout, record)
-        model.load_state_dict(tensors, assign=True)
-    except (RuntimeError, TypeError) as error:
-        raise _damaged(path) from error
-    if not all(tensor.isfinite().all() for tensor in tensors.values()):
-        raise _damaged(path)
+    model = load_built(
+        lambda: RewardModel(layout, record), path, kind=_KIND, version=_VERSION, noun=_NOUN
+    )
     model.name = path.name
-    return model.eval().requires_grad_(False)
+    return model
 
 
 def _files(path: Path) -> list[Path]:
@@ -80,20 +70,8 @@ def _files(path: Path) -> list[Path]:
 
 
 def _header(path: Path) -> tuple[Layout, Record | None]:
-    open_input(path).close()
+    found = read_metadata(path, kind=_KIND, version=_VERSION, noun=_NOUN, maker="mst train reward")
     try:
-        with safe_open(path, framework="pt") as file:
-            found = file.metadata() or {}
-    except (OSError, SafetensorError) as error:
-        raise MSTError(f"{path} is cut short, or is not a safetensors file.") from error
-    if found.get("kind") != _KIND:
-        raise MSTError(f"{path} is not a reward model; make one with mst train reward.")
-    try:
-        if int(found["version"]) > _VERSION:
-            raise MSTError(
-                f"{path} is a reward model of version {found['version']}, but this release reads "
-                f"up to version {_VERSION}; upgrade music-style-transfer."
-            )
         layout, record = Layout(**json.loads(found["layout"])), json.loads(found["record"])
         is_known = layout.axis in AXES and layout.encoder in ENCODERS
         if not is_known or layout.side not in range(SIDES[0], SIDES[1] + 1):
@@ -107,8 +85,4 @@ def _header(path: Path) -> tuple[Layout, Record | None]:
             )
         return layout, record and Record(float(record["accuracy"]), int(record["pairs"]))
     except (KeyError, ValueError, TypeError) as error:
-        raise _damaged(path) from error
-
-
-def _damaged(path: Path) -> MSTError:
-    return MSTError(f"The reward model {path} is damaged; copy or train it again.")
+        raise damaged(path, _NOUN) from error

@@ -21,7 +21,7 @@ from ...errors import MSTError
 from ...features.vision import Encoder, picture_encoders
 from ...files import atomic, require_output
 from ...types import OnStep
-from ..loop import History, Losses, Run, fit
+from ..loop import History, Losses, Run, fit, require_same_run
 from ..team import Team
 from .course import Course, Lesson
 from .examples import Examples
@@ -94,7 +94,7 @@ def train_adapter(
     examples = Examples(triplets, course, encoders, folder / "cache")
     record = {"version": 1, "backbone": course.mount.backbone, **asdict(settings)}
     record |= {"dataset or weights": examples.fingerprint}
-    _require_same_run(folder, record)
+    require_same_run(folder / _CHECKPOINT, folder / _RECORD, record, ("epochs", "rows"))
     examples.prepare(team, on_step)
     if team.rank == 0:
         with atomic(folder / _RECORD) as scratch:
@@ -115,21 +115,6 @@ def train_adapter(
         save_adapter(adapter, folder / ADAPTER)
     team.gather([])
     return Trained(folder, history)
-
-
-def _require_same_run(folder: Path, record: dict) -> None:
-    if not (folder / _CHECKPOINT).exists():
-        return
-    try:
-        before = dict(json.loads((folder / _RECORD).read_text()))
-    except (OSError, ValueError, TypeError) as error:
-        raise MSTError(f"{folder / _RECORD} is damaged; train into another folder.") from error
-    for name, value in record.items():
-        if name not in ("epochs", "rows") and before.get(name) != value:
-            raise MSTError(
-                f"{folder} holds a run with another {name}; train into another folder, or delete "
-                f"its {_CHECKPOINT} to start again."
-            )
 
 
 @dataclass(eq=False)

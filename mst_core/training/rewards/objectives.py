@@ -9,6 +9,7 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from ...errors import MSTError
+from ...features.picture import open_picture
 from ...features.vision import pixels
 from ...painting.rewards.network import RewardModel
 from ...painting.rewards.pipeline import Pipeline, decode, picture_size
@@ -120,8 +121,7 @@ class Objectives:
 
     @torch.no_grad()
     def _encode(self, example: Captioned) -> _Encoded:
-        with Image.open(example.picture.path) as opened:
-            upright = ImageOps.exif_transpose(opened).convert("RGB")
+        upright = open_picture(example.picture.path, 4 * self._size)  # room for a panorama's crop
         square = ImageOps.fit(upright, (self._size,) * 2, Image.Resampling.LANCZOS)
         picture, vae = pixels(square).permute(2, 0, 1)[None].to(self._device), self._pipeline.vae
         latent = vae.encode(2 * picture - 1).latent_dist.mode() * vae.config.scaling_factor

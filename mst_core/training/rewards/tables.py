@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import os
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -96,7 +95,7 @@ class _Pictures:
         self._known: dict[str, Picture] = {}
 
     def of(self, row: Mapping[str, str], column: str, line: int) -> Picture:
-        if not (name := _unescaped(row.get(column, ""))):
+        if not (name := row.get(column, "")):
             raise MSTError(f"Line {line} of {self._table} names no picture under {column}.")
         if name not in self._known:
             path = self._table.parent / os.path.expanduser(name)
@@ -116,10 +115,5 @@ def _picture(path: Path) -> Picture:
         return Picture(hashlib.sha256(file.read()).hexdigest(), path)
 
 
-def _unescaped(cell: str) -> str:
-    """Without the mark by which `write_table` keeps a spreadsheet from running it as a formula."""
-    return re.sub(r"^'(?=\s*[-=+@])", "", cell)
-
-
 def _text(cell: str) -> str:
-    return " ".join(_unescaped(cell).split())
+    return " ".join(cell.split())
