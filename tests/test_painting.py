@@ -108,6 +108,7 @@ def test_the_filter_has_nothing_to_take_from_the_catalogue():
         ('A sign reading "Home", fog, fog, a jazz band', ["fog"]),
         ("(red sky:1.4), {a|b} embedding:bad", ["red sky", "a b embedding", "bad"]),
         ("A hornet on a harpoon, a pale moon above the", ["a hornet on a harpoon", "a pale moon above"]),
+        ("A slum under a slum under a slum, layer after layer", ["layer after layer"]),
         ("I'm sorry, but I cannot do that.", []),
     ],
 )  # fmt: skip

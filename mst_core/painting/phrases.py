@@ -54,7 +54,7 @@ def phrases_of(answer: str) -> list[str]:
         was_dropped = False
         for clause in _clauses(_LABEL.sub("", sentence)):
             was_dropped = is_literal(clause) or (was_dropped and clause.split()[0] in _REFERS_BACK)
-            if not was_dropped:
+            if not (was_dropped or _is_stuck(clause)):
                 kept += _shortened(clause.split())
     return list(dict.fromkeys(phrase for phrase in kept if content(phrase)))
 
@@ -72,6 +72,12 @@ def fitting(phrases: Iterable[str], tokens: int) -> list[str]:
         if count_tokens(", ".join([*kept, phrase])) <= tokens:
             kept.append(phrase)
     return kept
+
+
+def _is_stuck(clause: str) -> bool:
+    """A small model may say one thing over and over."""
+    words = clause.lower().split()
+    return any(words.count(word) > 2 for word in set(words) - _SMALL)
 
 
 def _clauses(sentence: str) -> list[str]:
