@@ -1,5 +1,6 @@
 """Finding and loading model files. Loading one never runs code that it holds."""
 
+import os
 import pickle
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
@@ -170,6 +171,17 @@ def find_device(name: str | None = None) -> torch.device:
     except (RuntimeError, AssertionError, ImportError) as error:
         raise MSTError(f"The device {name!r} is not available here; try cpu or cuda.") from error
     return torch.device(name)
+
+
+def quick_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 if `device` has instructions for it, unless MST_FLOAT32 is 1."""
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            is_quick = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        cpu: Any = getattr(torch.cpu, "get_capabilities", dict)()  # older torches lack it
+        is_quick = device.type == "cpu" and cpu.get("avx512_bf16", False)
+    return torch.bfloat16 if is_quick and os.environ.get("MST_FLOAT32") != "1" else torch.float32
 
 
 def pretrained(loader: Any, model: str) -> Any:

@@ -145,7 +145,7 @@ class LoadMakeAnAudio3(io.ComfyNode):
 
     @classmethod
     def execute(cls, weights: str) -> io.NodeOutput:
-        from ..mst_core.backbones.maa3.precision import quick_dtype
+        from ..mst_core.weights import quick_dtype
 
         folder = None if weights == _DOWNLOAD else folders.weights_folder(weights)
         device, offload = (

@@ -23,11 +23,11 @@ from mst_core.backbones.codec.mel import MelReader
 from mst_core.backbones.codec.reader import agreement
 from mst_core.backbones.maa3.mapping import let_go
 from mst_core.backbones.maa3.mel import MEL_SCALE, log_mel
-from mst_core.backbones.maa3.precision import quick_dtype
 from mst_core.sampling.edit import edit_latent
 from mst_core.sampling.guidance import chroma_gradient
 from mst_core.sampling.plan import Plan
 from mst_core.types import PictureReading
+from mst_core.weights import quick_dtype
 
 CLIP = noise(1, 16_000, 16_000)
 CPU = torch.device("cpu")

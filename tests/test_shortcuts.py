@@ -66,7 +66,8 @@ def test_a_roll_block_and_its_gradients_are_those_of_its_formula():
 
 @pytest.mark.parametrize("has_it", [False, True])
 def test_half_precision_is_only_for_a_cpu_that_has_it(has_it, monkeypatch):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_it, raising=False)
+    found = {"avx512_bf16": has_it}
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: found, raising=False)
     for device in ("cpu", "cuda"):
         with half_precision(torch.device(device)):
             is_half = (torch.eye(2) @ torch.eye(2)).dtype == torch.bfloat16

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ...types import Audio, EditLoop, Encoded, Recipe, Style, ValueTap, Velocity
+from ...weights import quick_dtype
 from ..adapter.cues import cue
 from ..adapter.mount import Shown, seeing
 from ..adapter.mounts import mount_maa3
@@ -20,7 +21,6 @@ from .checkpoint import read_release
 from .codec import MelCodec
 from .dit import DiT, Reading, timestep
 from .mel import MEL_HOP, SAMPLE_RATE_HZ
-from .precision import quick_dtype
 from .release import Release, download_release, find_release
 from .text import TOKENS, TextEncoder
 

@@ -4,7 +4,6 @@ Those do nearly all the arithmetic. What a network takes and gives, its norms an
 stay in float32, as 8 bits would be heard in a mel or a wave. float16 could overflow.
 """
 
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -17,17 +16,6 @@ from .mapping import let_go
 
 _WIDE = 128  # channels, in and out
 _CONVOLUTIONS = (functional.conv1d, functional.conv2d, functional.conv_transpose2d)
-
-
-def quick_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 if `device` has instructions for it, unless MST_FLOAT32 is 1."""
-    if device.type == "cuda":
-        with torch.cuda.device(device):
-            is_quick = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        cpu: Any = getattr(torch.cpu, "get_capabilities", dict)()  # older torches lack it
-        is_quick = device.type == "cpu" and cpu.get("avx512_bf16", False)
-    return torch.bfloat16 if is_quick and os.environ.get("MST_FLOAT32") != "1" else torch.float32
 
 
 class Linear(nn.Linear):

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...weights import quick_dtype
+
 LOW_PITCH = 24  # C1
 PITCHES = 84
 
@@ -61,8 +63,7 @@ def half_precision(device: torch.device) -> torch.autocast:
 
     Other CPUs would emulate it slowly, and on a GPU these small networks are not the wait.
     """
-    has_it = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)  # not in older torch
-    is_faster = device.type == "cpu" and torch.backends.mkldnn.is_available() and has_it()
+    is_faster = device.type == "cpu" and quick_dtype(device) == torch.bfloat16
     return torch.autocast("cpu", torch.bfloat16, enabled=is_faster)
 
 
