@@ -200,17 +200,30 @@ def test_the_search_finds_a_baseline_that_works_only_at_low_strength(
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("accelerate"), reason="needs Accelerate")
-def test_two_launched_processes_share_the_work_and_find_what_one_does(mst, calls, clips, tmp_path):
+def test_two_launched_processes_share_the_work_and_find_what_one_does(
+    mst, calls, clips, monkeypatch, tmp_path
+):
+    script_painting(monkeypatch, clips)
     (tmp_path / "both.py").write_text(
         f"import os, sys, pathlib, pytest\nsys.path.insert(0, {str(ROOT / 'tests')!r})\n"
         "from mst_core.cli.main import main\nfrom scripted_edits import script\n"
+        "from scripted_painting import script_painting\n"
+        "script_painting(pytest.MonkeyPatch(), sys.argv[2])\n"
         "calls = script(pytest.MonkeyPatch())\nstatus = main(sys.argv[1:])\n"
         "pathlib.Path(os.environ['RANK']).write_text(f'{status} {len(calls)}')\n"
     )
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     launch = f"--multi_gpu --num_processes 2 --main_process_port {port} both.py"
-    command = ["evaluate", clips, "--experiments", "methods", "--pairs", "2", "-o"]
+    command = [
+        "evaluate",
+        clips,
+        "--experiments",
+        "methods,descriptions,lengths,pictures",
+        "--pairs",
+        "2",
+        "-o",
+    ]
     subprocess.run(
         [sys.executable, "-m", "accelerate.commands.launch", *launch.split(), *command, "two"],
         cwd=tmp_path,

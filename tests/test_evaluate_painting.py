@@ -83,7 +83,7 @@ def test_music_is_made_from_the_description_alone_and_held_against_its_clip(run,
     assert {(style.picture, edit.method) for _, style, edit in calls} == {(None, "flowedit")}
     like = asked.count("jazz music") / 3 / 2**0.5  # every result sounds half like jazz
     assert like > 0
-    assert means(found["scores"]["description"], "clap_likeness") == [like]
+    assert means(found["scores"]["description"], "clap_likeness", "over_shuffled") == [like, 0]
     assert means(found["scores"]["unrelated music"], "clap_likeness") == [0]
     assert "option cnn14" in found["scores"]["description"]["kl"]["note"]
     assert "cannot compose" in found["summary"][0]

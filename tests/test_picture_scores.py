@@ -85,8 +85,9 @@ def test_kl_runs_from_the_original_to_what_was_made(monkeypatch):
     original, made, short = (Clip(Audio(torch.ones(1, n), 8000)) for n in (1, 2, 3))
     rows = {original: even, made: skewed, short: even[:0]}
     tagger = {"cnn14": Embedder("tags", rows.get, lambda logits: logits)}
-    assert likeness_scores(original, made, tagger)["kl"].value == pytest.approx(math.log(5 / 3))
-    assert likeness_scores(original, short, tagger)["kl"].note == "a clip is too short"
+    whole, cut = likeness_scores([original] * 2, [made, short], "ab", tagger)
+    assert whole["kl"].value == pytest.approx(math.log(5 / 3))
+    assert cut["kl"].note == "a clip is too short"
 
 
 def test_grounding_counts_wins_and_half_of_the_ties():

@@ -63,6 +63,10 @@ class Bench:
         return package_content()
 
     @cached_property
+    def viewer(self) -> Viewer | None:
+        return Viewer(self.settings.clip) if self.settings.clip else None
+
+    @cached_property
     def search_pairs(self) -> list[Pair]:
         return self.validation.pairs(1, min(self.settings.search_pairs, len(self.pairs)))
 
@@ -82,8 +86,7 @@ class Bench:
         """Load all that describing a clip and scoring the words need."""
         require_listener()
         embed_sentences(["music"])
-        if self.settings.clip:
-            Viewer(self.settings.clip)
+        _ = self.viewer
 
     def require_writer(self) -> None:
         self.require_listeners()

@@ -26,6 +26,10 @@ from .settings import EvaluateSettings
 RESULTS, REPORT, STUDY = "results.json", "report.html", "study.csv"
 RESTYLES, FAILURES = "restyles.csv", "failures.csv"
 _FEW_SONGS = 10
+_NOT_THE_PAPERS = (
+    "The data, the weights and the details of the metrics are not the papers', so these figures "
+    "cannot be compared with their tables."
+)
 _MARK = ".mst-evaluate"
 _PATTERNS = ("tables/{}-*.csv", "plots/{}-*.png", "players/{}-*.html")
 
@@ -93,13 +97,12 @@ def write_all(
 def _facts(bench: Bench) -> list[str]:
     pairs = {run.pair for _, run in bench.log.values() if run.pair.source.split == "test"}
     if not pairs:
-        return []
+        return [_NOT_THE_PAPERS]
     edit, songs = bench.settings.edit, {pair.song for pair in pairs}
     changes = filter(None, [f"strength {edit.strength:g}", bench.default.described])
     return [
         f"{len(bench.pairs)} test pair(s) from {len(songs)} song(s), chosen by seed {edit.seed}, on "
-        f"{bench.restyles.name} at {', '.join(changes)}. The data, the weights and the details of "
-        "the metrics are not the paper's, so these figures cannot be compared with its tables.",
+        f"{bench.restyles.name} at {', '.join(changes)}. {_NOT_THE_PAPERS}",
         "With so few songs, the intervals are much too narrow." * (len(songs) < _FEW_SONGS),
     ]
 

@@ -1,6 +1,6 @@
 """The tables, plots and players that most experiments make of their arms."""
 
-from collections.abc import Mapping, Sized
+from collections.abc import Container, Mapping, Sized
 from functools import partial
 
 from .arms import Runs
@@ -45,11 +45,17 @@ def side_by_side(
     return parts + set_scores(bench, heading, found)
 
 
-def set_scores(bench: Bench, heading: str, found: Mapping[str, Runs]) -> list[Part]:
+def set_scores(
+    bench: Bench, heading: str, found: Mapping[str, Runs], only: Container[str] = ()
+) -> list[Part]:
+    """With no `only`, every score."""
     if bench.settings.quick:
         return []
     scored = zip(found, bench.sets.score(list(found.values())), strict=True)
-    rows: list[Row] = [{heading: label, **scores} for label, scores in scored]
+    rows: list[Row] = [
+        {heading: label, **{n: s for n, s in scores.items() if not only or n in only}}
+        for label, scores in scored
+    ]
     note = (
         "The distances are to the real test clips of the target genres. Where those are also "
         "sources, doing nothing scores best, so read a distance beside the style gained."

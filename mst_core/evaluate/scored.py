@@ -68,4 +68,5 @@ def credit(models: Mapping[str, str]) -> str:
         names.setdefault(model, []).append(name.replace("_", " "))
     if len(names) == 1:
         return f"Scored by {next(iter(names))}."
-    return " ".join(f"{', '.join(them).capitalize()}: {model}." for model, them in names.items())
+    listed = (f"{', '.join(them)} by {model}" for model, them in names.items())
+    return f"Scored: {'; '.join(listed)}." * bool(names)

@@ -119,7 +119,7 @@ class Studio:
     ) -> Gallery:
         """Once with each of `loras`, or once with none. A clip always starts from the same noise."""
         runs = []
-        for worn in [(path,) for path in loras] or [()]:
+        for worn in [[path] for path in loras] or [[]]:
             tasks = {clip: self._paint_task(clip, text, worn) for clip, text in prompts.items()}
             records = zip(tasks.items(), self._work.do(tasks.values()), strict=True)
             made = {clip: task.files[0] for (clip, task), done in records if "error" not in done}
@@ -155,9 +155,10 @@ class Studio:
         file = self._work.path(key, ".png")
 
         def make() -> Record:
-            options = {"seed": seed, "steps": asked.sampler_steps}
             worn = dict.fromkeys(loras, 1.0)
-            (picture,) = generate_pictures(self._pipeline, prompt, worn, size=asked.size, **options)
+            (picture,) = generate_pictures(
+                self._pipeline, prompt, worn, seed=seed, steps=asked.sampler_steps, size=asked.size
+            )
             with atomic(file) as scratch:
                 picture.save(scratch, "PNG")
             return {}

@@ -66,24 +66,39 @@ def meaning(text: str) -> Tensor:
 
 
 def likeness_scores(
-    original: Clip, made: Clip, embedders: Mapping[str, Embedder]
-) -> dict[str, Score]:
-    """How much music that was `made` from a caption sounds like the `original` that it describes."""
-    cosine = float(clap_embedding(original) @ clap_embedding(made))
-    scores = {"clap_likeness": Score("clap_likeness", cosine, "", CLAP_MODEL, 1)}
-    tagger = embedders.get("cnn14")
-    if tagger is None or tagger.tag is None:
-        return scores | {"kl": Score("kl", None, no_weights("cnn14"))}
-    logits = [tagger.tag(tagger.embed(clip)) for clip in (original, made)]
-    if not all(map(len, logits)):
-        return scores | {"kl": Score("kl", None, "a clip is too short", tagger.model)}
-    return scores | {"kl": Score("kl", tag_divergence(*logits), "", tagger.model, 1)}
+    originals: Sequence[Clip],
+    made: Sequence[Clip],
+    songs: Sequence[Hashable],
+    embedders: Mapping[str, Embedder],
+) -> list[dict[str, Score]]:
+    """How much each piece that was `made` from a caption sounds like the clip that it describes.
+
+    The cosine's baseline puts what was made from other songs' captions in its place.
+    """
+    heard, aims = (torch.stack(list(map(_heard, clips))) for clips in (made, originals))
+    cosines = paired_cosines("clap_likeness", CLAP_MODEL, heard, aims, songs)
+    return [
+        {"clap_likeness": cosine, "kl": _kl(original, result, embedders.get("cnn14"))}
+        for cosine, original, result in zip(cosines, originals, made, strict=True)
+    ]
 
 
 def tag_divergence(original: Tensor, made: Tensor) -> float:
     """KL(original || made) in nats, between softmaxes of two (1, tags) of logits."""
     first, second = (logits.double().log_softmax(dim=-1) for logits in (original, made))
     return float(functional.kl_div(second, first, reduction="sum", log_target=True))
+
+
+def _kl(original: Clip, made: Clip, tagger: Embedder | None) -> Score:
+    if tagger is None or tagger.tag is None:
+        return Score("kl", None, no_weights("cnn14"))
+    logits = []
+    for clip in (original, made):
+        logits.append(tagger.tag(tagger.embed(clip)))
+        clip.release()
+    if not all(map(len, logits)):
+        return Score("kl", None, "a clip is too short", tagger.model)
+    return Score("kl", tag_divergence(*logits), "", tagger.model, 1)
 
 
 def _by_clap(text: str) -> Tensor:

@@ -7,7 +7,6 @@ from ...data.dataset import Triplet
 from ...metrics.cache import model_digest
 from ...metrics.captioning import CAPTION_SCORES, caption_scores
 from ...metrics.clips import Clip
-from ...metrics.imsm import Viewer
 from ..bench import Bench
 from ..bootstrap import spoken
 from ..describing import description_tasks, descriptions
@@ -31,8 +30,8 @@ def _scored(bench: Bench, captions: Mapping[Triplet, str]) -> Scored:
     songs = [song_of(clip) for clip in clips]
 
     def make() -> Record:
-        sounds, viewer = [Clip(clip.audio) for clip in clips], Viewer(model) if model else None
-        return {"each": [to_record(one) for one in caption_scores(*texts, sounds, songs, viewer)]}
+        found = caption_scores(*texts, [Clip(clip.audio) for clip in clips], songs, bench.viewer)
+        return {"each": [to_record(scores) for scores in found]}
 
     sounds = [bench.restyles.content(clip.audio) for clip in clips]
     key = digest("captions", bench.code, model and model_digest(model), texts, songs, sounds)
@@ -58,7 +57,7 @@ def find(bench: Bench) -> Findings:
         if ours.over_shuffled(name).size
     }
     if leads:
-        title = "Each minus the same for the other songs' captions"
+        title = "The lead of each over the other songs' captions"
         rows = [{"caption": label, **{n: leads[n][label] for n in leads}} for label in found]
         parts += [Table("leads", title, rows), Plot("leads", title, partial(draw_intervals, leads))]
     rows = [
@@ -68,7 +67,11 @@ def find(bench: Bench) -> Findings:
     ]
     summary = [
         f"{name.replace('_', ' ')}: {ours.spoken(name)}"
-        + (f", which is {spoken(leads[name][_OURS], '+')} on other songs'" if name in leads else "")
+        + (
+            f", a lead of {spoken(leads[name][_OURS], '+')} over other songs'"
+            if name in leads
+            else ""
+        )
         for name in CAPTION_SCORES
     ]
     return Findings(

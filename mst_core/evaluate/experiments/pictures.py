@@ -87,8 +87,8 @@ def find(bench: Bench) -> Findings:
         ]
     parts.append(Table("labels", "Labels", [{"clip": clip.id} | labels[clip] for clip in clips]))
     summary = [
-        f"{label}: weighted similarity {one.spoken(WEIGHTED)}, which is "
-        f"{spoken(leads[label], '+')} on other labels; balance {one.spoken(BALANCE)}"
+        f"{label}: weighted similarity {one.spoken(WEIGHTED)}, a lead of "
+        f"{spoken(leads[label], '+')} over other labels; balance {one.spoken(BALANCE)}"
         for label, one in scored.items()
     ]
     return Findings(parts, summary, not_run, {"models": models})

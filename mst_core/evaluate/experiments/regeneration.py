@@ -14,6 +14,7 @@ from ...data.dataset import Triplet
 from ...metrics.captioning import LIKENESS_SCORES, likeness_scores
 from ...metrics.clips import Clip
 from ...metrics.reference import MetricModels, load_embedders
+from ...metrics.wording import DISTANCES
 from ...types import EditSettings
 from ..arms import Arm, Runs
 from ..bench import Bench
@@ -21,16 +22,20 @@ from ..bootstrap import spoken
 from ..describing import description_tasks, descriptions
 from ..findings import Example, Experiment, Findings, Part, Plot, Row, Table
 from ..keys import digest
-from ..pairs import Pair
+from ..pairs import Pair, song_of
 from ..parts import set_scores
 from ..plots import draw_intervals
 from ..scored import Scored, credit, from_record, to_record
 from ..work import Record, Task
 
 _OURS, _THEIRS, _UNRELATED = "description", "the dataset's caption", "unrelated music"
+_LIKENESS = "clap_likeness"
+_OF_SETS = (*DISTANCES, "clap_score")
 _NOTE = (
     "Both compare the music with the clip that its caption describes. Clap likeness is their "
-    "cosine; kl is the divergence of their AudioSet tags, and lower is nearer."
+    "cosine, and over shuffled its lead over music made from other songs' captions. KL is the "
+    "divergence of their AudioSet tags, and lower is nearer. CLAP also chose the description's "
+    "words, which flatters its likeness."
 )
 
 
@@ -61,21 +66,21 @@ def plan(bench: Bench) -> Iterable[Task]:
 def _scored(bench: Bench, targets: Sequence[Triplet], made: Sequence[Path | None]) -> Scored:
     cnn14, content = bench.settings.cnn14, bench.restyles.content
 
-    def make(original: Path, result: Path) -> Record:
-        embedders = load_embedders(MetricModels(cnn14=cnn14))
-        return to_record(likeness_scores(Clip(original), Clip(result), embedders))
+    pairs = {n: (targets[n].audio, path) for n, path in enumerate(made) if path}
+    songs = [song_of(targets[n]) for n in pairs]
 
-    tasks = {
-        place: Task(
-            digest("like", bench.code, cnn14 and content(cnn14), content(to.audio), content(path)),
-            f"the likeness of {path.name} to {to.id}",
-            partial(make, to.audio, path),
+    def make() -> Record:
+        originals, results = ([*map(Clip, side)] for side in zip(*pairs.values(), strict=True))
+        found = likeness_scores(
+            originals, results, songs, load_embedders(MetricModels(cnn14=cnn14))
         )
-        for place, (to, path) in enumerate(zip(targets, made, strict=True))
-        if path
-    }
-    records = dict(zip(tasks, bench.work.do(tasks.values()), strict=True))
-    return Scored(targets, [from_record(records.get(place, {})) for place in range(len(made))])
+        return {str(n): to_record(scores) for n, scores in zip(pairs, found, strict=True)}
+
+    files = {n: [*map(content, pair)] for n, pair in pairs.items()}
+    key = digest("likeness", bench.code, cnn14 and content(cnn14), files, songs)
+    task = Task(key, f"the likeness of {len(pairs)} pieces to their originals", make)
+    record = bench.work.do([task])[0] if pairs else {}
+    return Scored(targets, [from_record(record.get(str(n), {})) for n in range(len(made))])
 
 
 def find(bench: Bench) -> Findings:
@@ -92,8 +97,10 @@ def find(bench: Bench) -> Findings:
     targets = [pair.target for pair in pairs]
     found = {label: _scored(bench, targets, paths) for label, paths in made.items()}
     ours, unrelated = found[_OURS], found[_UNRELATED]
-    defined = [name for name in LIKENESS_SCORES if ours.mean(name).size] or LIKENESS_SCORES[:1]
+    defined = [name for name in LIKENESS_SCORES if ours.mean(name).size] or [_LIKENESS]
     rows: list[Row] = [{"from": label} | one.row(LIKENESS_SCORES) for label, one in found.items()]
+    for row, label in zip(rows, runs, strict=False):
+        row["over_shuffled"] = found[label].over_shuffled(_LIKENESS)
     leads: list[Row] = [
         {"from": label, **{name: found[label].lead(unrelated, name) for name in defined}}
         for label in runs
@@ -103,7 +110,7 @@ def find(bench: Bench) -> Findings:
         Table("scores", "Likeness to the original", rows, f"{_NOTE} {credit(ours.models)}"),
         Plot("scores", "Means, with 95% intervals", partial(draw_intervals, means)),
         Table("differences", f"Each minus “{_UNRELATED}”, pair by pair", leads),
-        *set_scores(bench, "from", runs),
+        *set_scores(bench, "from", runs, _OF_SETS),
     ]
     first = {"original": targets[0].audio} | {label: paths[0] for label, paths in made.items()}
     if all(first.values()):
@@ -114,8 +121,9 @@ def find(bench: Bench) -> Findings:
         if _composes(bench)
         else "This backbone cannot compose, so it replays unrelated music as the caption asks.",
         *(
-            f"{label}: clap likeness {spoken(found[label].mean('clap_likeness'))}, which is "
-            f"{spoken(found[label].lead(unrelated, 'clap_likeness'), '+')} on {_UNRELATED}"
+            f"{label}: clap likeness {found[label].spoken(_LIKENESS)}, a lead of "
+            f"{spoken(found[label].lead(unrelated, _LIKENESS), '+')} over {_UNRELATED} and "
+            f"{spoken(found[label].over_shuffled(_LIKENESS), '+')} over other songs' results"
             for label in runs
         ),
     ]

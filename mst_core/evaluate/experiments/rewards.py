@@ -86,8 +86,8 @@ def find(bench: Bench) -> Findings:
             top = max(known, key=known.__getitem__)
             best[axis] = top.weight
             summary.append(
-                f"{axis}: of {len(known)} weight(s), {top.weight:g} scores highest, "
-                f"{spoken(gains[top], '+')} on {_NONE}"
+                f"{axis}: of {len(known)} weight(s), {top.weight:g} scores highest, a lead of "
+                f"{spoken(gains[top], '+')} over {_NONE}"
             )
     return Findings(parts, summary, not_run, {"models": models, "best_weights": best})
 
