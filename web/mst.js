@@ -10,6 +10,7 @@ const REPORTERS = [
   "MST_RankPictures",
   "MST_Restyle",
   "MST_ScoreMetrics",
+  "MST_ScorePictures",
   "MST_Storyboard",
   "MST_TrainAdapter",
   "MST_VisualBrief",
