@@ -21,7 +21,13 @@ SEARCH: dict[str, list[dict[str, float]]] = {
 }
 
 
-def euler(velocity: Velocity, x: Tensor, sigmas: Sequence[float], tick: Tick = int) -> Tensor:
+def _unreported() -> None:
+    pass
+
+
+def euler(
+    velocity: Velocity, x: Tensor, sigmas: Sequence[float], tick: Tick = _unreported
+) -> Tensor:
     """Carry `x` along `sigmas`. Falling ones generate, and rising ones invert."""
     for sigma, after in pairwise(sigmas):
         x = x.add(velocity(x, sigma), alpha=after - sigma)
@@ -29,7 +35,9 @@ def euler(velocity: Velocity, x: Tensor, sigmas: Sequence[float], tick: Tick = i
     return x
 
 
-def midpoint(velocity: Velocity, x: Tensor, sigmas: Sequence[float], tick: Tick = int) -> Tensor:
+def midpoint(
+    velocity: Velocity, x: Tensor, sigmas: Sequence[float], tick: Tick = _unreported
+) -> Tensor:
     """RF-Solver (Wang et al., 2024), whose Taylor step is the midpoint rule."""
     for sigma, after in pairwise(sigmas):
         halfway = x.add(velocity(x, sigma), alpha=(after - sigma) / 2)
@@ -39,14 +47,14 @@ def midpoint(velocity: Velocity, x: Tensor, sigmas: Sequence[float], tick: Tick 
 
 
 def sdedit(
-    x: Tensor, target: Velocity, sigmas: Sequence[float], noise: Tensor, tick: Tick = int
+    x: Tensor, target: Velocity, sigmas: Sequence[float], noise: Tensor, tick: Tick = _unreported
 ) -> Tensor:
     """Meng et al., 2022: noise the source, and denoise it under the target."""
     return euler(target, torch.lerp(x, noise, sigmas[0]), sigmas, tick)
 
 
 def inversion(
-    x: Tensor, source: Velocity, target: Velocity, sigmas: Sequence[float], tick: Tick = int
+    x: Tensor, source: Velocity, target: Velocity, sigmas: Sequence[float], tick: Tick = _unreported
 ) -> Tensor:
     """Up under the source, and down the same grid under the target."""
     return euler(target, euler(source, x, sigmas[::-1], tick), sigmas, tick)
@@ -62,7 +70,7 @@ def rf_inversion(
     gamma: float,
     eta: float,
     held_steps: int,
-    tick: Tick = int,
+    tick: Tick = _unreported,
 ) -> Tensor:
     """Rout et al., 2024: drawn towards `noise` going up, and back to `x` in the first steps down."""
 
@@ -78,7 +86,7 @@ def rf_inversion(
 
 
 def rf_edit(
-    x: Tensor, source: Velocity, target: Velocity, sigmas: Sequence[float], tick: Tick = int
+    x: Tensor, source: Velocity, target: Velocity, sigmas: Sequence[float], tick: Tick = _unreported
 ) -> Tensor:
     """`inversion` by RF-Solver. It is RF-Edit once the velocities share values: see `ValueSwap`."""
     return midpoint(target, midpoint(source, x, sigmas[::-1], tick), sigmas, tick)

@@ -31,7 +31,7 @@ class Steering:
     def __call__(self, target: Tensor, p: Tensor, sigma: float, origin: Tensor | None) -> Tensor:
         """The velocity at `p`. `origin` is the source's clean estimate, or None in the tail."""
         if origin is None:
-            if p.is_cpu and abs(self._pull - 1) < _NEAR:
+            if p.is_cpu and abs(float(self._pull) - 1) < _NEAR:
                 return target
             return torch.lerp(self._base(p, sigma), target, self._pull)
         if p.is_cpu and self._steepest is None:  # no correction has been needed so far

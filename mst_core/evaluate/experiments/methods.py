@@ -7,8 +7,9 @@ from typing import Any
 
 from ..arms import Arm, Runs
 from ..bench import Bench
+from ..bootstrap import spoken
 from ..findings import Experiment, Findings, Part, Plot, Row, Table
-from ..parts import examples, pair_scores, set_scores, spoken, study_rows
+from ..parts import examples, pair_scores, set_scores, study_rows
 from ..plots import Point, draw_curves
 from ..search import Tuning, as_data, baselines, impossible, plan_search, search_size, tune
 from ..verdict import LEAD, MELODY, STYLE, STYLE_SHARE, reaches, strength, verdict
