@@ -104,7 +104,7 @@ def test_the_filter_has_nothing_to_take_from_the_catalogue():
         ("Sure! Here is the scene:\n\n**Color:** Deep teal, gold.", ["deep teal", "gold"]),
         ("A grand, black PIANO in a field, its lid open, tall grass", ["tall grass"]),
         ("- violins\n- Sheet music\n- a string of lanterns ♪\n- a band of mist", ["a string of lanterns", "a band of mist"]),
-        ("A lone, weathered pier; gulls", ["a lone, weathered pier", "gulls"]),
+        ("The picture shows a lone, weathered pier; gulls", ["a lone, weathered pier", "gulls"]),
         ('A sign reading "Home", fog, fog, a jazz band', ["fog"]),
         ("(red sky:1.4), {a|b} embedding:bad", ["red sky", "a b embedding", "bad"]),
         ("A hornet on a harpoon, a pale moon above the", ["a hornet on a harpoon", "a pale moon above"]),

@@ -33,6 +33,7 @@ _LITERAL = re.compile(
 )
 _CHAT = re.compile(r"\b(?:I|(?i:you|your|sorry|sure|certainly|here is|here's))\b|:\W*$")
 _LABEL = re.compile(rf"^\W*(?:\d+[.)] |(?:{'|'.join(DIMENSIONS)}|colour|scene)\W*:)", re.I)
+_PREAMBLE = re.compile(r"^\W*(?:the|this) (?:picture|image|scene) (?:shows|depicts|is) ", re.I)
 _LINKS = "with|and|as|while|where|that|which|under|beneath|above|against|through|in|on|at|by"
 _SMALL = {*_LINKS.split("|"), "a", "an", "the", "of", "to", "is", "are", "its", "or", "from", "for"}
 _DANGLING = _SMALL - {"above", "beneath", "through", "by", "on"}
@@ -52,7 +53,7 @@ def phrases_of(answer: str) -> list[str]:
         if _CHAT.search(sentence):
             continue
         was_dropped = False
-        for clause in _clauses(_LABEL.sub("", sentence)):
+        for clause in _clauses(_PREAMBLE.sub("", _LABEL.sub("", sentence))):
             was_dropped = is_literal(clause) or (was_dropped and clause.split()[0] in _REFERS_BACK)
             if not (was_dropped or _is_stuck(clause)):
                 kept += _shortened(clause.split())
