@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .backbones.maa3.backbone import load_maa3
     from .backbones.starter.backbone import load_starter
     from .check import check_backbone
+    from .evaluate.picture_scores import score_pictures
     from .features.describe import describe_audio, describe_music
     from .features.picture import read_picture
     from .jobs.record import read_record
@@ -60,6 +61,7 @@ __all__ = [
     "restyle",
     "restyle_takes",
     "score_pair",
+    "score_pictures",
     "score_set",
     "separate_vocals",
     "with_adapter",
@@ -87,6 +89,7 @@ _MODULES = {
     "restyle": ".transfer",
     "restyle_takes": ".transfer",
     "score_pair": ".metrics.sets",
+    "score_pictures": ".evaluate.picture_scores",
     "score_set": ".metrics.sets",
     "separate_vocals": ".audio.separate",
     "with_adapter": ".backbones.adapter.choice",

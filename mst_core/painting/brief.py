@@ -170,6 +170,7 @@ def compose(
         drafts=drafts,
         failed=tuple(failed),
         notes=notes,
+        span_s=None,
     )
 
 

@@ -47,7 +47,7 @@ def is_literal(text: str) -> bool:
 
 def phrases_of(answer: str) -> list[str]:
     """Without chat, markup, repeats or anything literal. Each fits the shortest draft."""
-    kept = []
+    kept: list[str] = []
     text = unicodedata.normalize("NFKC", answer[:_MOST_CHARACTERS]).replace("\u2019", "'")
     for sentence in re.split(r"(?<=[^\d][.!?])\s+|\n", text):
         if _CHAT.search(sentence):

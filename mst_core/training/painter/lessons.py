@@ -91,7 +91,7 @@ def _teach(teacher: Writer, piece: Piece) -> list[tuple[str, str]]:
     # Most briefs are of a recording alone, so half of a dataset's captions are left out.
     caption = "" if piece.audio and rng.random() < 0.5 else piece.caption
     try:
-        music = listen(piece.audio and read_audio(piece.audio), caption)
+        music = listen(read_audio(piece.audio) if piece.audio else None, caption)
     except NoMusic:
         return []
     subject = rng.choice(scenes()).iconography if rng.random() < _WITH_SUBJECT else ""

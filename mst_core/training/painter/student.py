@@ -70,11 +70,13 @@ class Student:
         """As a painter's file holds them."""
         from peft.tuners.lora import Linear
 
-        factors = {}
+        factors: dict[str, Tensor] = {}
         for name, layer in self.model.network.named_modules():
             if isinstance(layer, Linear):
-                down = layer.lora_A["default"].weight.detach()
-                up = layer.lora_B["default"].weight.detach() * layer.scaling["default"]
+                down = layer.get_parameter("lora_A.default.weight").detach()
+                up = (
+                    layer.get_parameter("lora_B.default.weight").detach() * layer.scaling["default"]
+                )
                 if layer.fan_in_fan_out:  # GPT-2 stores its weights transposed
                     down, up = up.T, down.T
                 factors |= {f"{name}.down": down, f"{name}.up": up}
