@@ -43,8 +43,8 @@ class _Launched(Team):
             from accelerate import Accelerator, InitProcessGroupKwargs
         except ImportError:
             raise MSTError(
-                "Sharing work between processes needs Accelerate; "
-                "pip install 'music-style-transfer[train]'."
+                "Sharing work between processes needs Accelerate: "
+                'run pip install ".[train]" in the project folder.'
             ) from None
         import torch
 
