@@ -99,7 +99,7 @@ def restyle_takes(
         audio = Audio(audio.waveform * (CEILING / peak), audio.sample_rate)
     region = Region(audio, settings.start, settings.end, settings.fade, settings.loop)
     backbone = backbone or load_starter(device=find_device())
-    plan = Plan(backbone.recipe, settings)
+    plan = Plan(backbone.recipe, settings, any(style.picture for style in story.styles))
     _require_possible(backbone, plan, region, story)
     seeds = [(int(settings.seed) + take) % (MAX_SEED + 1) for take in range(takes)]
     if takes > 1:

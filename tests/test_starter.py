@@ -4,9 +4,9 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import C_MAJOR_SCALE, quick, tones
+from support import C_MAJOR_SCALE, DEMO_PICTURE, quick, tones
 
-from mst_core import Audio, EditSettings, MSTError, load_starter, restyle
+from mst_core import Audio, EditSettings, MSTError, load_starter, read_picture, restyle
 from mst_core.audio.conform import mono
 from mst_core.backbones.starter import flow
 from mst_core.backbones.starter.backbone import SHIPPED, load_part, part_path
@@ -155,3 +155,14 @@ def test_weights_of_another_version_are_refused(tmp_path):
     save_weights({}, part_path(tmp_path, "transcriber"), kind="starter transcriber", version=2)
     with pytest.raises(MSTError, match="weights of version 1"):
         load_starter(tmp_path)
+
+
+def test_a_picture_takes_six_steps_and_words_three(demo):
+    clip = Audio(demo.waveform[:, : 2 * demo.sample_rate], demo.sample_rate)
+
+    def steps(style):
+        totals = []
+        restyle(clip, style, on_step=lambda _, total: totals.append(total))
+        return totals[-1] - 2  # encoding and decoding count too
+
+    assert (steps(Style("", read_picture(DEMO_PICTURE))), steps("harp")) == (6, 3)

@@ -44,7 +44,7 @@ def target_name(number: int) -> str:
 class Plan:
     """One edit's values: the backbone's at this strength, except for those that the user set."""
 
-    def __init__(self, recipe: Recipe, settings: EditSettings) -> None:
+    def __init__(self, recipe: Recipe, settings: EditSettings, has_picture: bool = False) -> None:
         self.settings, self.is_paper = settings, settings.preset == "paper"
         self.is_baseline = settings.method != "flowedit"
         self.is_steered = settings.preset == "default" and not self.is_baseline
@@ -59,7 +59,9 @@ class Plan:
             "melody_rate": depth * recipe.melody_rate,
         }
         if self.is_steered:
-            own["steps"] = recipe.quick_steps or recipe.steps
+            own["steps"] = (
+                (has_picture and recipe.picture_steps) or recipe.quick_steps or recipe.steps
+            )
         recipe = replace(recipe, **(own | given))
         if self.is_baseline:
             self.schedule = _descent(recipe, settings.sigma_max or settings.strength)

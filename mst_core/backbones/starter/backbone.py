@@ -70,6 +70,7 @@ class Starter:
         depth=(0.0, 1.0, 1.0, 1.0, 1.0),
         restore_below=0.45,
         quick_steps=3,
+        picture_steps=6,  # a picture leaves a wide choice, which three steps would narrow
     )
 
     def __init__(self, folder: Path, device: torch.device) -> None:
