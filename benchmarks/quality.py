@@ -51,7 +51,10 @@ def measure(clips: list[Audio], control: str = "", **settings: float) -> dict[st
                 }
                 | {name: score.value for name, score in scores.items() if score.value is not None}
             )
-    return {name: round(float(np.mean([row[name] for row in rows])), 3) for name in rows[0]}
+    return {
+        name: round(float(np.mean([row[name] for row in rows if name in row])), 3)
+        for name in rows[0]
+    }
 
 
 def main() -> None:
