@@ -1,5 +1,6 @@
 """Opening a sound or video file with FFmpeg, and reading its tags."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,5 +33,7 @@ def open_media(path: str | Path, damaged: str) -> Iterator[InputContainer]:
 def read_tag(container: InputContainer, name: str) -> str:
     """Without any bytes that are not UTF-8. Ogg tags the sound track, and others the file."""
     tags = container.streams.audio[0].metadata | container.metadata
-    text = next((text for key, text in tags.items() if key.lower() == name), "")
+    # Newer FFmpeg adds an MP3 comment's language to its name, as in "comment-eng".
+    named = (text for key, text in tags.items() if re.fullmatch(rf"{name}(-\w{{3}})?", key, re.I))
+    text = next(named, "")
     return text.encode(errors="ignore").decode()
