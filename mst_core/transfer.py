@@ -11,7 +11,7 @@ from torch import Tensor
 from .audio.limits import require_audio
 from .audio.loudness import CEILING, limit
 from .audio.regions import Region
-from .backbones.adapter.cues import picture_notes, style_name
+from .backbones.adapter.cues import is_shown, picture_notes, style_name
 from .backbones.codec.backbone import CodecBackbone
 from .backbones.starter.backbone import Starter, load_starter
 from .errors import MSTError, require_range
@@ -99,7 +99,7 @@ def restyle_takes(
         audio = Audio(audio.waveform * (CEILING / peak), audio.sample_rate)
     region = Region(audio, settings.start, settings.end, settings.fade, settings.loop)
     backbone = backbone or load_starter(device=find_device())
-    plan = Plan(backbone.recipe, settings, any(style.picture for style in story.styles))
+    plan = Plan(backbone.recipe, settings, is_shown(backbone, *story.styles))
     _require_possible(backbone, plan, region, story)
     seeds = [(int(settings.seed) + take) % (MAX_SEED + 1) for take in range(takes)]
     if takes > 1:

@@ -195,7 +195,7 @@ class Recipe:
     grid: Callable[[int], Sequence[float]] | None = None  # its own sigmas for a number of steps
     window_frames: int | None = None  # the most that it takes at once; None is any stretch
     quick_steps: int | None = None  # in place of `steps` for our steered edit, which needs fewer
-    picture_steps: int | None = None  # in place of those, for a style with a picture
+    picture_steps: int | None = None  # in place of those, if an adapter is shown a picture
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,6 +38,11 @@ def cue(backbone: Any, style: Style) -> Cue:
     )
 
 
+def is_shown(backbone: Any, *styles: Style) -> bool:
+    """Whether any of their pictures goes to an adapter."""
+    return any(_seen(backbone, style) for style in styles)
+
+
 def style_name(backbone: Any, style: Style) -> str:
     """What the backbone is given, in words."""
     if not _seen(backbone, style):
