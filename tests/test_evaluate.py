@@ -11,7 +11,7 @@ import sys
 from dataclasses import replace
 
 import pytest
-from comfy_server import BROWSER, needs_browser
+from comfy_server import needs_browser
 from scripted_edits import LOSS, MARKUP, script, write_clips
 from scripted_painting import script_painting
 from support import ROOT
@@ -121,12 +121,9 @@ def test_the_study_reads_its_table_and_a_spreadsheet_runs_nothing(whole):
 
 
 @needs_browser
-def test_the_report_works_alone_in_a_browser_and_shows_text_as_text(whole, tmp_path):
-    from playwright.sync_api import sync_playwright
-
+def test_the_report_works_alone_in_a_browser_and_shows_text_as_text(whole, browser, tmp_path):
     report, asked = shutil.copy(whole[0].folder / "report.html", tmp_path), []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=BROWSER).new_page(offline=True)
+    with browser.new_page(offline=True) as page:
         page.on("request", lambda request: asked.append(request.url[:5]))
         page.goto(f"file://{report}")
         assert set(asked) <= {"file:", "data:"}

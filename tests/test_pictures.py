@@ -78,7 +78,9 @@ def test_an_adapter_sees_a_photo_alike_however_it_was_saved(tmp_path):
     clean, grey = seen(photo, "clean.png"), photo.convert("L")
     assert torch.equal(seen(photo.rotate(90, expand=True), "turned.png", exif=exif), clean)
     for mode, suffix in (("CMYK", "tif"), ("RGBA", "png"), ("P", "png")):
-        saved = photo.quantize() if mode == "P" else photo.convert(mode)
+        saved = (
+            photo.quantize(method=Image.Quantize.MEDIANCUT) if mode == "P" else photo.convert(mode)
+        )
         assert torch.cosine_similarity(seen(saved, f"a.{suffix}"), clean) > 0.9
     deep = Image.fromarray(np.asarray(grey, np.uint16) * 257)
     assert torch.equal(seen(deep, "deep.png"), seen(grey, "grey.png"))
