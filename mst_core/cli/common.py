@@ -2,8 +2,9 @@
 
 import argparse
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -50,3 +51,23 @@ def progress(name: str) -> Iterator[OnStep]:
             bar.update(done - bar.n)
 
         yield on_step
+
+
+def add_numbers(
+    parser: Any, numbers: Mapping[str, tuple[float, float, str]], settings: type
+) -> None:
+    """A flag for each of a training's `numbers`, with its default from `settings`."""
+    for name, (_, _, text) in numbers.items():
+        default = getattr(settings, name)
+        parser.add_argument(
+            f"--{name.replace('_', '-')}",
+            type=type(default),
+            default=default,
+            metavar="N" if isinstance(default, int) else "X",
+            help=f"{text} (default: {default})",
+        )
+
+
+def settings_of(kind: type, arguments: Namespace) -> Any:
+    """The dataclass `kind`, from the flags that have its fields' names."""
+    return kind(**{field.name: getattr(arguments, field.name) for field in fields(kind)})

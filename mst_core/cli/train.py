@@ -1,13 +1,13 @@
 """`mst train`."""
 
 from argparse import Namespace
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from ..options import OPTIONS
 from ..training.adapter.settings import NUMBERS, TrainSettings
 from . import train_painter, train_rewards
+from .common import add_numbers, settings_of
 
 
 def add_parser(choices: Any) -> None:
@@ -44,15 +44,7 @@ def _add_adapter(models: Any) -> None:
             metavar="PATH" if kind is Path else "TEXT",
             help=f"{text} (default: {default})" if default else text,
         )
-    for name, (_, _, text) in NUMBERS.items():
-        default = getattr(TrainSettings, name)
-        parser.add_argument(
-            f"--{name.replace('_', '-')}",
-            type=type(default),
-            default=default,
-            metavar="N" if isinstance(default, int) else "X",
-            help=f"{text} (default: {default})",
-        )
+    add_numbers(parser, NUMBERS, TrainSettings)
 
 
 def _add_starter(models: Any) -> None:
@@ -94,7 +86,7 @@ def _add_starter(models: Any) -> None:
 def adapter(arguments: Namespace) -> None:
     from ..training.team import join_team
 
-    settings = TrainSettings(**{f.name: getattr(arguments, f.name) for f in fields(TrainSettings)})
+    settings = settings_of(TrainSettings, arguments)
     team = join_team()
 
     from ..backbones.loading import load_backbone

@@ -1,13 +1,12 @@
 """`mst train painter`."""
 
 from argparse import Namespace
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from ..features.language import KEY_VARIABLE
 from ..training.painter.settings import NUMBERS, PainterSettings
-from .common import add_options, option
+from .common import add_numbers, add_options, option, settings_of
 
 
 def add_parser(choices: Any) -> None:
@@ -24,23 +23,19 @@ def add_parser(choices: Any) -> None:
         "teacher": ("NAME", "a larger language model (default: the catalogue of scenes)"),
         "teacher_server": ("URL", f"ask it on this OpenAI-compatible server; its key goes in {KEY_VARIABLE}"),
     }  # fmt: skip
-    for field in fields(PainterSettings):
-        kind: Any = type(field.default) if field.name in NUMBERS else str
-        metavar, text = named.get(field.name) or (
-            "N" if kind is int else "X",
-            f"{NUMBERS[field.name][2]} (default: %(default)s)",
+    for name, (metavar, text) in named.items():
+        default = getattr(PainterSettings, name)
+        parser.add_argument(
+            f"--{name.replace('_', '-')}", default=default, metavar=metavar, help=text
         )
-        flag = f"--{field.name.replace('_', '-')}"
-        parser.add_argument(flag, type=kind, default=field.default, metavar=metavar, help=text)
+    add_numbers(parser, NUMBERS, PainterSettings)
     add_options(parser, "device")
 
 
 def painter(arguments: Namespace) -> None:
     from ..training.team import join_team
 
-    settings = PainterSettings(
-        **{f.name: getattr(arguments, f.name) for f in fields(PainterSettings)}
-    )
+    settings = settings_of(PainterSettings, arguments)
     team, device = join_team(), option(arguments, "device")
 
     from ..training.painter.trainer import train_painter

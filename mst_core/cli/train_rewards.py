@@ -1,7 +1,6 @@
 """`mst train reward` and `mst train image-lora`."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +8,10 @@ from ..painting.rewards.axes import ENCODERS, PRECISIONS, REWARD_WEIGHTS
 from ..training.rewards.settings import (
     REWARD_NUMBERS,
     TUNE_NUMBERS,
-    Numbers,
     RewardSettings,
     TuneSettings,
 )
-from .common import add_options, option, progress
+from .common import add_numbers, add_options, option, progress, settings_of
 
 
 def add_parser(choices: Any) -> None:
@@ -26,7 +24,7 @@ def add_parser(choices: Any) -> None:
     )
     _add_output(parser, "for a reward model for each axis, and the cache")
     _add_choice(parser, "encoder", ENCODERS, "what reads pictures and texts; vit goes with MiniLM")
-    _add_numbers(parser, REWARD_NUMBERS, RewardSettings)
+    add_numbers(parser, REWARD_NUMBERS, RewardSettings)
     add_options(parser, "device")
 
     text = "tune an SDXL-class model to reward models, with a LoRA each; run it again to resume"
@@ -56,7 +54,7 @@ def add_parser(choices: Any) -> None:
     for axis, weight in REWARD_WEIGHTS.items():
         text = f"its reward loss beside the denoising loss (default: {weight})"
         parser.add_argument(f"--{axis}-weight", type=float, metavar="X", help=text)
-    _add_numbers(parser, TUNE_NUMBERS, TuneSettings)
+    add_numbers(parser, TUNE_NUMBERS, TuneSettings)
     parser.add_argument(
         "--size", type=int, metavar="N", help="pixels a side (default: the model's own)"
     )
@@ -73,24 +71,8 @@ def _add_choice(parser: ArgumentParser, name: str, choices: tuple[str, ...], tex
     parser.add_argument(f"--{name}", type=str.lower, choices=choices, default=choices[0], help=text)
 
 
-def _add_numbers(parser: ArgumentParser, numbers: Numbers, settings: type) -> None:
-    for name, (_, _, text) in numbers.items():
-        default = getattr(settings, name)
-        parser.add_argument(
-            f"--{name.replace('_', '-')}",
-            type=type(default),
-            default=default,
-            metavar="N" if isinstance(default, int) else "X",
-            help=f"{text} (default: {default})",
-        )
-
-
-def _settings(kind: type, arguments: Namespace) -> Any:
-    return kind(**{field.name: getattr(arguments, field.name) for field in fields(kind)})
-
-
 def reward(arguments: Namespace) -> None:
-    settings, device = _settings(RewardSettings, arguments), option(arguments, "device")
+    settings, device = settings_of(RewardSettings, arguments), option(arguments, "device")
 
     from ..training.rewards.preferences import train_rewards
 
@@ -104,7 +86,7 @@ def reward(arguments: Namespace) -> None:
 def image_lora(arguments: Namespace) -> None:
     from ..training.team import join_team
 
-    settings, team = _settings(TuneSettings, arguments), join_team()
+    settings, team = settings_of(TuneSettings, arguments), join_team()
     weights = {axis: getattr(arguments, f"{axis}_weight") for axis in REWARD_WEIGHTS}
 
     from ..training.rewards.tuning import train_image_loras

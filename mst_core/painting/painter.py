@@ -11,13 +11,11 @@ from functools import lru_cache
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from ..errors import MSTError
 from ..features.language import LocalModel, is_hub_name, read_local_model
-from ..files import open_input
-from ..weights import load_weights, save_weights
+from ..weights import damaged, load_weights, read_metadata, save_weights
 from .request import BALANCED, TAKES, Drafts, Request
 
 PAINTER = "painter.safetensors"
@@ -57,11 +55,6 @@ def load_painter(path: Path, llm: str | None = None, device: str | None = None) 
     """`path` is the file or its training folder. `llm` replaces the base model that it names."""
     path = path / PAINTER if path.is_dir() else path
     found = _metadata(path)
-    if found.get("version") != str(_VERSION):
-        raise MSTError(
-            f"{path} is a painter of version {found.get('version')}, but this release reads up to "
-            f"version {_VERSION}; upgrade music-style-transfer."
-        )
     base = found.get("base", "")
     if not llm and not is_hub_name(base):
         raise MSTError(f"{path} was trained on a model in a folder, {base!r}; name it as llm.")
@@ -69,15 +62,9 @@ def load_painter(path: Path, llm: str | None = None, device: str | None = None) 
 
 
 def _metadata(path: Path) -> dict[str, str]:
-    open_input(path).close()
-    try:
-        with safe_open(path, framework="pt") as file:
-            found = file.metadata() or {}
-    except (OSError, SafetensorError) as error:
-        raise MSTError(f"{path} is cut short, or is not a safetensors file.") from error
-    if found.get("kind") != _KIND:
-        raise MSTError(f"{path} is not a painter; make one with mst train painter.")
-    return found
+    return read_metadata(
+        path, kind=_KIND, version=_VERSION, noun="painter", maker="mst train painter"
+    )
 
 
 @lru_cache(maxsize=1)
@@ -85,7 +72,7 @@ def _metadata(path: Path) -> dict[str, str]:
 def _load(path: Path, _changed: int, llm: str, base: str, device: str | None) -> Painter:
     factors = load_weights(path, kind=_KIND, version=_VERSION)
     if not factors or not all(factor.isfinite().all() for factor in factors.values()):
-        raise MSTError(f"The painter {path} is damaged; copy or train it again.")
+        raise damaged(path, "painter")
     model = read_local_model(llm, device)
     try:
         for layer in {name.rpartition(".")[0] for name in factors}:
