@@ -118,7 +118,8 @@ def test_batch_runs_the_good_rows_and_names_the_bad_one(mst, clip_file, monkeypa
 def test_describe_prints_json_alone(file, fields, mst):
     status, out, _ = mst("describe", file, "--json")
     assert (status, list(json.loads(out))) == (0, fields.split())
-    assert all(value for name, value in json.loads(out).items() if name != "doubtful")
+    lists = ("doubtful", "mood_words", "absent", "notes")  # which may have nothing to say
+    assert all(value for name, value in json.loads(out).items() if name not in lists)
 
 
 def test_score_spots_a_copy_and_draws_it(mst, clip_file):
