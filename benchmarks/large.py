@@ -4,7 +4,7 @@ The weights are random, which changes neither time nor memory; they take 3.5 GB 
 setting restyles 10 s of the demo clip in a process of its own. `total_s` is that whole process,
 and `edit_s` the restyle once the model is loaded. `peak_gb` is its peak resident memory, as Linux
 counts it: with the weights that it has mapped, and without the system's file cache. The paper's
-preset takes several minutes and about 9 GB.
+preset takes several minutes and about 8 GB.
 """
 
 import argparse
