@@ -9,7 +9,7 @@ from ..mst_core.errors import MSTError
 from ..mst_core.painting.rewards.axes import AXES, ENCODERS
 from . import folders
 from .progress import progress_bar
-from .sockets import CATEGORY, pictures
+from .sockets import CATEGORY, to_picture
 
 _NONE = "none"
 
@@ -72,7 +72,7 @@ class RankPictures(io.ComfyNode):
         if images is None:
             raise MSTError("No pictures arrived; connect a batch of images.")
         rewards = [folders.weights_folder(name) for name in chosen.values() if name != _NONE]
-        batch = [pictures(image[None])[0] for image in images]
+        batch = [to_picture(image) for image in images]
         ranking = rank_pictures(batch, text, rewards, encoder=encoder, on_step=progress_bar())
         ranked = images[ranking.order]
         return io.NodeOutput(ranked[:1], ranked, str(ranking), ui=ui.PreviewText(str(ranking)))

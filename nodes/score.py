@@ -13,7 +13,7 @@ from ..mst_core.types import Audio, OnStep, Style
 from . import folders
 from .load import LoadAudioFolder
 from .progress import progress_bar
-from .sockets import CATEGORY, StyleChange, StyleSocket, clips, pictures, to_image
+from .sockets import CATEGORY, StyleChange, StyleSocket, clips, to_image, to_picture
 
 if TYPE_CHECKING:
     from ..mst_core.metrics.takes import Take
@@ -148,7 +148,7 @@ class ScorePictures(io.ComfyNode):
         if images is None:
             raise mst_core.MSTError("No pictures arrived; connect a batch of images.")
         audio = clips(given.pop("audio"))[0] if "audio" in given else None
-        batch = [pictures(image[None])[0] for image in images]
+        batch = [to_picture(image) for image in images]
         found = score_pictures(batch, audio, clip=_clip(clip), on_step=progress_bar(), **given)
         return io.NodeOutput(str(found), json.dumps(found.as_dict()), ui=ui.PreviewText(str(found)))
 

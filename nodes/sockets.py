@@ -94,8 +94,13 @@ def to_audio(batch: list[Audio]) -> dict:
 def pictures(image: torch.Tensor) -> list[Image.Image]:
     """Up to 16 pictures, spread evenly through an IMAGE batch."""
     chosen = torch.linspace(0, len(image) - 1, min(len(image), 16)).round().long()
-    levels = (image[chosen].cpu().float().clamp(0, 1) * 255).round().byte()
-    return [Image.fromarray(picture.squeeze(-1).numpy()) for picture in levels]
+    return [to_picture(one) for one in image[chosen]]
+
+
+def to_picture(image: torch.Tensor) -> Image.Image:
+    """One entry of an IMAGE batch."""
+    levels = (image.cpu().float().clamp(0, 1) * 255).round().byte()
+    return Image.fromarray(levels.squeeze(-1).numpy())
 
 
 def read_image(image: torch.Tensor, encoder: str) -> PictureReading:

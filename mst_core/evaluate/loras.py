@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import MSTError
-from ..painting.rewards.axes import AXES
+from ..painting.rewards.axes import AXES, LORA_KIND, LORA_VERSION
 from ..weights import damaged, read_metadata
 
 _NOUN, _MAKER = "reward LoRA", "mst train image-lora"
@@ -34,7 +34,7 @@ def _files(path: Path) -> list[Path]:
 
 
 def _tuning(path: Path) -> Tuning:
-    said = read_metadata(path, kind="image-lora", version=1, noun=_NOUN, maker=_MAKER)
+    said = read_metadata(path, kind=LORA_KIND, version=LORA_VERSION, noun=_NOUN, maker=_MAKER)
     try:
         tuning = Tuning(said["axis"], float(said["weight"]))
     except (KeyError, ValueError) as error:

@@ -6,3 +6,4 @@ AXES = tuple(REWARD_WEIGHTS)
 ENCODERS = ("vit", "clip")
 SIDES = (32, 448)  # the least and greatest size at which an encoder looks at a picture
 PRECISIONS = ("auto", "bfloat16", "float16", "float32")
+LORA_KIND, LORA_VERSION = "image-lora", 1  # in the header of a LoRA tuned to one axis

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ...painting.rewards.axes import LORA_KIND, LORA_VERSION
 from ...weights import save_weights
 
-_KIND, _VERSION = "image-lora", 1
 _ADAPTER = "reward"
 
 
@@ -45,4 +45,4 @@ def lora_tensors(unet: Any) -> dict[str, Tensor]:
 
 
 def save_lora(unet: Any, path: Path, **metadata: str) -> None:
-    save_weights(lora_tensors(unet), path, kind=_KIND, version=_VERSION, **metadata)
+    save_weights(lora_tensors(unet), path, kind=LORA_KIND, version=LORA_VERSION, **metadata)
