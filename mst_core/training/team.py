@@ -1,5 +1,6 @@
 """The processes that `accelerate launch` started, or this one alone."""
 
+import atexit
 import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -54,6 +55,8 @@ class _Launched(Team):
         # One process may finish its share of a table hours before another.
         group = InitProcessGroupKwargs("gloo" if on_cpu else "nccl", timeout=timedelta(days=7))
         self._accelerator: Any = Accelerator(cpu=on_cpu, kwargs_handlers=[group])
+        # A group that is left open can abort the process as it exits, with all its work done.
+        atexit.register(self._accelerator.state.destroy_process_group)
         self.rank, self.size = self._accelerator.process_index, self._accelerator.num_processes
         self.device = "cpu" if on_cpu else str(self._accelerator.device)
 
