@@ -24,10 +24,12 @@ LAYERS = [
     {"finishing", "preparing"},
     {"backbones", "metrics", "data", "sampling", "painting"},
     {"features"},
-    {"audio", "weights"},
+    {"audio", "midi", "weights"},
     {"options", "files"},
     {"storyboard"},
     {"types"},
+    {"corrections"},
+    {"leadsheet", "chords"},
     {"errors"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
