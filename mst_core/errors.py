@@ -1,10 +1,25 @@
-"""Errors that users see."""
+"""Errors that users see.
 
+A message is one sentence that says what is wrong and then what to do next. ComfyUI's pop-up shows
+only three lines, so it names a file by `bare_name` and stays within about 160 characters.
+"""
+
+import os
 from collections.abc import Collection
+from pathlib import PurePath
+
+_LONGEST_NAME = 60
 
 
 class MSTError(Exception):
     """A problem the user can fix. ComfyUI shows the message; `mst` prints it and exits 1."""
+
+
+def bare_name(path: str | os.PathLike[str]) -> str:
+    """A file's or folder's name for a message: on one line, and shortened in the middle if long."""
+    name = " ".join((PurePath(path).name or os.fspath(path)).splitlines())
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 3]}...{name[-half:]}"
 
 
 def require_range(name: str, value: float, low: float, high: float) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .errors import MSTError
+from .leadsheet import METRES
 from .storyboard import parse_time
 from .types import CHOICES, EditSettings, Style
 
@@ -42,6 +43,17 @@ OPTIONS = {
     "vocals": Option(Path, "keep the singer, given as the song's own vocal stem"),
     "takes": Option(int, "try this many seeds, and rank them with CLAP", 1),
     "report": Option(Path, "an HTML file with a player and the scores"),
+    "midi": Option(Path, "a MIDI file of the notes that the result plays (starter only)"),
+    "stems": Option(Path, "a folder for one audio file of each part (starter only)"),
+    "bpm": Option(float, "the song's tempo, if it is misheard; nothing is stretched"),
+    "time_signature": Option(str, f"the song's metre, if it is misheard: {', '.join(METRES)}"),
+    "downbeat": Option(float, "the time of any bar's first beat, in seconds, if bars are misheard"),
+    "progression": Option(
+        str, "the song's chords, such as C | G | Am F, repeated from the downbeat or first bar", ""
+    ),
+    "lead_sheet": Option(
+        Path, "an edited MIDI file of what was heard, whose notes, bars and chords are used instead"
+    ),
     "backbone": Option(str, f"the model that edits: {', '.join(CHOICES['backbone'])}", "starter"),
     "weights": Option(Path, "a folder of the backbone's weights, in place of the usual ones"),
     "adapter": Option(Path, "a trained cross-adapter for pictures; none reads them as words"),
@@ -89,7 +101,7 @@ def picture_paths(text: str, folder: Path = Path()) -> tuple[Path, ...]:
 def parse_option(name: str, text: str) -> Any:
     """An option's value from the way people type it: 0.5, 0,5 and 50% are one number."""
     kind = OPTIONS[name].kind
-    if name in ("start", "end", "fade"):
+    if name in ("start", "end", "fade", "downbeat"):
         return parse_time(name, text)
     if kind is bool:
         if text.lower() not in (*_YES, *_NO):
