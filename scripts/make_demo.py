@@ -12,10 +12,10 @@ from mst_core.backbones.starter.backbone import SHIPPED, load_part
 from mst_core.backbones.starter.decoder import decode
 from mst_core.backbones.starter.encoder import as_played
 from mst_core.backbones.starter.latent import Sheet, trait_vector
-from mst_core.backbones.starter.layers import LOW_PITCH, PITCHES
 from mst_core.backbones.starter.orchestra import Orchestra
 from mst_core.backbones.starter.palette import DRUMS
 from mst_core.backbones.starter.voices import SYNTH_RATE_HZ
+from mst_core.features.rolls import LOW_PITCH, PITCHES
 
 DEMO = Path(__file__).parents[1] / "mst_core" / "demo"
 EIGHTH = 14  # frames, which makes 107 beats a minute

@@ -15,9 +15,10 @@ from mst_core.audio.loudness import CEILING, limit, loudness_lufs
 from mst_core.backbones.starter import decoder, transcriber
 from mst_core.backbones.starter.backbone import SHIPPED, load_part
 from mst_core.backbones.starter.latent import unpack
-from mst_core.backbones.starter.layers import PITCHES, RollBlock, half_precision
 from mst_core.backbones.starter.orchestra import Orchestra
 from mst_core.backbones.starter.performance import Room
+from mst_core.features.layers import RollBlock, half_precision
+from mst_core.features.rolls import PITCHES
 from mst_core.features.spectrum import (
     RATE_HZ,
     magnitudes,

@@ -11,11 +11,10 @@ from mst_core.audio.conform import mono
 from mst_core.backbones.starter import flow
 from mst_core.backbones.starter.backbone import SHIPPED, load_part, part_path
 from mst_core.backbones.starter.latent import by_trait, pack, trait_vector, unpack
-from mst_core.backbones.starter.layers import LOW_PITCH
-from mst_core.backbones.starter.notes import find_notes
 from mst_core.backbones.starter.orchestra import Orchestra
 from mst_core.backbones.starter.palette import DRUMS, INSTRUMENTS, TRAITS
 from mst_core.features.chroma import chromagram
+from mst_core.features.rolls import LOW_PITCH, find_notes
 from mst_core.sampling.guidance import centred_distance
 from mst_core.types import Style
 from mst_core.weights import save_weights

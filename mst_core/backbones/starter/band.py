@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from ...features.layers import RollBlock, fold_time, unfold_time
+from ...features.rolls import PITCHES
 from .latent import AMPLITUDES, Sheet
-from .layers import PITCHES, RollBlock, fold_time, unfold_time
 from .palette import DRUMS, TRAITS
 
 MANNERS = ("lead_manner", "chord_manner", "bass_manner", "register", "balance", "groove")

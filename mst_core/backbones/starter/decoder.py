@@ -10,9 +10,9 @@ from scipy.signal import butter, lfilter, oaconvolve
 from torch import Tensor
 
 from ...audio.cores import side_by_side
+from ...features.rolls import LOW_PITCH
 from ...features.spectrum import FRAME_RATE_HZ
 from .latent import Sheet
-from .layers import LOW_PITCH
 from .orchestra import Orchestra
 from .palette import DRUMS, INSTRUMENTS
 from .performance import Player, Room, read_performance

@@ -5,11 +5,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...features.rhythm import STEADY_FRAMES, onset_strength, track_beats
+from ...features.rolls import LOW_PITCH, PITCHES, Notes, delayed, find_notes, nearby_max, peaks
 from ...features.spectrum import FRAME_RATE_HZ, HOP, peak_offset
 from ...features.tempo import best_path
 from .latent import PARTS, Sheet, trait_vector
-from .layers import LOW_PITCH, PITCHES
-from .notes import Notes, delayed, find_notes, nearby_max, peaks
 from .palette import DRUMS, INSTRUMENTS
 from .transcriber import Heard, Transcriber, harmonic, spectra
 

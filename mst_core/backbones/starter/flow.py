@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from ...features.layers import half_precision
 from .band import MANNERS, REACH_FRAMES, Band, evidence
 from .director import Director, softmax_by_trait
 from .latent import AMPLITUDES, TRAIT_FRAMES, Sheet, by_trait, overall_traits, pack, unpack
-from .layers import half_precision
 
 Prompts = Sequence[tuple[Tensor, float]]  # text tokens, (1, length, width), and their weights
 _CHUNK_FRAMES = 640

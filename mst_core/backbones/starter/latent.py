@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .layers import PITCHES
+from ...features.rolls import PITCHES
 from .palette import DRUMS, TRAITS
 
 TRAIT_SIZES = [len(options) for options in TRAITS.values()]

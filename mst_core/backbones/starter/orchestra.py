@@ -10,8 +10,8 @@ import soxr
 import torch
 from torch import Tensor
 
+from ...features.rolls import LOW_PITCH, PITCHES
 from ...features.spectrum import FRAME_RATE_HZ
-from .layers import LOW_PITCH, PITCHES
 from .palette import DRUMS, INSTRUMENTS
 from .voices import SYNTH_RATE_HZ, Voice, amplitudes, synthesise
 

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ...features.rolls import LOW_PITCH, PITCHES, Notes, find_notes, peaks
 from .latent import PARTS, Sheet, by_trait
-from .layers import LOW_PITCH, PITCHES
-from .notes import Notes, find_notes, peaks
 from .orchestra import MAX_NOTE_FRAMES
 from .palette import INSTRUMENTS, TRAITS
 

@@ -9,9 +9,9 @@ from scipy.fft import next_fast_len
 from torch import Tensor
 
 from ...features.chroma import WINDOW_PERIODS
+from ...features.rolls import LOW_PITCH, PITCHES
 from ...features.spectrum import FRAME_RATE_HZ, pitch_to_hz
 from .latent import Sheet
-from .layers import LOW_PITCH, PITCHES
 from .orchestra import Orchestra
 from .palette import INSTRUMENTS
 from .performance import Player, level_gains, read_performance

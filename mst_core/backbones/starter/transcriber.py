@@ -6,8 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ...features.layers import RollBlock, fold_time, half_precision, pointwise, unfold_time
+from ...features.rolls import LOW_PITCH, PITCHES
 from ...features.spectrum import pitch_spectrogram
-from .layers import LOW_PITCH, PITCHES, RollBlock, fold_time, half_precision, pointwise, unfold_time
 
 WINDOWS = (1024, 4096, 8192)  # short for attacks, long to tell low notes apart
 HARMONIC_SEMITONES = (-12, 0, 12, 19, 24, 28, 31, 36)

@@ -10,9 +10,8 @@ import torch
 from torch import Tensor
 
 from ...backbones.starter.encoder import as_played
-from ...backbones.starter.layers import LOW_PITCH, PITCHES
-from ...backbones.starter.notes import delayed, nearby_max, peaks
 from ...backbones.starter.palette import DRUMS
+from ...features.rolls import LOW_PITCH, PITCHES, delayed, nearby_max, peaks
 
 # Factors on the levels of the lead, chords and bass.
 _BALANCES = {"even": (1.0, 1.0, 1.0), "lead": (1.15, 0.8, 0.9), "backing": (0.9, 1.05, 1.15)}

@@ -15,8 +15,8 @@ from torch.nn import functional
 
 from ...backbones.starter.band import MANNERS, Band
 from ...backbones.starter.latent import AMPLITUDES, Sheet, by_trait, trait_vector
-from ...backbones.starter.notes import delayed
 from ...backbones.starter.palette import TRAITS
+from ...features.rolls import delayed
 from ..loop import Losses, Run, accelerated, train
 from ..stream import Example, replayed
 from .arrange import arrange

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...backbones.starter.layers import LOW_PITCH, PITCHES
 from ...backbones.starter.transcriber import Transcriber, spectra
+from ...features.rolls import LOW_PITCH, PITCHES
 from ...features.spectrum import FRAME_RATE_HZ, HOP, RATE_HZ
 from ..loop import Losses, Run, accelerated, train
 from ..stream import Example, replayed

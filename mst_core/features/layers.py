@@ -4,10 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...weights import quick_dtype
-
-LOW_PITCH = 24  # C1
-PITCHES = 84
+from ..weights import quick_dtype
+from .rolls import PITCHES
 
 
 class RollBlock(nn.Module):
@@ -17,12 +15,12 @@ class RollBlock(nn.Module):
     relate a note to its harmonics, its octaves, or everything above it, alike in every key.
     """
 
-    def __init__(self, width: int, dilation: int) -> None:
+    def __init__(self, width: int, dilation: int, pitches: int = PITCHES) -> None:
         super().__init__()
         self.dilation = dilation
         self.norm = nn.LayerNorm(width)
         self.along_time = nn.Linear(3 * width, width)  # three taps, run as a convolution
-        self.along_pitch = nn.Parameter(_interval_kernels(width))
+        self.along_pitch = nn.Parameter(_interval_kernels(width, pitches))
         self.expand = nn.Linear(2 * width, 2 * width)
         self.out = nn.Linear(width, width)
         nn.init.zeros_(self.out.weight)
@@ -32,7 +30,7 @@ class RollBlock(nn.Module):
         taps = self.along_time.weight.unflatten(1, (3, -1)).transpose(1, 2)
         h = functional.gelu(_convolve(self.norm(x), taps, self.along_time.bias, self.dilation))
         # Entry (q, p) is the kernel at the interval p - q.
-        matrix = self.along_pitch.to(h.dtype).unfold(1, PITCHES, 1).flip(1)
+        matrix = self.along_pitch.to(h.dtype).unfold(1, x.shape[1], 1).flip(1)
         h = torch.cat([h, torch.einsum("cqp,bptc->bqtc", matrix, h)], dim=-1)
         # Values and gates are made apart, as arithmetic on every other stretch of memory is slow.
         halves = zip(self.expand.weight.chunk(2), self.expand.bias.chunk(2), strict=True)
@@ -67,9 +65,9 @@ def half_precision(device: torch.device) -> torch.autocast:
     return torch.autocast("cpu", torch.bfloat16, enabled=is_faster)
 
 
-def _interval_kernels(width: int) -> Tensor:
+def _interval_kernels(width: int, pitches: int) -> Tensor:
     """(width, intervals): each channel starts out looking at one musically useful relation."""
-    interval = torch.arange(1 - PITCHES, PITCHES)
+    interval = torch.arange(1 - pitches, pitches)
     relations = [interval == step for step in (1, 2, 7, 12, 19, 24, 36)]
     relations += [(interval > 0) * 0.1, ((interval > 0) & (interval % 12 == 0)) * 0.5]
     upward = torch.stack([relation.float() for relation in relations])

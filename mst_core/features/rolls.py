@@ -6,6 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+LOW_PITCH = 24  # C1
+PITCHES = 84
+
 
 class Notes(NamedTuple):
     """One entry a note, ordered by row and then by time."""
