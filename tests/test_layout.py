@@ -29,7 +29,8 @@ LAYERS = [
     {"storyboard"},
     {"types"},
     {"corrections"},
-    {"leadsheet", "chords"},
+    {"chords"},
+    {"leadsheet"},
     {"errors"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}

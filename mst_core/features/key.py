@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..chords import PITCH_CLASSES
 from .agreement import Answer
 from .chroma import relative_chroma
 from .spectrum import pitch_spectrogram, tuning_semitones
 
-PITCH_CLASSES = ("C", "C#", "D", "Eb", "E", "F", "F#", "G", "Ab", "A", "Bb", "B")
 # The share of the time that each degree sounds (Albrecht and Shanahan, 2013).
 _PROFILES = {
     "major": (0.238, 0.006, 0.111, 0.006, 0.137, 0.094, 0.016, 0.214, 0.009, 0.080, 0.008, 0.081),

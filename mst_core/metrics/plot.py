@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 from torch.nn import functional
 
+from ..chords import PITCH_CLASSES
 from ..features.chroma import relative_chroma
-from ..features.key import PITCH_CLASSES
 from .comparison import Comparison, Section
 
 _COLUMNS = 900  # about one for each pixel
