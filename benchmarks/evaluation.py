@@ -25,17 +25,17 @@ from mst_core.evaluate.run import evaluate
 from mst_core.evaluate.settings import EvaluateSettings
 from mst_core.features.genres import GENRES
 from mst_core.metrics import gained
-from mst_core.types import Encoded, Recipe
+from mst_core.types import Backbone, Encoded, Recipe
 
 RATE_HZ = 22_050
 
 
-class Trivial:
+class Trivial(Backbone):
     """Its latent is the waveform, and a style is a level."""
 
     recipe = Recipe(2, 0.9, 0.0, 1.0, 1, 0.0, 1, steering=(0.0, 0.1), depth=(1.0, 1.0))
 
-    def encode(self, audio):
+    def encode(self, audio, sheet=None):
         return Encoded(audio, audio.waveform[None], description="tones")
 
     def decode(self, latent, source):

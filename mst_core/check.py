@@ -13,14 +13,11 @@ from torch import Tensor
 
 from .audio.conform import conform
 from .audio.read import read_audio
-from .backbones.codec.backbone import CodecBackbone
-from .backbones.codec.listening import fast_form
 from .errors import MSTError
 from .files import DEMO_CLIP
 from .metrics.pair import compare
-from .sampling.guidance import chroma_gradient
 from .transfer import restyle
-from .types import Audio, Backbone, EditSettings, Listener, OnStep, Style, Velocity
+from .types import Audio, Backbone, EditSettings, OnStep, Style, Velocity
 
 _DEMO_S = 4.6
 _SOURCE, _TARGET = "piano, bass and drums", "heavy metal with distorted guitars"
@@ -104,10 +101,10 @@ class _Trial:
         self.device = str(source.latent.device)
         sound = conform(self._backbone.decode(source.latent, source), self._clip)
         if not sound.waveform.isfinite().all() or not sound.waveform.any():
-            advice = "Run the VAE in float32 (in ComfyUI, --fp32-vae), or download it again."
+            advice = self._backbone.advice.broken_decoder
             return "the decoder gives silence, or samples that are not numbers", advice
         kept = self._kept(sound)
-        advice = "The VAE loses the tune; load this model's own, or download it again."
+        advice = self._backbone.advice.lossy_codec
         found = f"melody kept {kept:.2f}, latent {tuple(source.latent.shape)}"
         return found, advice * (kept < _LEAST_KEPT)
 
@@ -125,16 +122,13 @@ class _Trial:
         conditions = {name: backbone.condition(style, source) for name, style in styles.items()}
         velocities = backbone.run(source, conditions, loop)
         if not velocities.isfinite().all():
-            advice = (
-                "Run the model in bfloat16 or float32 (in ComfyUI, --bf16-unet or --fp32-unet)."
-            )
-            return "the model gives values that are not numbers", advice
+            return "the model gives values that are not numbers", backbone.advice.overflow
         at_half, at_source, at_target = velocities.split(1)
         left = float((half - 0.5 * at_half - x).norm() / (half - x).norm())
         gap = float(source.distance(0.9 * (at_target - at_source)))
         found = f"{left:.0%} of added noise is left, and two prompts lie {gap:.3f} apart"
         if left > 0.9:
-            return found, "The model does not denoise; check its file, its VAE and any LoRA."
+            return found, backbone.advice.no_denoising
         return found, "The model ignores its prompt; check the text encoder." * (gap < 1e-3)
 
     def edit(self) -> tuple[str, str]:
@@ -147,14 +141,10 @@ class _Trial:
         return found, ""
 
     def guidance(self) -> tuple[str, str]:
-        found = []
-        if isinstance(backbone := self._backbone, CodecBackbone):
-            latent = self._source.latent[..., : round(backbone.frame_rate_hz)]
-            heard = backbone.wave_chroma(backbone.waveform(self._clip))
-            exact = Listener(lambda z: [backbone.chroma(z)], heard)
-            if not chroma_gradient(exact, latent)[0].any():
-                return "no gradient comes through the decoder", "Set melody to 0, and report this."
-            found.append(fast_form(backbone, self._report))
+        own, advice = self._backbone.check_guidance(self._source, self._report)
+        if advice:
+            return own, advice
+        found = [own] if own else []
         kept = self._kept(self._restyle(replace(self._settings, melody=1))[0])
         found.append(f"melody kept {self._unguided:.2f} without and {kept:.2f} with")
         advice = "Guidance does not help; set guidance to exact, or melody to 0."
@@ -191,7 +181,7 @@ def _setting(backbone: Backbone, device: str) -> tuple[str, ...]:
         f"{name} {version(name)}" for name in ("torch", "transformers", "librosa")
     )
     return (
-        f"Backbone: {getattr(backbone, 'name', type(backbone).__name__)} on {hardware}",
+        f"Backbone: {backbone.name} on {hardware}",
         f"Defaults: {recipe.quick_steps or recipe.steps} steps, "
         f"window {recipe.sigma_max:.2f} to {recipe.sigma_min:.2f}; "
         f"its makers': {recipe.steps} steps, cfg {recipe.cfg:g}{' (APG)' * recipe.apg}",

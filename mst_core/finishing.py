@@ -4,11 +4,9 @@ from torch import Tensor
 
 from .audio.conform import conform, fade_out
 from .audio.loudness import match_loudness
-from .backbones.codec.backbone import CodecBackbone
 from .errors import MSTError
 from .types import Audio, Backbone, Encoded
 
-_FAINTEST = 0.01  # a decoder that gives less of the source's level than this has collapsed
 _NEXT = "check the backbone (mst check, or the Check Backbone node) to see which stage fails"
 
 
@@ -23,9 +21,7 @@ def finish(
         sound = backbone.decode(latent, source)
         if not _is_finite(sound.waveform):
             raise MSTError(f"The decoder gave samples that are not numbers; {_NEXT}.")
-        # Matching the loudness would turn a collapsed decoder's hum up into a result.
-        if isinstance(backbone, CodecBackbone) and _level(sound) < _FAINTEST * _level(source.audio):
-            raise MSTError(f"The result is silent; {_NEXT}.")
+        backbone.require_sound(sound, source.audio)
         sound = fade_out(conform(sound, source.audio))
         return match_loudness(sound, source.audio, heard)
 
@@ -37,15 +33,9 @@ def finish(
         mixed = Audio(result.waveform + share * lost, result.sample_rate)
         result = match_loudness(mixed, source.audio, heard)
     if not result.waveform.any():
-        raise MSTError(
-            "The result is silent; if the audio is only drums, choose a style with drums."
-        )
+        raise MSTError(f"The result is silent; {backbone.advice.silent_result}.")
     return result
 
 
 def _is_finite(values: Tensor) -> bool:
     return all(end.isfinite() for end in values.aminmax())  # with no copy of a whole song
-
-
-def _level(audio: Audio) -> float:
-    return float(audio.waveform.std(dim=-1).max())

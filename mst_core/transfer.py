@@ -11,12 +11,11 @@ from torch import Tensor
 from .audio.limits import require_audio
 from .audio.loudness import CEILING, limit
 from .audio.regions import Region
-from .backbones.adapter.cues import is_shown, picture_notes, style_name
-from .backbones.codec.backbone import CodecBackbone
-from .backbones.starter.backbone import Starter, load_starter
+from .backbones.adapter.cues import picture_notes, style_name
+from .backbones.starter.backbone import load_starter
 from .errors import MSTError, require_range
 from .finishing import finish
-from .preparing import prepare
+from .preparing import Prepared
 from .sampling.edit import edit_latent
 from .sampling.plan import Plan, target_name
 from .storyboard import Storyboard
@@ -38,7 +37,6 @@ if TYPE_CHECKING:
 
 # A float file further over full scale than this is turned down: matching it would crush the result.
 _HIGHEST_PEAK = 2.0
-_PAPER_S = 30
 _LONG_S = 60  # from here on, one step is too long to wait for Cancel
 
 
@@ -99,7 +97,7 @@ def restyle_takes(
         audio = Audio(audio.waveform * (CEILING / peak), audio.sample_rate)
     region = Region(audio, settings.start, settings.end, settings.fade, settings.loop)
     backbone = backbone or load_starter(device=find_device())
-    plan = Plan(backbone.recipe, settings, is_shown(backbone, *story.styles))
+    plan = Plan(backbone.recipe_for(story.styles), settings)
     _require_possible(backbone, plan, region, story)
     seeds = [(int(settings.seed) + take) % (MAX_SEED + 1) for take in range(takes)]
     if takes > 1:
@@ -118,18 +116,18 @@ def round_trip(audio: Audio, backbone: Backbone | None = None) -> Audio:
     """`audio` encoded and decoded with no edit: what the codec alone keeps of it."""
     require_audio(audio, "The audio")
     backbone = backbone or load_starter(device=find_device())
-    encoded = prepare(backbone, audio).encoded
+    encoded = Prepared(backbone, audio).encoded
     return finish(backbone, encoded.latent, encoded, 1.0, slice(None))
 
 
 def _require_possible(backbone: Backbone, plan: Plan, region: Region, story: Storyboard) -> None:
     heard_s = region.excerpt().duration_s if plan.is_paper and plan.is_guided else 0
-    if heard_s > _PAPER_S and isinstance(backbone, CodecBackbone):
+    if heard_s > (longest_s := backbone.abilities.longest_paper_s):
         raise MSTError(
-            f"The paper's guidance holds a whole decode in memory, so it takes at most {_PAPER_S} s, "
-            f"not {heard_s:.0f}; choose a region, or set guidance to exact with the default preset."
+            f"The paper's guidance takes at most {longest_s:g} s, not {heard_s:.0f}; choose a region, "
+            "or set guidance to exact with the default preset."
         )
-    if plan.settings.method == "rf-edit" and getattr(backbone, "tapping", None) is None:
+    if plan.settings.method == "rf-edit" and backbone.tapping is None:
         raise MSTError("rf-edit cannot reach this backbone's attention; choose another method.")
     if plan.settings.method == "rf-edit" and len(story.styles) > 1:
         raise MSTError("rf-edit takes one style at a time; choose another method, or one style.")
@@ -177,19 +175,19 @@ def _edits(
             on_step=lambda *_: report(1),
             seed=seed,
             weights=weights,
-            tapping=getattr(backbone, "tapping", None),
+            tapping=backbone.tapping,
         )
 
     report()
-    prepared = prepare(backbone, region.excerpt())
+    prepared = Prepared(backbone, region.excerpt())
     encoded = prepared.encoded
     source = source if source.prompts else Style(prepared.description())
-    listener = prepared.listener(backbone, plan, report) if plan.is_guided else None
+    listener = prepared.listener(plan, report) if plan.is_guided else None
     weights = _style_weights(backbone, encoded, region, story) if len(story.styles) > 1 else None
     report(1)
     styles = {"source": source} | {target_name(n): style for n, style in enumerate(story.styles)}
     styles |= {"none": Style()} if plan.needs_no_prompt else {}
-    conditions = prepared.conditions(backbone, styles)
+    conditions = prepared.conditions(styles)
     names = style_name(backbone, source), story.told(partial(style_name, backbone))
     notes = [*encoded.notes, listener.note if listener else ""]
     notes += picture_notes(backbone, *story.styles, source)
@@ -200,7 +198,7 @@ def _edits(
         report(1)
         moved = float(encoded.distance(edited - encoded.latent))
         said = tuple(
-            filter(None, [*notes, _chosen(backbone, story, edited), _shortfall(moved, plan)])
+            filter(None, [*notes, *backbone.remarks(edited, story.styles), _shortfall(moved, plan)])
         )
         yield Restyled(region.join(sound), *names, seed, moved, said, evaluations=evaluations)
 
@@ -208,9 +206,8 @@ def _edits(
 def _style_weights(
     backbone: Backbone, source: Encoded, region: Region, story: Storyboard
 ) -> Tensor:
-    frames = source.latent.shape[-1]
-    rate_hz = getattr(backbone, "frame_rate_hz", frames / source.audio.duration_s)
-    time_s = region.song_time_s(torch.arange(frames, dtype=torch.float64) / rate_hz)
+    frames = torch.arange(source.latent.shape[-1], dtype=torch.float64)
+    time_s = region.song_time_s(frames / backbone.frame_rate_hz)
     return story.weights(time_s, region.span_s).to(source.latent)
 
 
@@ -223,13 +220,6 @@ def _ranked(results: list[Restyled], audio: Audio, region: Region, style: Style)
     by_seed = {result.seed: result for result in results}
     takes = (Take(r.audio, c, r.seed, str(r)) for r, c in zip(results, scores, strict=True))
     return [replace(by_seed[take.seed or 0], take=take) for take in ranked(takes)]
-
-
-def _chosen(backbone: Backbone, story: Storyboard, edited: Tensor) -> str:
-    """An adapter's reading of a picture has no words, but the starter can say what came of it."""
-    if isinstance(backbone, Starter) and len(story.styles) == 1 and story.styles[0].picture:
-        return f"It is played on: {backbone.describe(edited)}."
-    return ""
 
 
 def _shortfall(moved: float, plan: Plan) -> str:

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .corrections import Corrections
 from .errors import MSTError, require_choice, require_range
+from .leadsheet import LeadSheet
 
 if TYPE_CHECKING:
+    import torch
     from torch import Tensor
+    from torch.utils.hooks import RemovableHandle
 
 Velocity = Callable[["Tensor", float], "Tensor"]  # (x, sigma) -> dx/dsigma, shaped like x
 OnStep = Callable[[int, int], None]  # (steps done, steps in all); may raise to cancel
 EditLoop = Callable[[Mapping[str, Velocity]], "Tensor"]
-ValueTap = Callable[
-    [str, "Tensor"], "Tensor"
-]  # (a layer, its self-attention values) -> those to use
-Tapping = Callable[
-    [ValueTap], AbstractContextManager[None]
-]  # a backbone's, if RF-Edit can run on it
+# (a layer's name, its self-attention values) -> the values to use in their place
+ValueTap = Callable[[str, "Tensor"], "Tensor"]
+Tapping = Callable[[ValueTap], AbstractContextManager[None]]
 
 MAX_SEED = 2**64 - 1
 PICTURE_ENCODERS = ("vit", "clip", "clip+vit")
@@ -195,7 +197,6 @@ class Recipe:
     grid: Callable[[int], Sequence[float]] | None = None  # its own sigmas for a number of steps
     window_frames: int | None = None  # the most that it takes at once; None is any stretch
     quick_steps: int | None = None  # in place of `steps` for our steered edit, which needs fewer
-    picture_steps: int | None = None  # in place of those, if an adapter is shown a picture
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,39 +221,178 @@ class Encoded:
         return 1.5 * (change.square().mean() / (2 * spread * share)).sqrt()
 
 
+class Step(NamedTuple):
+    """Where the sampler stands, for a guide to judge."""
+
+    number: int
+    sigma: float
+    sigma_next: float
+    clean: Tensor  # the clean latent that the target's velocity leads to
+    source: Tensor
+    origin: Tensor | None  # the same estimate for the source, which the tail lacks
+
+    def heading_for(self) -> Tensor:
+        """Where the edit would end. In the window, that is `clean` with the source's detail."""
+        return self.clean if self.origin is None else self.clean + self.source - self.origin
+
+
+Guide = Callable[[Step], "Tensor | float"]  # a shift of the clean latent
 Hear = Callable[["Tensor"], Iterable[Frames]]  # a latent's chroma, one stretch after another
-# A latent of notes -> the rows that hold their levels, and a way to hear those rows alone.
-Levels = Callable[["Tensor"], tuple[slice, Hear]]
+
+
+class GuideSettings(NamedTuple):
+    """What one edit asks of melody guidance."""
+
+    goal: float  # the share of the source's chroma to keep
+    rate: float  # the longest guidance step
+    iterations: int  # guidance steps for each of the sampler's
+    steps: int  # the sampler's
 
 
 class Listener(NamedTuple):
-    """How guidance hears the tune."""
+    """How guidance estimates the chroma of a latent, and how it then moves the latent."""
 
     hear: Hear
     target: Frames  # the source's chroma
     note: str = ""  # for the user, if it is not the form that they asked for
-    levels: Levels | None = None
+    guide: Callable[[GuideSettings], Guide] | None = None  # in place of the plain gradient steps
 
 
-class Backbone(Protocol):
-    """A frozen flow model with its codec and its text encoder."""
+# The frozen queries, (rows, frames, width) in any grouping of width -> what they read there.
+Read = Callable[["Tensor"], "Tensor"]
+Site = Callable[[Read], Iterator["RemovableHandle"]]  # hooks one block
 
-    @property
-    def recipe(self) -> Recipe: ...
 
-    def encode(self, audio: Audio) -> Encoded: ...
+@dataclass(frozen=True)
+class Mount:
+    """Where a cross-adapter joins a backbone: its cross-attention, block by block."""
+
+    backbone: str
+    sites: Sequence[Site]
+    heads: int
+    head_size: int
+    token_width: int  # of the text tokens that the picture's stand beside
+    # Where the model rotates its queries: (rows, tokens, heads, size) and positions -> the same.
+    rotate: Callable[[Tensor, Tensor], Tensor] | None = None
+    weights: str = ""  # a fingerprint, where same-sized models are unrelated
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What a kind of backbone can do. It is known before any weights are loaded."""
+
+    model: str  # as messages and adapters' files name it
+    plays_parts: bool = False  # it synthesises notes, so it can give MIDI and stems
+    composes: bool = False  # it can make music from noise alone
+    # The fields of `Corrections` that it uses. With none, no lead sheet is heard for it.
+    corrections: tuple[str, ...] = ()
+    longest_paper_s: float = math.inf  # the paper's guidance holds a whole decode in memory
+
+    def require(
+        self, *, midi: bool = False, stems: bool = False, corrections: Corrections | None = None
+    ) -> None:
+        """Refuse an output that the backbone cannot give, or a correction that it would ignore."""
+        if midi and not self.plays_parts:
+            raise MSTError(
+                f"{self.model} gives no MIDI; use the starter, or transcribe the result with "
+                "mst describe --midi."
+            )
+        if stems and not self.plays_parts:
+            raise MSTError(
+                f"{self.model} gives no stems; use the starter, or split the result with Demucs."
+            )
+        given = vars(corrections or Corrections())
+        names = [f.name for f in fields(Corrections) if given[f.name] != f.default]
+        if unused := [name for name in names if name not in self.corrections]:
+            raise MSTError(
+                f"{self.model} cannot use {' or '.join(unused)}; leave that out, or use the starter."
+            )
+
+
+class Advice(NamedTuple):
+    """What a user should do about each fault whose cause depends on the backbone."""
+
+    silent_result: str = "check the backbone (mst check, or the Check Backbone node)"
+    broken_decoder: str = "Run the VAE in float32 (in ComfyUI, --fp32-vae), or download it again."
+    lossy_codec: str = "The VAE loses the tune; load this model's own, or download it again."
+    overflow: str = "Run the model in bfloat16 or float32 (in ComfyUI, --bf16-unet or --fp32-unet)."
+    no_denoising: str = "The model does not denoise; check its file, its VAE and any LoRA."
+
+
+class Backbone:
+    """A frozen flow model with its codec and its text encoder.
+
+    Code outside a backbone uses what is declared here and nothing else. Threads may share one.
+    """
+
+    name: str  # with whatever tells it from others of its kind, such as its precision
+    recipe: Recipe
+    frame_rate_hz: float  # of its latent
+    kind = "custom"  # as the `backbone` option names it, and the trainer of its adapters knows it
+    abilities = Abilities("This backbone")
+    advice = Advice()
+    adapter: Any = None  # the `CrossAdapter` that pictures are shown to
+    tapping: Tapping | None = None  # reaches its self-attention values, which RF-Edit swaps
+
+    def encode(self, audio: Audio, sheet: LeadSheet | None = None) -> Encoded:
+        """`sheet` is the lead sheet of `audio`. If it needs one and gets none, it hears its own."""
+        raise NotImplementedError
 
     def decode(self, latent: Tensor, source: Any) -> Audio:
         """Mono or stereo at any rate, starting when `source`, this backbone's `Encoded`, does."""
-
-    def chroma(self, latent: Tensor) -> Frames:
-        """The chromagram, (12, frames), that `latent` would decode to. Differentiable."""
+        raise NotImplementedError
 
     def condition(self, style: Style, source: Encoded) -> Any:
         """`style` in the model's own terms. An empty style is the unconditional one."""
+        raise NotImplementedError
 
     def run(self, source: Encoded, conditions: Mapping[str, Any], loop: EditLoop) -> Tensor:
         """Call `loop` with a velocity for each named condition. They are valid only inside it."""
+        raise NotImplementedError
+
+    def listener(
+        self, source: Encoded, is_exact: bool, whole: bool, on_step: Callable[[], None]
+    ) -> Listener:
+        """Its melody guidance for `source`: fast, or exact in windows, or exact on the `whole`.
+
+        The listener is cached while the backbone lives, so it must not refer to the backbone.
+        """
+        raise NotImplementedError
+
+    @property
+    def device(self) -> torch.device | None:
+        """Where its networks are, if they can move while it lives."""
+        return None
+
+    @property
+    def mount(self) -> Mount:
+        raise MSTError(f"{self.abilities.model} cannot take a cross-adapter; use the starter.")
+
+    def recipe_for(self, styles: Sequence[Style]) -> Recipe:
+        """Its recipe for an edit towards `styles`."""
+        return self.recipe
+
+    def remarks(self, edited: Tensor, styles: Sequence[Style]) -> list[str]:
+        """What it can tell the user about an edit that it made towards `styles`."""
+        return []
+
+    def require_sound(self, decoded: Audio, source: Audio) -> None:
+        """Refuse what its decoder gave for `source`, if that shows a fault."""
+
+    def check_guidance(self, source: Encoded, on_step: Callable[[], None]) -> tuple[str, str]:
+        """For `mst check`: what it finds of its own guidance, and advice if that is a failure."""
+        return "", ""
+
+    def activate(self) -> None:
+        """Bring its networks to the device that they work on, if a host moves them in between."""
+
+    def bringing(
+        self, conditionings: Mapping[str, Any], sigmas: Tensor | None, latent: dict | None
+    ) -> Backbone:
+        """A copy that uses a ComfyUI user's own conditionings, sigmas and latent."""
+        raise MSTError(
+            "Your own conditioning, sigmas or latent need a backbone from Backbone from Model."
+        )
 
 
 @dataclass(frozen=True)

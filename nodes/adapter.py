@@ -96,9 +96,8 @@ class TrainAdapter(io.ComfyNode):
         clip_vision: Any = None,
         **chosen: Any,
     ) -> io.NodeOutput:
-        from ..mst_core.training.adapter.courses import course_for
+        from ..mst_core.training.adapter.courses import COURSES, course_for
         from ..mst_core.training.adapter.trainer import ADAPTER, PLOT, plan_training, train_adapter
-        from .host.backbone import HostBackbone
         from .host.course import HostCourse
 
         settings = TrainSettings(**chosen)
@@ -109,9 +108,7 @@ class TrainAdapter(io.ComfyNode):
         source, folder = folders.dataset_folder(dataset), folders.output_folder(output.strip())
         plan_training(source, folder)
         backbone = ready(backbone)
-        course = (
-            HostCourse(backbone) if isinstance(backbone, HostBackbone) else course_for(backbone)
-        )
+        course = course_for(backbone, {**COURSES, "host": HostCourse})
         trained = train_adapter(
             course, source, folder, settings, clip=host_clip(clip_vision), on_step=progress_bar()
         )

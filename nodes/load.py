@@ -1,13 +1,11 @@
 """Nodes that load a recording or a model."""
 
-import copy
 from pathlib import Path
 from typing import Any
 
 import torch
 from comfy import model_management
 from comfy.cli_args import args
-from comfy.model_patcher import ModelPatcher
 from comfy_api.latest import io, ui
 
 from .. import mst_core
@@ -17,16 +15,13 @@ from .host.families import VARIANTS
 from .sockets import CATEGORY, BackboneSocket, to_audio
 
 _SHIPPED, _DOWNLOAD = "shipped", "download"
-_WORKING_BYTES = 2 * 2**30
 
 
 def ready(backbone: Backbone | None) -> Backbone:
     """The backbone that a socket stands for, on the device that it works on."""
-    managed: Any = backbone
-    if patcher := getattr(managed, "patcher", None):
-        model_management.load_models_gpu([patcher], _WORKING_BYTES, force_full_load=True)
-        managed.to(patcher.load_device)
-    return backbone or mst_core.load_starter(device=model_management.get_torch_device())
+    backbone = backbone or mst_core.load_starter(device=model_management.get_torch_device())
+    backbone.activate()
+    return backbone
 
 
 class LoadAudio(io.ComfyNode):
@@ -146,6 +141,7 @@ class LoadMakeAnAudio3(io.ComfyNode):
     @classmethod
     def execute(cls, weights: str) -> io.NodeOutput:
         from ..mst_core.weights import quick_dtype
+        from .host.maa3 import ManagedMakeAnAudio3
 
         folder = None if weights == _DOWNLOAD else folders.weights_folder(weights)
         device, offload = (
@@ -153,10 +149,8 @@ class LoadMakeAnAudio3(io.ComfyNode):
             model_management.unet_offload_device(),
         )
         precision = torch.float32 if args.force_fp32 or args.fp32_unet else quick_dtype(device)
-        backbone: Any = copy.copy(mst_core.load_maa3(folder, offload, precision))
-        # ComfyUI then moves it to the GPU when it is used, and off again when it needs the room.
-        backbone.patcher = ModelPatcher(backbone.networks, device, offload)
-        return io.NodeOutput(backbone)
+        model = mst_core.load_maa3(folder, offload, precision)
+        return io.NodeOutput(ManagedMakeAnAudio3(model, device, offload))
 
 
 class HostModel(io.ComfyNode):

@@ -118,13 +118,9 @@ class FlowEditSampler(io.ComfyNode):
         count = len(clips(audio))
         backbones = [ready(backbone)] * count
         if own or sigmas is not None or latent is not None:
-            from .host.backbone import HostBackbone
-
-            if not isinstance(backbone, HostBackbone):
-                raise mst_core.MSTError(
-                    "Your own conditioning, sigmas or latent need a backbone from Backbone from Model."
-                )
-            backbones = [backbone.bringing(own, sigmas, row) for row in latent_rows(latent, count)]
+            backbones = [
+                backbones[0].bringing(own, sigmas, row) for row in latent_rows(latent, count)
+            ]
         result, text = _restyle(audio, change, checked, takes, backbones)
         return io.NodeOutput(result, ui=text)
 

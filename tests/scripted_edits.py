@@ -6,7 +6,7 @@ import torch
 from PIL import Image
 from support import tones
 
-from mst_core import Audio, MSTError, PictureReading, Score, read_audio, write_audio
+from mst_core import Audio, Backbone, MSTError, PictureReading, Score, read_audio, write_audio
 from mst_core.backbones.starter.backbone import Starter
 from mst_core.data.dataset import Triplet, write_dataset
 from mst_core.evaluate import bench, restyles, sets
@@ -14,7 +14,8 @@ from mst_core.metrics.wording import DISTANCES, PAIR_SCORES
 from mst_core.transfer import Restyled
 
 MARKUP = '=1+1 </p><img src=x onerror=alert(1)> $body $\\bad$ "音"'
-BACKBONE = SimpleNamespace(recipe=Starter.recipe, tapping=object()), "scripted"
+BACKBONE = Backbone(), "scripted"
+BACKBONE[0].recipe, BACKBONE[0].tapping = Starter.recipe, object()
 # Melody lost for each unit of strength. Twelve steps lose a fifth less, but only on validation.
 LOSS = {"flowedit": 0.02, "sdedit": 0.6, "inversion": 0.5, "rf-inversion": 0.4, "rf-edit": 0.3}
 ROUND_TRIP = 0.9

@@ -27,9 +27,9 @@ from mst_core import (
 from mst_core.backbones.adapter.choice import SHIPPED
 from mst_core.backbones.adapter.cues import cue, picture_notes
 from mst_core.backbones.adapter.mount import Shown
-from mst_core.backbones.adapter.mounts import mount_maa3
 from mst_core.backbones.adapter.network import CrossAdapter, Layout
 from mst_core.backbones.adapter.storage import load_adapter, save_adapter
+from mst_core.backbones.maa3.attention import mount_maa3
 from mst_core.backbones.maa3.dit import DiT
 from mst_core.backbones.starter.backbone import SHIPPED as STARTER
 from mst_core.backbones.starter.latent import TRAIT_FRAMES, TRAIT_SIZES, by_trait

@@ -47,12 +47,12 @@ def test_the_starter_passes(mst):
 
 
 FAULTS = {
-    "silent": (lambda: broken(decode=lambda *_: Audio(torch.zeros(2, 9000), 8000)), "round trip", "float32"),
+    "silent": (lambda: broken(decode=lambda *_: Audio(torch.zeros(2, 9000), 8000)), "round trip", "install"),
     "backwards": (lambda: with_velocity(torch.neg), "velocity", "does not denoise"),
-    "overflow": (lambda: with_velocity(lambda v: v / 0), "velocity", "bfloat16"),
+    "overflow": (lambda: with_velocity(lambda v: v / 0), "velocity", "not numbers"),
     "deaf": (lambda: with_gap(load_starter(), 0.0), "velocity", "ignores its prompt"),
     "memory": (lambda: broken(run=fails(RuntimeError("CUDA out of memory"))), "velocity", "lowvram"),
-    "unguided": (lambda: broken(levels=fails(OSError(Path.home() / "x"))), "guidance", "OSError: ~/x"),
+    "unguided": (lambda: broken(listener=fails(OSError(Path.home() / "x"))), "guidance", "OSError: ~/x"),
 }  # fmt: skip
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -11,13 +12,14 @@ from support import X, gaussian, quick, seeded
 
 from mst_core import EditSettings, Frames, MSTError
 from mst_core.backbones.codec.backbone import CODEC_DEFAULTS
+from mst_core.backbones.starter.guide import LevelGuide
 from mst_core.sampling.edit import edit_latent
 from mst_core.sampling.flowedit import Step, flow_edit
-from mst_core.sampling.guidance import ChromaGuide, LevelGuide, centred_distance, chroma_gradient
+from mst_core.sampling.guidance import ChromaGuide, centred_distance, chroma_gradient
 from mst_core.sampling.plan import Plan, chroma_goal
 from mst_core.sampling.schedule import even_schedule
 from mst_core.sampling.velocities import blend
-from mst_core.types import Encoded, Listener, Recipe
+from mst_core.types import Encoded, GuideSettings, Listener, Recipe
 
 RECIPE = Recipe(steps=30, sigma_max=1, sigma_min=0, cfg=1, **CODEC_DEFAULTS)
 SOURCE = Encoded(None, X)
@@ -93,7 +95,9 @@ def test_an_edit_that_keeps_the_tune_anyway_is_not_guided():
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
 @pytest.mark.parametrize("levels", [None, lambda _: (slice(None), listener().hear)])
 def test_a_longer_guidance_step_keeps_more(mode, levels):
-    recipe, hears = replace(RECIPE, sigma_min=0.5), listener()._replace(levels=levels)
+    recipe, hears = replace(RECIPE, sigma_min=0.5), listener()
+    if levels:
+        hears = hears._replace(guide=partial(LevelGuide, levels, hears.target))
     with mode():
         results = [edit(None, recipe, hears, melody_rate=rate) for rate in (0, 0.02, 0.08)]
     assert kept(results[0]) < kept(results[1]) < kept(results[2])
@@ -105,7 +109,7 @@ def test_guided_levels_are_finite_and_no_note_is_added(seed, rate):
     latent = torch.rand(1, 20, 30, generator=seeded(seed)).sub(0.3).clamp(min=0)
     target = Frames(torch.rand(12, 30, generator=seeded(seed + 1)), 50)
     levels = lambda _: (slice(4, 16), lambda rows: [Frames(rows[0], 50)])  # noqa: E731
-    guide = LevelGuide(levels, target, goal=1, rate=rate, iterations=6, last=2)
+    guide = LevelGuide(levels, target, GuideSettings(goal=1, rate=rate, iterations=2, steps=3))
     assert guide(Step(1, 0.7, 0.3, latent, latent, None)) == 0
     shift = guide(Step(2, 0.3, 0, latent, latent, None))
     assert shift.isfinite().all()

@@ -82,9 +82,8 @@ def test_every_instrument_plays_in_tune_and_starts_without_a_click(instrument):
 def test_the_probe_predicts_the_chroma_of_what_is_played(starter, clip):
     source = starter.encode(clip)
     played = chromagram(mono(starter.decode(source.latent, source), 22_050))
-    predicted = starter.chroma(source.latent).values[
-        :, (torch.arange(played.shape[1]) * 512 / 441).long()
-    ]
+    (heard,) = starter.listener(source, False, False, None).hear(source.latent)
+    predicted = heard.values[:, (torch.arange(played.shape[1]) * 512 / 441).long()]
     right, wrong = (centred_distance(predicted.roll(n, dims=0), played)[0].mean() for n in (0, 1))
     assert right < 0.3 * wrong
 

@@ -3,8 +3,20 @@
 from pathlib import Path
 
 from ..errors import require_choice
-from ..types import CHOICES, Backbone
+from ..types import CHOICES, Abilities, Backbone
 from ..weights import find_device
+
+
+def abilities_of(name: str) -> Abilities:
+    """What the backbone of this name can do. It loads no weights."""
+    require_choice("backbone", name, CHOICES["backbone"])
+    if name == "maa3":
+        from .maa3.backbone import MakeAnAudio3
+
+        return MakeAnAudio3.abilities
+    from .starter.backbone import Starter
+
+    return Starter.abilities
 
 
 def load_backbone(name: str, weights: Path | None, device: str | None) -> Backbone:

@@ -23,7 +23,7 @@ from .work import Record, Task, Work
 
 _VERSION = 1  # of what a task does and records
 # No unguided baseline runs these, so work on them leaves the baselines' results standing.
-_OURS_ALONE = ("sampling/guidance.py", "sampling/steering.py")
+_OURS_ALONE = ("sampling/guidance.py", "sampling/steering.py", "backbones/starter/guide.py")
 
 
 class Restyles:

@@ -31,7 +31,7 @@ def baselines(bench: Bench) -> list[str]:
 
 
 def impossible(bench: Bench) -> dict[str, str]:
-    if getattr(bench.backbone, "tapping", None) is None:
+    if bench.backbone.tapping is None:
         return {"rf-edit": "It cannot reach this backbone's attention."}
     return {}
 

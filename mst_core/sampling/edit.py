@@ -7,10 +7,10 @@ from itertools import count
 import torch
 from torch import Tensor
 
-from ..types import Encoded, Listener, OnStep, Tapping, Velocity
+from ..types import Encoded, Guide, GuideSettings, Listener, OnStep, Step, Tapping, Velocity
 from . import baselines
-from .flowedit import Guide, Step, draw_noise, flow_edit
-from .guidance import ChromaGuide, LevelGuide, PaperGuide
+from .flowedit import draw_noise, flow_edit
+from .guidance import ChromaGuide, PaperGuide
 from .plan import Plan, chroma_goal, target_name
 from .steering import Steering
 from .velocities import along_time, blend, confined, projected, remembered, windowed
@@ -116,7 +116,7 @@ def _branch(plan: Plan, source: Encoded, velocities: Mapping[str, Velocity], nam
 
 
 def _guided(inner: Velocity, guide: Guide | None, x: Tensor, sigmas: list[float]) -> Velocity:
-    """`inner`, bent as FlowEdit's tail is."""
+    """`inner` with melody guidance added, in the same way as in FlowEdit's tail."""
     if guide is None:
         return inner
 
@@ -137,14 +137,7 @@ def _guide(plan: Plan, listener: Listener) -> Guide:
             iterations=recipe.melody_steps,
             steps=len(plan.schedule.window) - 1,
         )
-    goal, rate, steps = chroma_goal(melody), melody * recipe.melody_rate, plan.schedule.steps
-    if listener.levels is None:
-        return ChromaGuide(listener, goal=goal, rate=rate, iterations=recipe.melody_steps)
-    return LevelGuide(
-        listener.levels,
-        listener.target,
-        goal=goal,
-        rate=rate,
-        iterations=recipe.melody_steps * steps,
-        last=steps - 1,
-    )
+    goal, rate = chroma_goal(melody), melody * recipe.melody_rate
+    if listener.guide is not None:
+        return listener.guide(GuideSettings(goal, rate, recipe.melody_steps, plan.schedule.steps))
+    return ChromaGuide(listener, goal=goal, rate=rate, iterations=recipe.melody_steps)

@@ -1,33 +1,13 @@
 """Truncated, inversion-free FlowEdit (Kulikov et al., 2024; Harmonic Canvas, equations 18-22)."""
 
-from collections.abc import Callable
 from itertools import pairwise
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from ..types import OnStep, Velocity
+from ..types import Guide, OnStep, Step, Velocity
 from .schedule import Schedule
 from .steering import Steering
-
-
-class Step(NamedTuple):
-    """Where the sampler stands, for a guide to judge."""
-
-    number: int
-    sigma: float
-    sigma_next: float
-    clean: Tensor  # the clean latent that the target's velocity leads to
-    source: Tensor
-    origin: Tensor | None  # the same estimate for the source, which the tail lacks
-
-    def heading_for(self) -> Tensor:
-        """Where the edit would end. In the window, that is `clean` with the source's detail."""
-        return self.clean if self.origin is None else self.clean + self.source - self.origin
-
-
-Guide = Callable[[Step], Tensor | float]  # a shift of the clean latent
 
 
 def draw_noise(like: Tensor, generator: torch.Generator) -> Tensor:

@@ -7,13 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..types import Frames, Levels, Listener
-from .flowedit import Step
+from ..types import Frames, Listener, Step
 
 _CLIP = 2.0  # no value moves more than this many typical steps at once
 _BOUND = 8.0  # nor more than this many in all
-_QUIET = 0.225  # the level of a note that one step moves by `rate`; louder ones move in proportion
-_RELUCTANCE = 0.025  # the cosine that must be won for every level to move one step
 
 Measures = Callable[[Tensor, Tensor], Tensor]  # two (12, frames) -> (measures, frames)
 
@@ -91,55 +88,6 @@ class ChromaGuide:
         excess = loss * (1 - ((1 - self._goal) / (1 - kept).clamp(min=1e-6)).sqrt())
         length = excess / (gradient.flatten() @ direction.flatten() + 1e-30)
         return direction.mul_(-length.nan_to_num(0.0).clamp(0, self._rate))
-
-
-class LevelGuide:
-    """Turns notes up and down until the edit keeps `goal`, where the latent holds their levels.
-
-    Such a model would undo the change, so it is made at the last step alone. A gain has a price that
-    grows with its note's level: the loud notes carry the style, and the quiet ones can give way.
-    """
-
-    def __init__(
-        self,
-        levels: Levels,
-        target: Frames,
-        *,
-        goal: float,
-        rate: float,
-        iterations: int,
-        last: int,
-    ) -> None:
-        self._levels, self._target, self._goal, self._last = levels, target, goal, last
-        self._stride, self._iterations = min(rate / _QUIET, 1.0), iterations
-
-    def __call__(self, step: Step) -> Tensor | float:
-        if step.number < self._last:
-            return 0.0
-        edit = step.heading_for()
-        rows, hear = self._levels(edit)
-        shift = torch.zeros_like(edit)
-        gains = self._log_gains(Listener(hear, self._target), edit[:, rows])
-        shift[:, rows] = gains.expm1_().mul_(edit[:, rows])
-        return shift
-
-    def _log_gains(self, listener: Listener, levels: Tensor) -> Tensor:
-        """By Adam (Kingma and Ba, 2015), with a short memory and a falling rate."""
-        gains, mean, power = torch.zeros(3, *levels.shape).to(levels)
-        for number in range(self._iterations):
-            played = gains.exp().mul_(levels)
-            slope, (kept,) = chroma_gradient(listener, played, centred_cosine)
-            if kept >= self._goal:
-                break
-            if number == 0:
-                price = levels.clamp(min=0).pow_(3).mul_(slope != 0)
-                price *= 2 * _RELUCTANCE / (self._stride**2 * price.sum() + 1e-30)
-            slope.mul_(played).addcmul_(gains, price, value=-1)
-            mean.lerp_(slope, 0.5)
-            power.lerp_(slope.square_(), 0.1)
-            stride = self._stride * (1 - 0.8 * number / self._iterations)
-            gains.addcdiv_(mean, power.sqrt().add_(1e-15), value=stride)
-        return gains
 
 
 class PaperGuide:

@@ -1,6 +1,6 @@
 """From a backbone's recipe and a user's settings to the values of one edit."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from ..errors import MSTError
 from ..types import EditSettings, Recipe
 from .schedule import Schedule, cut_schedule, even_grid, even_schedule, shifted_grid
 
+_SHARED = {field.name for field in fields(Recipe)}  # settings of these names override the recipe
 _PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
         "steps": 24,
@@ -44,14 +45,14 @@ def target_name(number: int) -> str:
 class Plan:
     """One edit's values: the backbone's at this strength, except for those that the user set."""
 
-    def __init__(self, recipe: Recipe, settings: EditSettings, has_picture: bool = False) -> None:
+    def __init__(self, recipe: Recipe, settings: EditSettings) -> None:
         self.settings, self.is_paper = settings, settings.preset == "paper"
         self.is_baseline = settings.method != "flowedit"
         self.is_steered = settings.preset == "default" and not self.is_baseline
         if settings.preset in _PRESETS:
             recipe = replace(recipe, **_PRESETS[settings.preset], noise_draws=1, depth=(1.0, 1.0))
         depth = _at_strength(recipe.depth, settings.strength)
-        given = {k: v for k, v in asdict(settings).items() if v is not None and hasattr(recipe, k)}
+        given = {k: v for k, v in asdict(settings).items() if v is not None and k in _SHARED}
         # One end of the window may be set past the backbone's other end, which then gives way.
         own = {
             "sigma_min": min(depth * recipe.sigma_min, given.get("sigma_max", 1)),
@@ -59,9 +60,7 @@ class Plan:
             "melody_rate": depth * recipe.melody_rate,
         }
         if self.is_steered:
-            own["steps"] = (
-                (has_picture and recipe.picture_steps) or recipe.quick_steps or recipe.steps
-            )
+            own["steps"] = recipe.quick_steps or recipe.steps
         recipe = replace(recipe, **(own | given))
         if self.is_baseline:
             self.schedule = _descent(recipe, settings.sigma_max or settings.strength)

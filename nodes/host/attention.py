@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 from torch.utils.hooks import RemovableHandle
 
-from ...mst_core.backbones.adapter.mount import Mount, Read, between
+from ...mst_core.backbones.adapter.mount import between
 from ...mst_core.backbones.codec.tapping import tapped
 from ...mst_core.errors import MSTError
-from ...mst_core.types import ValueTap
+from ...mst_core.types import Mount, Read, ValueTap
 from .families import ACE_STEP, ACE_STEP_15, STABLE_AUDIO, identify
 
 _VALUE_LAYERS = {

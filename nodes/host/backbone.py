@@ -16,16 +16,17 @@ from torch.nn import functional
 
 from ...mst_core.audio.conform import mono
 from ...mst_core.backbones.adapter.cues import Cue, cue
-from ...mst_core.backbones.adapter.mount import Mount, seeing
+from ...mst_core.backbones.adapter.mount import seeing
 from ...mst_core.backbones.codec.backbone import CODEC_DEFAULTS, CodecBackbone
 from ...mst_core.errors import MSTError
 from ...mst_core.features.facts import measure_facts
 from ...mst_core.features.spectrum import RATE_HZ
-from ...mst_core.types import Audio, EditLoop, Encoded, Recipe, Style, Tapping, ValueTap
+from ...mst_core.leadsheet import LeadSheet
+from ...mst_core.types import Audio, EditLoop, Encoded, Mount, Recipe, Style, ValueTap
 from .. import folders
 from . import conditioning
 from .attention import can_tap, mount_host, tap_host
-from .codec import HostCodec, host_codec
+from .codec import HOST_LOCK, HostCodec, host_codec
 from .conditioning import Conditioning, Song
 from .families import Family, identify, is_flow, require_matching_vae, with_variant
 
@@ -39,6 +40,7 @@ class _Source(Encoded):
 
 
 class HostBackbone(CodecBackbone):
+    kind = "host"
     codec: HostCodec
 
     def __init__(
@@ -57,15 +59,17 @@ class HostBackbone(CodecBackbone):
         super().__init__(host_codec(vae, model))
         self.model, self.clip, self.family = model, clip, with_variant(family, model, variant)
         self.name = f"{self.family.name} ({model.model_dtype()}, VAE {vae.vae_dtype})"
+        told = ("bpm", "lead_sheet", *["time_signature"] * family.takes_facts)
+        self.abilities = replace(self.abilities, model=family.name, corrections=told)
         self.cache_folder = folders.cache_folder()
         self._lyrics, self._language = lyrics.strip(), language.strip().lower()
         self._conditionings: Mapping[str, Conditioning] = {}
         self._latent: dict | None = None
         self._brought: tuple[object, HostBackbone] | None = None
-        # Copies share these two.
+        # Copies share these two, which change only under `HOST_LOCK`.
         self._encodings: dict[object, Conditioning] = {}
         self._taps: list[ValueTap] = []
-        self.tapping: Tapping | None = partial(_tapping, self._taps) if can_tap(model) else None
+        self.tapping = partial(_tapping, self._taps) if can_tap(model) else None
         self.recipe = Recipe(
             steps=self.family.steps,
             sigma_max=1.0,
@@ -107,7 +111,7 @@ class HostBackbone(CodecBackbone):
         self._brought = inputs, own
         return own
 
-    def encode(self, audio: Audio) -> _Source:
+    def encode(self, audio: Audio, sheet: LeadSheet | None = None) -> _Source:
         if self._lyrics and audio.duration_s > self.family.longest_s:
             raise MSTError(
                 f"{self.family.name} fits lyrics to at most {self.family.longest_s:g} s, but the "
@@ -134,6 +138,10 @@ class HostBackbone(CodecBackbone):
         return style  # encoded in `run`, which knows whether the user's own takes its place
 
     def run(self, source: Any, conditions: Mapping[str, Style], loop: EditLoop) -> Tensor:
+        with HOST_LOCK:
+            return self._run(source, conditions, loop)
+
+    def _run(self, source: _Source, conditions: Mapping[str, Style], loop: EditLoop) -> Tensor:
         guider = samplers.CFGGuider(self.model)
         cues = {name: cue(self, style) for name, style in conditions.items()}
         branches, device = self._branches(cues, source.song), self.model.load_device

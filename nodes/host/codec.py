@@ -1,5 +1,6 @@
 """A ComfyUI VAE as a `Codec`."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -15,6 +16,8 @@ from ...mst_core.backbones.codec.mel import MelScale
 from ...mst_core.errors import MSTError
 
 _GRADIENT_BYTES = 4 * 2**30  # for one window of exact guidance, and the decoder in float32
+# The host loads, patches and seeds its models in place, so they serve one thread at a time.
+HOST_LOCK = threading.RLock()
 
 
 def host_codec(vae: Any, model: Any) -> "HostCodec":
@@ -39,7 +42,8 @@ class HostCodec:
         return f"{type(self._format).__name__}-{fingerprint(self._vae.first_stage_model)}"
 
     def encode(self, wave: Tensor) -> Tensor:
-        with torch.inference_mode(), _seeded(self._vae.device):  # Oobleck samples its latent
+        # Oobleck samples its latent.
+        with HOST_LOCK, torch.inference_mode(), _seeded(self._vae.device):
             samples = self._vae.encode(wave.T[None])
         return self.adopt(samples)
 
@@ -51,7 +55,7 @@ class HostCodec:
 
     def decode(self, latent: Tensor) -> Tensor:
         # Not through the VAEDecodeAudio node, which turns loud music down.
-        with torch.inference_mode():
+        with HOST_LOCK, torch.inference_mode():
             wave = self._vae.decode(self._format.process_out(latent))
         return wave[0].T.to("cpu", torch.float32, copy=True)
 
@@ -63,6 +67,10 @@ class HostCodec:
         self._weights = {}
 
     def _through(self, decoder: nn.Module, latent: Tensor) -> Tensor:
+        with HOST_LOCK:  # `functional_call` swaps the shared decoder's weights while it runs
+            return self._with_own_weights(decoder, latent)
+
+    def _with_own_weights(self, decoder: nn.Module, latent: Tensor) -> Tensor:
         named = chain(decoder.named_parameters(), decoder.named_buffers())
         needed = {name: x for name, x in named if ".encoder." not in name and x.is_floating_point()}
         if needed.keys() != self._weights.keys():

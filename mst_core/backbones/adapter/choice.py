@@ -1,19 +1,19 @@
-"""Which adapter a backbone carries. A backbone that can carry one has a `mount`."""
+"""Which adapter a backbone carries."""
 
 import copy
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ...errors import MSTError
-from .mount import Mount
-from .mounts import NAMES
+from ...types import Backbone, Mount
+from ..loading import abilities_of
 from .network import CrossAdapter, Layout
 from .storage import load_adapter, read_layout
 
 SHIPPED = Path(__file__).with_name("weights") / "starter.safetensors"
 NO_ADAPTER = "none"
-Carrier = TypeVar("Carrier")
+Carrier = TypeVar("Carrier", bound=Backbone)
 
 
 def shipped_adapter(mount: Mount) -> CrossAdapter | None:
@@ -27,12 +27,10 @@ def shipped_adapter(mount: Mount) -> CrossAdapter | None:
 
 def with_adapter(backbone: Carrier, adapter: str | Path | CrossAdapter | None) -> Carrier:
     """A copy of `backbone` that shows pictures to `adapter`. With None it reads them as words."""
-    carrier: Any = copy.copy(backbone)
+    carrier = copy.copy(backbone)
     if adapter is None or adapter == NO_ADAPTER:
         carrier.adapter = None
         return carrier
-    if not hasattr(carrier, "mount"):
-        raise MSTError(f"{type(backbone).__name__} has no mount, so it cannot take an adapter.")
     if not isinstance(adapter, CrossAdapter):
         path = Path(adapter).expanduser()
         _require_fit(read_layout(path), carrier.mount, str(path))
@@ -44,7 +42,7 @@ def with_adapter(backbone: Carrier, adapter: str | Path | CrossAdapter | None) -
 
 def require_adapter_for(path: Path, backbone: str) -> None:
     """Refuse the file before the backbone that the option names is loaded."""
-    _require_backbone(read_layout(path), NAMES[backbone], str(path))
+    _require_backbone(read_layout(path), abilities_of(backbone).model, str(path))
 
 
 @lru_cache(maxsize=2)

@@ -1,12 +1,12 @@
 """A style as a backbone takes it: sentences, and a picture if it has an adapter."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
 from ...errors import MSTError
 from ...features.vision import Look
-from ...types import Style
+from ...types import Backbone, Style
 from .mount import Shown
 from .network import CrossAdapter
 
@@ -17,7 +17,7 @@ class Cue(NamedTuple):
 
 
 @torch.no_grad()
-def cue(backbone: Any, style: Style) -> Cue:
+def cue(backbone: Backbone, style: Style) -> Cue:
     """An even `image_weight` gives words and picture in full. Either side, the lighter fades."""
     if not (seen := _seen(backbone, style)):
         return Cue(style.sentences or [("", 1.0)])
@@ -38,19 +38,19 @@ def cue(backbone: Any, style: Style) -> Cue:
     )
 
 
-def is_shown(backbone: Any, *styles: Style) -> bool:
+def is_shown(backbone: Backbone, *styles: Style) -> bool:
     """Whether any of their pictures goes to an adapter."""
     return any(_seen(backbone, style) for style in styles)
 
 
-def style_name(backbone: Any, style: Style) -> str:
+def style_name(backbone: Backbone, style: Style) -> str:
     """What the backbone is given, in words."""
     if not _seen(backbone, style):
         return str(style)
     return "the picture" if _picture_weight(style) == 1 else f"{style.text.strip()}, the picture"
 
 
-def picture_notes(backbone: Any, *styles: Style) -> list[str]:
+def picture_notes(backbone: Backbone, *styles: Style) -> list[str]:
     """For the user: whether each picture went to an adapter, or was read as words."""
     notes = []
     for style in styles:
@@ -74,9 +74,9 @@ def _picture_weight(style: Style) -> float:
     return style.image_weight if style.text.strip() else 1.0
 
 
-def _seen(backbone: Any, style: Style) -> tuple[CrossAdapter, Look] | None:
+def _seen(backbone: Backbone, style: Style) -> tuple[CrossAdapter, Look] | None:
     """None where the picture counts through its prompt, as it does once that has been edited."""
-    adapter, picture = getattr(backbone, "adapter", None), style.picture
+    adapter, picture = backbone.adapter, style.picture
     if adapter is None or picture is None or picture.look is None or not _picture_weight(style):
         return None
     # Someone who chose CLIP, and no adapter, would otherwise get ViT in its place.

@@ -1,8 +1,8 @@
 """Where an adapter joins a backbone: hooks that live only as long as one call of the network."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,32 +11,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.hooks import RemovableHandle
 
-from ...types import Velocity
-
-# The frozen queries, (rows, frames, width) in any grouping of width -> what they read there.
-Read = Callable[[Tensor], Tensor]
-Site = Callable[[Read], Iterator[RemovableHandle]]  # hooks one block
-
-
-@dataclass(frozen=True)
-class Mount:
-    """A backbone's cross-attention, block by block."""
-
-    backbone: str
-    sites: Sequence[Site]
-    heads: int
-    head_size: int
-    token_width: int  # of the text tokens that the picture's stand beside
-    # Where the model rotates its queries: (rows, tokens, heads, size) and positions -> the same.
-    rotate: Callable[[Tensor, Tensor], Tensor] | None = None
-    weights: str = ""  # a fingerprint, where same-sized models are unrelated
+from ...types import Mount, Read, Velocity
+from ..hooks import hook_input, hook_output
 
 
 def between(query: nn.Module, output: nn.Module, read: Read) -> Iterator[RemovableHandle]:
     """The usual `Site`: what `query` gives reads the picture, which adds to what `output` takes."""
     asked: list[Tensor] = []
-    yield query.register_forward_hook(lambda _, __, queries: asked.append(queries))
-    yield output.register_forward_pre_hook(lambda _, heard: heard[0] + read(asked.pop()))
+    yield hook_output(query, lambda _, __, queries: asked.append(queries))
+    yield hook_input(output, lambda _, heard: heard[0] + read(asked.pop()))
 
 
 class Shown(NamedTuple):

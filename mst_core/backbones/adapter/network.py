@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .mount import Mount
+from ...types import Mount
 
 
 class Layout(NamedTuple):

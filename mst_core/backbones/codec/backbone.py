@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -12,11 +12,13 @@ from torch import Tensor, nn
 from ...audio.conform import fit_length, mono, resample
 from ...errors import MSTError
 from ...features.chroma import differentiable_chroma
-from ...types import Audio, EditSettings, Encoded, Frames
+from ...leadsheet import LeadSheet
+from ...types import Abilities, Audio, Backbone, EditSettings, Encoded, Frames, Listener
 
 # Long audio passes through the codec in pieces, so that its memory does not grow with length.
 _PIECE_S, _HALO_S = 30.0, 3.0
 _FAINTEST_PEAK = 0.2  # a fainter recording is turned up, as codecs learn from finished music
+_FAINTEST_SHARE = 0.01  # a decoder that gives less of the source's level than this has collapsed
 # The parts of a `Recipe` that do not depend on the model, as latents have about unit variance.
 CODEC_DEFAULTS: dict[str, Any] = {
     "noise_draws": 1,
@@ -88,9 +90,11 @@ def _wave_chroma(codec: Codec, wave: Tensor) -> Frames:
     return Frames(values, codec.sample_rate / codec.hop)
 
 
-class CodecBackbone:
+class CodecBackbone(Backbone):
     """Subclasses add `recipe`, `condition` and `run`."""
 
+    name = "a codec's backbone"
+    abilities = Abilities("This backbone", composes=True, longest_paper_s=30)
     cache_folder: Path | None = None  # for its probe; None is the user's own cache
     fits_probe = True  # not worth it for a codec whose mel is cheap to make
 
@@ -109,7 +113,7 @@ class CodecBackbone:
         peak = wave.abs().max() + 1e-20
         return fit_length(wave * (peak.clamp(_FAINTEST_PEAK, 1) / peak), frames * codec.hop)
 
-    def encode(self, audio: Audio) -> Encoded:
+    def encode(self, audio: Audio, sheet: LeadSheet | None = None) -> Encoded:
         wave, hop = self.waveform(audio), self.codec.hop
         pieces = [
             self.codec.encode(wave[:, padded.start * hop : padded.stop * hop])[..., kept]
@@ -136,7 +140,30 @@ class CodecBackbone:
             overhang = wave[:, end : end + hop]
         return Audio(torch.cat(pieces, dim=-1), self.codec.sample_rate)
 
+    def require_sound(self, decoded: Audio, source: Audio) -> None:
+        """Matching the loudness would turn a collapsed decoder's hum up into a result."""
+        level, wanted = (float(audio.waveform.std(dim=-1).max()) for audio in (decoded, source))
+        if level < _FAINTEST_SHARE * wanted:
+            raise MSTError(f"The result is silent; {self.advice.silent_result}.")
+
+    def listener(
+        self, source: Encoded, is_exact: bool, whole: bool, on_step: Callable[[], None]
+    ) -> Listener:
+        from .listening import exact_listener, fast_listener  # which are built on this class
+
+        if is_exact:
+            return exact_listener(self, source, whole=whole)
+        return fast_listener(self, source, on_step)
+
+    def check_guidance(self, source: Encoded, on_step: Callable[[], None]) -> tuple[str, str]:
+        from .listening import fast_form, passes_gradients
+
+        if not passes_gradients(self, source):
+            return "no gradient comes through the decoder", "Set melody to 0, and report this."
+        return fast_form(self, on_step), ""
+
     def chroma(self, latent: Tensor) -> Frames:
+        """The chromagram, (12, frames), that `latent` decodes to. Differentiable."""
         return decoded_chroma(self.codec, latent)
 
     def wave_chroma(self, wave: Tensor) -> Frames:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ...audio.conform import fit_length
+from ...sampling.guidance import chroma_gradient
 from ...types import Encoded, Frames, Listener
 from .backbone import CodecBackbone, decoded_chroma, spans
 from .mel import MelReader, MelStage
@@ -52,6 +53,13 @@ def fast_form(backbone: CodecBackbone, on_step: Callable[[], None]) -> str:
     accuracy = load_probe(backbone, on_step).accuracy
     instead = "the mel" if isinstance(backbone.codec, MelStage) else "exact"
     return f"probe accuracy {accuracy:.2f}" + f", so {instead} is used" * (accuracy < POOR)
+
+
+def passes_gradients(backbone: CodecBackbone, source: Encoded) -> bool:
+    """Whether exact guidance gets a gradient through the decoder, tried on the first second."""
+    latent = source.latent[..., : round(backbone.frame_rate_hz)]
+    heard = backbone.wave_chroma(backbone.waveform(source.audio))
+    return bool(chroma_gradient(Listener(lambda z: [backbone.chroma(z)], heard), latent)[0].any())
 
 
 def _mel_listener(codec: MelStage, source: Tensor, true: Frames) -> Listener:

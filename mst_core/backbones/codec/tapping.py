@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ...types import ValueTap
+from ..hooks import hook_output
 
 
 @contextmanager
@@ -26,7 +27,5 @@ def tapped(layers: Sequence[nn.Module], tap: ValueTap, fused: bool = False) -> I
 
     with ExitStack() as hooks:
         for index in range(len(layers) // 2, len(layers)):
-            hooks.enter_context(
-                layers[index].register_forward_hook(partial(swap, f"block {index}"))
-            )
+            hooks.enter_context(hook_output(layers[index], partial(swap, f"block {index}")))
         yield

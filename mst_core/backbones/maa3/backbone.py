@@ -2,21 +2,20 @@
 
 import math
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from ...types import Audio, EditLoop, Encoded, Recipe, Style, ValueTap, Velocity
+from ...types import Audio, EditLoop, Encoded, Mount, Recipe, Style, Velocity
 from ...weights import quick_dtype
 from ..adapter.cues import cue
 from ..adapter.mount import Shown, seeing
-from ..adapter.mounts import mount_maa3
 from ..codec.backbone import CODEC_DEFAULTS, CodecBackbone
-from ..codec.tapping import tapped
+from .attention import MODEL_NAME, mount_maa3, tap_dit
 from .checkpoint import read_release
 from .codec import MelCodec
 from .dit import DiT, Reading, timestep
@@ -36,6 +35,7 @@ class Prompt(NamedTuple):
 
 
 class MakeAnAudio3(CodecBackbone):
+    kind, abilities = "maa3", replace(CodecBackbone.abilities, model=MODEL_NAME)
     fits_probe = False
     recipe = Recipe(
         steps=24,
@@ -52,8 +52,12 @@ class MakeAnAudio3(CodecBackbone):
         super().__init__(codec)
         self.dit, self.text_encoder = dit, text_encoder
         self._networks = nn.ModuleList([dit, codec])
-        self.name = f"Make-An-Audio 3 ({codec.precision})"
-        self.mount = mount_maa3(dit)
+        self.name = f"{MODEL_NAME} ({codec.precision})"
+        self.tapping = partial(tap_dit, dit)
+
+    @property
+    def mount(self) -> Mount:
+        return mount_maa3(self.dit)
 
     @property
     def networks(self) -> nn.ModuleList:
@@ -110,10 +114,6 @@ class MakeAnAudio3(CodecBackbone):
 
     def run(self, source: Encoded, conditions: Mapping[str, Prompt], loop: EditLoop) -> Tensor:
         return loop({name: self._branch(*prompt) for name, prompt in conditions.items()})
-
-    def tapping(self, tap: ValueTap) -> AbstractContextManager[None]:
-        blocks: Any = self.dit.blocks
-        return tapped([block.attention.wv for block in blocks], tap)
 
     def _branch(self, text: Tensor, shares: Tensor | None, picture: Shown | None) -> Velocity:
         device = self.device

@@ -12,6 +12,8 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor, nn
 
+from ..hooks import hook_output
+
 _LEAST_BYTES = 2**18
 # Each mapped storage, with the count of writes that torch had for it when it was loaded.
 _mapped: WeakKeyDictionary[torch.UntypedStorage, int] = WeakKeyDictionary()
@@ -45,7 +47,7 @@ def passing(network: nn.Module) -> Iterator[None]:
     with ExitStack() as hooks:
         for layer in network.modules():
             if any(map(_is_mapped, layer.parameters(recurse=False))):
-                hooks.enter_context(layer.register_forward_hook(after))
+                hooks.enter_context(hook_output(layer, after))
         yield
 
 

@@ -1,8 +1,7 @@
 """The starter as a `Backbone`."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -12,20 +11,37 @@ from torch import Tensor, nn
 
 from ...audio.conform import fit_length, mono
 from ...audio.loudness import follow_dynamics
+from ...corrections import Corrections
 from ...errors import MSTError
+from ...features.chroma import CHROMA_RATE_HZ, chromagram
 from ...features.spectrum import FRAME_RATE_HZ, HOP, RATE_HZ, tuning_semitones
 from ...features.text import TEXT_WIDTH, embed_tokens
-from ...types import Audio, EditLoop, Encoded, Frames, Hear, Recipe, Style, ValueTap
+from ...leadsheet import LeadSheet
+from ...types import (
+    Abilities,
+    Advice,
+    Audio,
+    Backbone,
+    EditLoop,
+    Encoded,
+    Frames,
+    Hear,
+    Listener,
+    Mount,
+    Recipe,
+    Style,
+)
 from ...weights import load_weights, save_weights
 from ..adapter.choice import shipped_adapter
-from ..adapter.cues import cue
+from ..adapter.cues import cue, is_shown
 from ..adapter.mount import Shown, seeing
-from ..adapter.mounts import mount_starter
+from .attention import MODEL_NAME, mount_starter, tap_director
 from .band import STRIDE, Band
 from .decoder import decode
 from .director import Director
 from .encoder import encode
 from .flow import Prompts, denoise
+from .guide import LevelGuide
 from .latent import LEVEL_ROWS, PARTS, TRAIT_FRAMES, Sheet, by_trait, overall_traits, pack, unpack
 from .orchestra import Orchestra
 from .palette import TRAITS
@@ -35,12 +51,15 @@ from .voices import SYNTH_RATE_HZ
 
 SHIPPED = Path(__file__).with_name("weights")
 WEIGHTS_VERSION = 1
+_PICTURE_STEPS = 6  # a picture leaves a wide choice, which three steps would narrow
+_REINSTALL = "Its weights may be damaged; install the package again, or train the starter again."
 Net = TypeVar("Net", bound=nn.Module)
 
 
 @dataclass(frozen=True, eq=False)
 class Transcription(Encoded):
     timing: Tensor = field(kw_only=True)  # where attacks lie between frames
+    sheet: LeadSheet = field(kw_only=True)
 
     def distance(self, change: Tensor) -> Tensor:
         """The most weight that any one trait moves between its options. The notes follow those."""
@@ -54,10 +73,20 @@ class Condition(NamedTuple):
     picture: Shown | None
 
 
-class Starter:
+class Starter(Backbone):
     """Restyles by transcribing, editing the notes with a flow, and synthesising them."""
 
-    name, frame_rate_hz = "the starter", FRAME_RATE_HZ
+    name, kind, frame_rate_hz = MODEL_NAME, "starter", FRAME_RATE_HZ
+    abilities = Abilities(
+        MODEL_NAME, plays_parts=True, corrections=tuple(f.name for f in fields(Corrections))
+    )
+    advice = Advice(
+        silent_result="if the audio is only drums, choose a style with drums",
+        broken_decoder=_REINSTALL,
+        lossy_codec=_REINSTALL,
+        overflow=_REINSTALL,
+        no_denoising=f"The model does not denoise. {_REINSTALL}",
+    )
     recipe = Recipe(
         steps=6,
         sigma_max=0.96,
@@ -70,7 +99,6 @@ class Starter:
         depth=(0.0, 1.0, 1.0, 1.0, 1.0),
         restore_below=0.45,
         quick_steps=3,
-        picture_steps=6,  # a picture leaves a wide choice, which three steps would narrow
     )
 
     def __init__(self, folder: Path, device: torch.device) -> None:
@@ -79,20 +107,32 @@ class Starter:
         self.director = load_network(Director(TEXT_WIDTH), folder, "director").to(device)
         self._orchestra = Orchestra(load_part(folder, "voices"))
         self._device = device
-        self.mount = mount_starter(self.director)
-        self.adapter = shipped_adapter(self.mount)
+        self._mount = mount_starter(self.director)
+        self.adapter = shipped_adapter(self._mount)
+        self.tapping = partial(tap_director, self.director)
 
-    def encode(self, audio: Audio) -> Transcription:
+    @property
+    def mount(self) -> Mount:
+        return self._mount
+
+    def recipe_for(self, styles: Sequence[Style]) -> Recipe:
+        if is_shown(self, *styles):
+            return replace(self.recipe, quick_steps=_PICTURE_STEPS)
+        return self.recipe
+
+    def encode(self, audio: Audio, sheet: LeadSheet | None = None) -> Transcription:
         wave = mono(audio, RATE_HZ)
         tuning = tuning_semitones(wave)
         frames = max(TRAIT_FRAMES, (len(wave) // HOP // STRIDE + 2) * STRIDE)
-        sheet, timing = encode(self._transcriber, fit_length(wave, (frames - 1) * HOP), tuning)
-        if not (sheet.notes.any() or sheet.drums[:, 2:].any()):  # any sound starts with a bump
+        rolls, timing = encode(self._transcriber, fit_length(wave, (frames - 1) * HOP), tuning)
+        if not (rolls.notes.any() or rolls.drums[:, 2:].any()):  # any sound starts with a bump
             raise MSTError(
-                "No notes or drums were heard in the audio, so there is nothing to restyle."
+                "No notes or drums were heard in the audio, so there is nothing to restyle; "
+                "choose a recording of music."
             )
-        latent = pack(Sheet(*(rows[None] for rows in sheet)))
-        return Transcription(audio, latent, tuning, _describe(sheet), timing=timing)
+        latent = pack(Sheet(*(rows[None] for rows in rolls)))
+        sheet = sheet or LeadSheet(audio.duration_s, tuning=tuning)
+        return Transcription(audio, latent, tuning, _describe(rolls), timing=timing, sheet=sheet)
 
     def decode(self, latent: Tensor, source: Transcription) -> Audio:
         stereo = decode(self._orchestra, _sheet(latent), source.tuning, source.timing)
@@ -103,15 +143,24 @@ class Starter:
         """The instruments that `latent` starts with."""
         return _describe(_sheet(latent))
 
-    def chroma(self, latent: Tensor) -> Frames:
-        rows, hear = self.levels(latent)
-        (chroma,) = hear(latent[:, rows])
-        return chroma
+    def remarks(self, edited: Tensor, styles: Sequence[Style]) -> list[str]:
+        """An adapter's reading of a picture has no words, but the band that it chose has."""
+        if len(styles) == 1 and styles[0].picture:
+            return [f"It is played on: {self.describe(edited)}."]
+        return []
 
-    def levels(self, latent: Tensor) -> tuple[slice, Hear]:
-        """The rows of the played levels, and the chroma of this latent's notes at other levels."""
-        predict = chroma_predictor(self._orchestra, _sheet(latent.detach()))
-        return LEVEL_ROWS, lambda levels: [Frames(predict(levels[0].cpu()), FRAME_RATE_HZ)]
+    def listener(
+        self, source: Encoded, is_exact: bool, whole: bool, on_step: Callable[[], None]
+    ) -> Listener:
+        target = Frames(chromagram(mono(source.audio, RATE_HZ), source.tuning), CHROMA_RATE_HZ)
+        note = "No gradient passes through this backbone's decoder, so fast guidance was used."
+        levels = partial(_levels, self._orchestra)
+
+        def hear(latent: Tensor) -> Iterable[Frames]:
+            rows, hear_rows = levels(latent)
+            return hear_rows(latent[:, rows])
+
+        return Listener(hear, target, note * is_exact, partial(LevelGuide, levels, target))
 
     def condition(self, style: Style, source: Encoded) -> Condition:
         sentences, picture = cue(self, style)
@@ -129,19 +178,6 @@ class Starter:
                 for name, (prompts, picture) in conditions.items()
             }
         )
-
-    @contextmanager
-    def tapping(self, tap: ValueTap) -> Iterator[None]:
-        """The later layers of the director, as the band has no attention."""
-
-        def swap(name: str, _: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-            return *inputs[:2], tap(name, inputs[2])
-
-        with ExitStack() as hooks:
-            for name, layer in list(self.director.layers.named_children())[1:]:
-                attention = layer.get_submodule("self_attn")
-                hooks.enter_context(attention.register_forward_pre_hook(partial(swap, name)))
-            yield
 
     def _velocity(self, prompts: Prompts, x: Tensor, sigma: float) -> Tensor:
         return denoise(self._band, self.director, x, sigma, prompts).sub_(x).div_(-sigma)
@@ -185,6 +221,12 @@ def load_part(folder: Path, part: str) -> dict[str, Tensor]:
 def load_network(network: Net, folder: Path, part: str) -> Net:
     network.load_state_dict(load_part(folder, part))
     return network.eval().requires_grad_(False)
+
+
+def _levels(orchestra: Orchestra, latent: Tensor) -> tuple[slice, Hear]:
+    """The rows of the played levels, and the chroma of this latent's notes at other levels."""
+    predict = chroma_predictor(orchestra, _sheet(latent.detach()))
+    return LEVEL_ROWS, lambda levels: [Frames(predict(levels[0].cpu()), FRAME_RATE_HZ)]
 
 
 def _sheet(latent: Tensor) -> Sheet:

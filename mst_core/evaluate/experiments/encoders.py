@@ -20,7 +20,7 @@ def _arms(bench: Bench) -> tuple[dict[str, Arm], dict[str, str]]:
     """Those that can run, and why each of the others cannot."""
     adapters: dict[str, Path | None] = {}
     for path in (bench.settings.adapter, *bench.settings.other_adapters):
-        if adapter := getattr(bench.restyles.carrier(path), "adapter", None):
+        if adapter := bench.restyles.carrier(path).adapter:
             adapters[adapter.layout.encoder] = path
     arms, not_run = {}, {}
     for encoder in _ENCODERS:

@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ...backbones.codec.backbone import CodecBackbone
 from ...data.dataset import Triplet
 from ...metrics.captioning import LIKENESS_SCORES, likeness_scores
 from ...metrics.clips import Clip
@@ -40,7 +39,7 @@ _NOTE = (
 
 
 def _composes(bench: Bench) -> bool:
-    return isinstance(bench.backbone, CodecBackbone)
+    return bench.backbone.abilities.composes
 
 
 def _arm(bench: Bench) -> Arm:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from ...backbones.adapter.mount import Mount, Shown
-from ...types import Audio
+from ...backbones.adapter.mount import Shown
+from ...types import Audio, Mount
 
 
 class Lesson(NamedTuple):

@@ -2,7 +2,7 @@
 
 import copy
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from random import Random
 from typing import Any
@@ -12,15 +12,15 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from ...backbones.adapter.mount import Shown
-from ...backbones.adapter.mounts import mount_starter
 from ...backbones.codec.backbone import fingerprint
 from ...backbones.maa3.backbone import TRAINED_FRAMES, MakeAnAudio3
 from ...backbones.maa3.dit import timestep
+from ...backbones.starter.attention import mount_starter
 from ...backbones.starter.backbone import Starter
 from ...backbones.starter.director import softmax_by_trait
 from ...backbones.starter.latent import PARTS, TRAIT_SIZES, by_trait, unpack
 from ...errors import MSTError
-from ...types import Audio
+from ...types import Audio, Backbone
 from ..starter.captions import describe_a_style, pick
 from ..starter.lexicon import INSTRUMENT_WORDS
 from ..starter.train_director import trait_errors, trait_noise
@@ -30,14 +30,6 @@ from .frozen import Frozen
 _HEARD_LOG_ODDS = 3.0  # in favour of what the transcriber hears, which is often wrong
 _SURE, _NAMED_LOG_ODDS = 0.6, 12.0  # words this sure of the lead instrument keep it
 _OTHER_WORDS = 8
-
-
-def course_for(backbone: object) -> Course:
-    if isinstance(backbone, Starter):
-        return StarterCourse(backbone)
-    if isinstance(backbone, MakeAnAudio3):
-        return Maa3Course(backbone)
-    raise MSTError(f"An adapter cannot be trained on {type(backbone).__name__}.")
 
 
 class StarterCourse:
@@ -125,3 +117,15 @@ class Maa3Course:
         with pictures.attached(), Frozen():
             towards_data = self._model.dit(*inputs)
         return (towards_data.float() + velocities).square().flatten(1).mean(dim=1)
+
+
+COURSES: Mapping[str, Callable[[Any], Course]] = {"starter": StarterCourse, "maa3": Maa3Course}
+
+
+def course_for(
+    backbone: Backbone, courses: Mapping[str, Callable[[Any], Course]] = COURSES
+) -> Course:
+    """The training objective for the backbone's `kind`. A host adds its own to `courses`."""
+    if backbone.kind not in courses:
+        raise MSTError(f"An adapter cannot be trained on {backbone.name}; choose another backbone.")
+    return courses[backbone.kind](backbone)

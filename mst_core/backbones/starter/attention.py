@@ -1,6 +1,7 @@
-"""The mounts of the package's own backbones."""
+"""The director's attention: where an adapter joins it, and where RF-Edit finds its values."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -9,19 +10,19 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.hooks import RemovableHandle
 
+from ...types import Mount, Read, ValueTap
 from ..codec.backbone import fingerprint
-from ..maa3.dit import DiT, rotate, turns_at
-from ..starter.director import Director
-from .mount import Mount, Read, between
+from ..hooks import hook_input, hook_output
+from .director import Director
 
-NAMES = {"starter": "the starter", "maa3": "Make-An-Audio 3"}
+MODEL_NAME = "the starter"
 
 
 def mount_starter(director: Director) -> Mount:
     layers: Any = director.layers
     first = layers[0].multihead_attn
     return Mount(
-        NAMES["starter"],
+        MODEL_NAME,
         [partial(_fused, layer.multihead_attn) for layer in layers],
         first.num_heads,
         first.head_dim,
@@ -30,16 +31,17 @@ def mount_starter(director: Director) -> Mount:
     )
 
 
-def mount_maa3(dit: DiT) -> Mount:
-    blocks: Any = dit.blocks
-    return Mount(
-        NAMES["maa3"],
-        [partial(between, block.attention.q_rotated, block.attention.wo) for block in blocks],
-        blocks[0].attention.heads,
-        dit.head_size,
-        dit.text_width,
-        lambda keys, positions: rotate(keys, turns_at(positions, dit.head_size)),
-    )
+@contextmanager
+def tap_director(director: Director, tap: ValueTap) -> Iterator[None]:
+    """Pass the values of the director's later layers through `tap`. The band has no attention."""
+
+    def swap(name: str, _: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        return *inputs[:2], tap(name, inputs[2])
+
+    with ExitStack() as hooks:
+        for name, layer in list(director.layers.named_children())[1:]:
+            hooks.enter_context(hook_input(layer.get_submodule("self_attn"), partial(swap, name)))
+        yield
 
 
 def _fused(attention: nn.MultiheadAttention, read: Read) -> Iterator[RemovableHandle]:
@@ -51,4 +53,4 @@ def _fused(attention: nn.MultiheadAttention, read: Read) -> Iterator[RemovableHa
         seen = read(functional.linear(inputs[0], weight, bias))
         return outputs[0] + torch.matmul(seen, attention.out_proj.weight.T), outputs[1]
 
-    yield attention.register_forward_hook(add)
+    yield hook_output(attention, add)

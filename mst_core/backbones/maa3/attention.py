@@ -1,0 +1,29 @@
+"""The transformer's attention: where an adapter joins it, and where RF-Edit finds its values."""
+
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any
+
+from ...types import Mount, ValueTap
+from ..adapter.mount import between
+from ..codec.tapping import tapped
+from .dit import DiT, rotate, turns_at
+
+MODEL_NAME = "Make-An-Audio 3"
+
+
+def mount_maa3(dit: DiT) -> Mount:
+    blocks: Any = dit.blocks
+    return Mount(
+        MODEL_NAME,
+        [partial(between, block.attention.q_rotated, block.attention.wo) for block in blocks],
+        blocks[0].attention.heads,
+        dit.head_size,
+        dit.text_width,
+        lambda keys, positions: rotate(keys, turns_at(positions, dit.head_size)),
+    )
+
+
+def tap_dit(dit: DiT, tap: ValueTap) -> AbstractContextManager[None]:
+    blocks: Any = dit.blocks
+    return tapped([block.attention.wv for block in blocks], tap)
