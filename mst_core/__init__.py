@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from .metrics.plot import draw_chromagrams
     from .metrics.reference import MetricModels
     from .metrics.sets import Pair, score_pair, score_set
+    from .midi.read import read_lead_sheet
+    from .midi.write import midi_bytes, write_midi
     from .painting.brief import write_brief, write_briefs
     from .painting.rewards.ranking import rank_pictures
     from .painting.writers import load_writer
@@ -53,8 +55,10 @@ __all__ = [
     "load_maa3",
     "load_starter",
     "load_writer",
+    "midi_bytes",
     "rank_pictures",
     "read_audio",
+    "read_lead_sheet",
     "read_picture",
     "read_record",
     "remix",
@@ -68,6 +72,7 @@ __all__ = [
     "write_audio",
     "write_brief",
     "write_briefs",
+    "write_midi",
     "write_report",
 ]
 _MODULES = {
@@ -81,8 +86,10 @@ _MODULES = {
     "load_maa3": ".backbones.maa3.backbone",
     "load_starter": ".backbones.starter.backbone",
     "load_writer": ".painting.writers",
+    "midi_bytes": ".midi.write",
     "rank_pictures": ".painting.rewards.ranking",
     "read_audio": ".audio.read",
+    "read_lead_sheet": ".midi.read",
     "read_picture": ".features.picture",
     "read_record": ".jobs.record",
     "remix": ".audio.stems",
@@ -96,6 +103,7 @@ _MODULES = {
     "write_audio": ".audio.write",
     "write_brief": ".painting.brief",
     "write_briefs": ".painting.brief",
+    "write_midi": ".midi.write",
     "write_report": ".report.page",
 }
 
