@@ -3,9 +3,13 @@
 Times are seconds from the start of the recording, and pitches are MIDI note numbers.
 """
 
+import math
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from statistics import fmean, median_low
+from typing import Any, NamedTuple
 
 PARTS = ("melody", "chords", "bass", "drums")
 METRES = {"2/4": 2, "3/4": 3, "4/4": 4, "6/8": 2}  # beats in a bar; 6/8's are dotted quarters
@@ -73,6 +77,59 @@ class LeadSheet:
     @property
     def downbeats_s(self) -> list[float]:
         return [beat.time_s for beat in self.beats if beat.number == 1]
+
+    @property
+    def has_notes(self) -> bool:
+        """Whether anything with a pitch plays."""
+        return bool(self.melody or self.bass or self.accompaniment)
+
+    @property
+    def tempo_bpm(self) -> float | None:
+        """The usual number of beats a minute, or None with fewer than two beats."""
+        gaps_s = [after - before for before, after in pairwise(self.beats_s) if after > before]
+        if not gaps_s:
+            return None
+        usual_s = median_low(gaps_s)
+        return round(60 / fmean(gap for gap in gaps_s if abs(gap / usual_s - 1) < 0.15), 1)
+
+    @property
+    def time_signature(self) -> str | None:
+        """That of most of the beats."""
+        metres = Counter(beat.metre for beat in self.beats)
+        return max(metres, key=metres.__getitem__, default=None)
+
+    def excerpt(self, start_s: float, end_s: float) -> "LeadSheet":
+        """That stretch, with its start at time 0. Outside the song, the song repeats."""
+        length_s, slack_s = end_s - start_s, 1e-6
+        first = math.floor((start_s + slack_s) / self.duration_s)
+        rounds = range(first, math.ceil((end_s - slack_s) / self.duration_s))
+        shifts_s = [count * self.duration_s - start_s for count in rounds]
+
+        def cut(spans: tuple[Any, ...]) -> tuple[Any, ...]:
+            return tuple(
+                _cut(span, shift_s, length_s)
+                for shift_s in shifts_s
+                for span in spans
+                if span.end_s + shift_s > slack_s and span.start_s + shift_s < length_s - slack_s
+            )
+
+        beats = tuple(
+            beat._replace(time_s=beat.time_s + shift_s)
+            for shift_s in shifts_s
+            for beat in self.beats
+            if 0 <= beat.time_s + shift_s < length_s
+        )
+        names = ("melody", "bass", "accompaniment", "drums", "chords", "sections")
+        spans: dict[str, Any] = {name: cut(getattr(self, name)) for name in names}
+        return replace(self, duration_s=length_s, beats=beats, **spans)
+
+
+def _cut(span: Note | Chord | Section, shift_s: float, length_s: float) -> Note | Chord | Section:
+    """`span` moved by `shift_s`, without what then lies before 0 or after `length_s`."""
+    start_s = span.start_s + shift_s
+    if isinstance(span, Note) and start_s < 0:
+        span = span._replace(curve=span.curve[round(-start_s / CURVE_STEP_S) :])
+    return span._replace(start_s=max(0.0, start_s), end_s=min(length_s, span.end_s + shift_s))
 
 
 class Track(NamedTuple):
