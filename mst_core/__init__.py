@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .audio.read import read_audio
     from .audio.separate import separate_vocals
     from .audio.stems import remix
+    from .audio.video import write_video
     from .audio.write import write_audio
     from .backbones.adapter.choice import with_adapter
     from .backbones.maa3.backbone import load_maa3
@@ -74,6 +75,7 @@ __all__ = [
     "write_briefs",
     "write_midi",
     "write_report",
+    "write_video",
 ]
 _MODULES = {
     "MetricModels": ".metrics.reference",
@@ -105,6 +107,7 @@ _MODULES = {
     "write_briefs": ".painting.brief",
     "write_midi": ".midi.write",
     "write_report": ".report.page",
+    "write_video": ".audio.video",
 }
 
 

@@ -1,6 +1,5 @@
 """The options of a restyle. Each has one name and one help text in nodes, CLI and tables."""
 
-import os
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,7 +33,7 @@ OPTIONS = {
     "end": Option(float, "where it ends; the end of the audio when left out"),
     "fade": Option(float, "seconds of crossfade either side of the region", EditSettings.fade),
     "morph_to": Option(str, "a second style, reached at the end of the region", ""),
-    "storyboard": Option(Path, "a table of styles over time: columns time, and image or style"),
+    "storyboard": Option(Path, "a video, or a table of styles over time: time, and image or style"),
     "curve": Option(
         str, f"how one style gives way to the next: {', '.join(CHOICES['curve'])}", "auto"
     ),
@@ -87,15 +86,6 @@ OPTIONS = {
 
 PICTURES = ("image", "source_image")
 _YES, _NO = ("yes", "y", "true", "on", "1", "x"), ("no", "n", "false", "off", "0")
-
-
-def picture_paths(text: str, folder: Path = Path()) -> tuple[Path, ...]:
-    """The files that one of `PICTURES` names: one a line, or with | between them."""
-    names: list[str] = []
-    for line in text.splitlines():
-        whole = os.path.exists(folder / os.path.expanduser(line))
-        names += [line] if whole else [name.strip() for name in line.split("|")]
-    return tuple(folder / os.path.expanduser(name) for name in names if name)
 
 
 def parse_option(name: str, text: str) -> Any:

@@ -56,7 +56,7 @@ class Storyboard:
         if self.times_s and self.times_s[-1] > duration_s + 0.05:
             raise MSTError(
                 f"The storyboard has a style at {self.times_s[-1]:g} s, "
-                f"but the audio lasts only {duration_s:.2f} s."
+                f"but the audio lasts only {duration_s:.2f} s; move or remove it."
             )
 
     def weights(self, time_s: Tensor, span_s: tuple[float, float]) -> Tensor:
@@ -86,15 +86,21 @@ class Storyboard:
 
 def require_count(styles: int) -> None:
     if not 1 <= styles <= MAX_STYLES:
-        raise MSTError(f"A storyboard holds 1 to {MAX_STYLES} styles, but this one has {styles}.")
+        raise MSTError(
+            f"A storyboard holds 1 to {MAX_STYLES} styles, but this one has {styles}; use that many."
+        )
 
 
 def require_times(times_s: Sequence[float], styles: int) -> None:
     if len(times_s) != styles:
-        raise MSTError(f"The storyboard has {styles} styles but {len(times_s)} times.")
+        raise MSTError(
+            f"The storyboard has {styles} styles but {len(times_s)} times; give each style one time."
+        )
     for earlier, later in pairwise([-1e-9, *times_s]):
         if not earlier < later:
-            raise MSTError(f"The storyboard's times must rise from 0, but {later:g} s does not.")
+            raise MSTError(
+                f"The storyboard's times must rise from 0, but {later:g} s does not; put them in order."
+            )
 
 
 def parse_time(name: str, text: str) -> float:

@@ -5,6 +5,7 @@ import pickle
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from json import JSONDecodeError
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,10 +15,11 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from .errors import MSTError
-from .files import atomic, open_input
+from .errors import MSTError, bare_name
+from .files import atomic, is_full_disk, open_input
 
 Net = TypeVar("Net", bound=torch.nn.Module)
+_LEAST_VOCABULARY = 0.9  # of a network's table of tokens, which is often padded a little
 
 
 def save_weights(
@@ -31,14 +33,21 @@ def save_weights(
 
 def load_weights(path: Path, *, kind: str, version: int) -> dict[str, Tensor]:
     """Read what `save_weights` wrote, refusing another kind or version of file."""
+    open_input(path).close()
     try:
         with safe_open(path, framework="pt") as file:
             found = file.metadata() or {}
             if (found.get("kind"), found.get("version")) != (kind, str(version)):
-                raise MSTError(f"{path} does not hold {kind} weights of version {version}.")
-            return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+                raise MSTError(
+                    f"{bare_name(path)} does not hold {kind} weights of version {version}; "
+                    "use the file that was trained for it."
+                )
+            # Copies, as Windows locks a file for as long as any tensor is mapped to it.
+            return {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except (OSError, SafetensorError) as error:
-        raise MSTError(f"{path} is missing or is not a safetensors file.") from error
+        raise MSTError(
+            f"{bare_name(path)} is cut short, or is not a safetensors file; copy it again."
+        ) from error
 
 
 def read_metadata(path: Path, *, kind: str, version: int, noun: str, maker: str) -> dict[str, str]:
@@ -48,14 +57,17 @@ def read_metadata(path: Path, *, kind: str, version: int, noun: str, maker: str)
         with safe_open(path, framework="pt") as file:
             found = file.metadata() or {}
     except (OSError, SafetensorError) as error:
-        raise MSTError(f"{path} is cut short, or is not a safetensors file.") from error
+        raise MSTError(
+            f"{bare_name(path)} is cut short, or is not a safetensors file; copy it again."
+        ) from error
     if found.get("kind") != kind:
-        raise MSTError(f"{path} is not a {noun}; make one with {maker}.")
+        raise MSTError(f"{bare_name(path)} is not a {noun}; make one with {maker}.")
     if not found.get("version", "").isdecimal():
         raise damaged(path, noun)
     if int(found["version"]) > version:
         raise MSTError(
-            f"{path} is a {noun} of version {found['version']}, but this release reads up to "
+            f"{bare_name(path)} is a {noun} of version {found['version']}, but this release reads "
+            "up to "
             f"version {version}; upgrade music-style-transfer."
         )
     return found
@@ -76,7 +88,7 @@ def load_built(build: Callable[[], Net], path: Path, *, kind: str, version: int,
 
 
 def damaged(path: Path, noun: str) -> MSTError:
-    return MSTError(f"The {noun} {path} is damaged; copy or train it again.")
+    return MSTError(f"The {noun} {bare_name(path)} is damaged; copy or train it again.")
 
 
 def load_safetensors(path: Path, *, prefixes: tuple[str, ...]) -> dict[str, Tensor]:
@@ -86,25 +98,34 @@ def load_safetensors(path: Path, *, prefixes: tuple[str, ...]) -> dict[str, Tens
             names = file.keys()
             return {name: file.get_tensor(name) for name in names if name.startswith(prefixes)}
     except (OSError, SafetensorError) as error:
-        raise MSTError(f"{path} is not a whole safetensors file; download it again.") from error
+        raise MSTError(
+            f"{bare_name(path)} is not a whole safetensors file; download it again."
+        ) from error
 
 
 def load_pickle(path: Path) -> Any:
     """What `torch.save` wrote, if that is only tensors and plain data. Tensors are mapped."""
     if torch.__version__ < "2.6":  # compared as versions, not as text
         raise MSTError(
-            f"{path} is a pickle, which torch {torch.__version__} cannot open safely; "
+            f"{bare_name(path)} is a pickle, which torch {torch.__version__} cannot open safely; "
             "upgrade to torch 2.6 or later."
         )
     with open_input(path) as file:
         start = file.read(64)
     is_zip = start.startswith(b"PK")
     if start[8:9] == b"{":
-        raise MSTError(f"{path} is a safetensors file, but a PyTorch checkpoint is needed here.")
+        raise MSTError(
+            f"{bare_name(path)} is a safetensors file, but a PyTorch checkpoint is needed; "
+            "give the .pt or .pth file."
+        )
     if start.startswith(b"version https://git-lfs"):
-        raise MSTError(f"{path} is only a Git LFS pointer; fetch the file with `git lfs pull`.")
+        raise MSTError(
+            f"{bare_name(path)} is only a Git LFS pointer; fetch the file with `git lfs pull`."
+        )
     if start.lstrip().startswith(b"<"):
-        raise MSTError(f"{path} is a web page; save the file from that page's download link.")
+        raise MSTError(
+            f"{bare_name(path)} is a web page; save the file from that page's download link."
+        )
     with torch.serialization.safe_globals(_numpy_floats()):
         try:
             return torch.load(path, map_location="cpu", weights_only=True, mmap=is_zip)
@@ -112,11 +133,13 @@ def load_pickle(path: Path) -> Any:
             refused = isinstance(error, pickle.UnpicklingError) and zipfile.is_zipfile(path)
             if refused and (names := _unsafe_globals(path)):
                 raise MSTError(
-                    f"{path} was not opened, because it could run code ({', '.join(names)}); "
+                    f"{bare_name(path)} was not opened, because it could run code "
+                    f"({', '.join(names)}); "
                     "use a copy that holds only tensors."
                 ) from error
             raise MSTError(
-                f"{path} is cut short, damaged or not a PyTorch checkpoint; download it again."
+                f"{bare_name(path)} is cut short, damaged or not a PyTorch checkpoint; "
+                "download it again."
             ) from error
 
 
@@ -157,8 +180,8 @@ def _downloading(what: str) -> Iterator[None]:
         yield
     except Exception as error:  # the hub's HTTP library, and so its errors, differ by version
         raise MSTError(
-            f"{what} could not be downloaded from huggingface.co ({type(error).__name__}); check "
-            "the connection and the disk's free space, or use a folder of files saved from there."
+            f"{what} could not be downloaded from huggingface.co ({type(error).__name__}); "
+            "check the connection and the free space."
         ) from error
 
 
@@ -184,15 +207,68 @@ def quick_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if is_quick and os.environ.get("MST_FLOAT32") != "1" else torch.float32
 
 
-def pretrained(loader: Any, model: str) -> Any:
-    """A `transformers` class loaded from the Hugging Face hub, which caches the download."""
+def pretrained(loader: Any, model: str, **options: Any) -> Any:
+    """A network of Transformers or Diffusers, from a folder or from the Hugging Face hub's cache.
+
+    Both libraries fill whatever a file lacks with random numbers, which is refused here.
+    """
+    with _loading(model):
+        network, found = loader.from_pretrained(
+            model, use_safetensors=True, output_loading_info=True, **options
+        )
+    if found["missing_keys"] or found["mismatched_keys"]:
+        raise _partial(model, "some of its weights are missing")
+    return network
+
+
+def pretrained_tokenizer(model: str, network: Any, **options: Any) -> Any:
+    """The tokenizer of a `pretrained` network.
+
+    Without its vocabulary, Transformers makes one to which every word is the same.
+    """
+    from transformers import AutoTokenizer
+
+    tokenizer = pretrained_part(AutoTokenizer, model, trust_remote_code=False, **options)
+    config = getattr(network.config, "text_config", network.config)
+    if len(tokenizer) < _LEAST_VOCABULARY * config.vocab_size:
+        raise _partial(model, "its vocabulary is missing")
+    return tokenizer
+
+
+def pretrained_part(loader: Any, model: str, **options: Any) -> Any:
+    """What has no weights, such as a model's configuration or its feature extractor."""
+    with _loading(model):
+        return loader.from_pretrained(model, **options)
+
+
+@contextmanager
+def _loading(model: str) -> Iterator[None]:
     try:
-        return loader.from_pretrained(model, use_safetensors=True)
-    except OSError as error:
-        raise MSTError(
-            f"The model {model} could not be downloaded from huggingface.co; "
-            "check the connection, which is needed only the first time."
-        ) from error
+        yield
+    except (ImportError, MemoryError):
+        raise
+    except Exception as error:  # a damaged file can raise anything
+        is_absent = isinstance(error, OSError) and not isinstance(
+            error.__context__, JSONDecodeError
+        )
+        if is_full_disk(error):
+            raise MSTError(
+                f"The disk is too full for {bare_name(model)}; free some space."
+            ) from error
+        if is_absent and not os.path.isdir(model):
+            raise MSTError(
+                f"The model {model} could not be downloaded from huggingface.co; "
+                "check the connection, which is needed only once."
+            ) from error
+        raise _partial(model, "a file of it is missing or damaged") from error
+
+
+def _partial(model: str, cause: str) -> MSTError:
+    if os.path.isdir(model):
+        way_out = "give its whole folder, with safetensors weights and no code of its own"
+    else:
+        way_out = "delete it from the Hugging Face cache, and try again online"
+    return MSTError(f"{bare_name(model)} could not be loaded, as {cause}; {way_out}.")
 
 
 def projected(features: Any) -> Tensor:

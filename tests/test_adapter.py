@@ -35,7 +35,7 @@ from mst_core.backbones.starter.backbone import SHIPPED as STARTER
 from mst_core.backbones.starter.latent import TRAIT_FRAMES, TRAIT_SIZES, by_trait
 from mst_core.backbones.starter.palette import TRAITS
 from mst_core.features.vision import Encoder
-from mst_core.options import picture_paths
+from mst_core.paths import find_paths
 
 
 def core(name):
@@ -148,7 +148,7 @@ def test_pictures_blend_evenly(beach):
 
 def test_several_pictures_are_named_by_lines_or_bars(tmp_path):
     (tmp_path / "a|b.png").touch()
-    names = [path.name for path in picture_paths("x.png | y.png\na|b.png", tmp_path)]
+    names = [path.name for path in find_paths("x.png | y.png\na|b.png", tmp_path)]
     assert names == ["x.png", "y.png", "a|b.png"]
 
 

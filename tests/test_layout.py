@@ -26,6 +26,7 @@ LAYERS = [
     {"features", "sampling"},
     {"audio", "midi", "weights"},
     {"options", "files"},
+    {"paths", "interrupts"},
     {"storyboard"},
     {"types"},
     {"corrections"},

@@ -1,11 +1,15 @@
 """Tables of jobs, as people save them."""
 
+import unicodedata
+
 import pytest
 
 from mst_core import MSTError
+from mst_core.data.listing import read_listing
 from mst_core.data.table import read_table, write_table
 from mst_core.jobs.plan import Job, plan_batch
 from mst_core.options import parse_option
+from mst_core.paths import find_path
 
 CLEAN = 'audio,output,style,image_weight\nsong.flac,café.wav,"jazz, piano",0.25\n'
 SAVED = {
@@ -43,7 +47,7 @@ def test_a_table_means_the_same_however_it_was_saved(how, clip_file):
         ("audio,output,Style,style\na,b,c,d", "two columns named style"),
         ("audio,style\na,b", "header row that names audio and output"),
         ("audio,output\n", "no rows"),
-        ("audio,output,style\na,b,jazz, piano", "Line 2 .* more cells"),
+        (b"PK\x03\x04" + bytes(99), "jobs.csv is a spreadsheet.*save it as CSV"),
         ('audio,output,style\na,b,"jazz\nc.wav,d.wav,rock\n', "line 2 .*quote"),
         (bytes(range(256)), "not a CSV table"),
     ],
@@ -68,6 +72,41 @@ def test_no_row_may_write_over_any_rows_input_or_output(clip_file):
     assert "also an input" in str(planned[2])
     assert "already the output of line 3" in str(planned[4])
     assert "also an input" in str(planned[5])
+
+
+def test_an_unquoted_comma_costs_only_its_own_row_whose_input_stays_safe(clip_file):
+    clip_file.with_name("other.flac").write_bytes(clip_file.read_bytes())
+    rows = ["slow, dark jazz,other.flac,a.wav", "pop,song.flac,b.wav", "pop,song.flac,other.flac"]
+    planned = plan(clip_file.parent, "\n".join(["style,audio,output", *rows]))
+    assert "more cells than the header; put quotes" in str(planned[2])
+    assert isinstance(planned[3], Job)
+    assert "also an input" in str(planned[4])
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["in\\Café.flac", "in/Café.flac", "IN/CAFÉ.FLAC", '"""in\\café.flac"""', "./in//Café.flac"],
+)
+def test_a_path_is_found_as_windows_and_macos_spell_it(typed, clip_file):
+    stored = clip_file.parent / "in" / unicodedata.normalize("NFD", "Café.flac")
+    stored.parent.mkdir()
+    clip_file.rename(stored)
+    (job,) = plan(clip_file.parent, f"audio,output,style\n{typed},out\\a.wav,jazz").values()
+    assert job.audio.samefile(stored)
+    assert job.output == clip_file.parent / "out" / "a.wav"
+    (clip_file.parent / "list.csv").write_text(f"audio,caption\n{typed},jazz", encoding="utf-8")
+    (item,) = read_listing(clip_file.parent / "list.csv", None, None)
+    assert item.audio.samefile(stored)
+
+
+def test_a_name_that_two_files_could_have_is_not_guessed(tmp_path):
+    for name in ("Song.flac", "SONG.flac"):
+        (tmp_path / name).touch()
+    if len(list(tmp_path.iterdir())) < 2:
+        pytest.skip("needs a disk that tells letter case apart")
+    assert find_path("Song.flac", tmp_path).name == "Song.flac"
+    with pytest.raises(MSTError, match=r"could be SONG\.flac or Song\.flac"):
+        find_path("song.flac", tmp_path)
 
 
 def test_whole_numbers_are_exact_or_refused():

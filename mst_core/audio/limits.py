@@ -18,10 +18,13 @@ def require_shape(name: str, channels: int, sample_rate: int, duration_s: float)
     if duration_s > MAX_SECONDS:
         raise MSTError(f"{name} is longer than the limit of {MAX_MINUTES} minutes; split it first.")
     if not 1 <= channels <= MAX_CHANNELS:
-        raise MSTError(f"{name} has {channels} channels, but 1 to {MAX_CHANNELS} are supported.")
+        raise MSTError(
+            f"{name} has {channels} channels, but 1 to {MAX_CHANNELS} are supported; mix it down to stereo."
+        )
     if not RATES_HZ[0] <= sample_rate <= RATES_HZ[1]:
         raise MSTError(
-            f"{name} has a sample rate of {sample_rate} Hz, outside {RATES_HZ[0]} to {RATES_HZ[1]}."
+            f"{name} has a sample rate of {sample_rate} Hz, outside {RATES_HZ[0]} to "
+            f"{RATES_HZ[1]}; resample it."
         )
     if channels * sample_rate * duration_s > MAX_SAMPLES:
         raise MSTError(
@@ -42,7 +45,10 @@ def require_audio(audio: Audio, name: str) -> None:
     require_shape(name, len(wave), audio.sample_rate, wave.shape[1] / max(1, audio.sample_rate))
     if audio.duration_s < MIN_SECONDS:
         raise MSTError(
-            f"{name} lasts {audio.duration_s:.3f} s, but at least {MIN_SECONDS} s is needed."
+            f"{name} lasts {audio.duration_s:.3f} s, but at least {MIN_SECONDS} s is needed; "
+            "choose a longer clip."
         )
     if not torch.stack(wave.aminmax()).isfinite().all():
-        raise MSTError(f"{name} holds samples that are not numbers (NaN or infinity).")
+        raise MSTError(
+            f"{name} holds samples that are not numbers (NaN or infinity); export it again."
+        )

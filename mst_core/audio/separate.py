@@ -11,7 +11,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from ..errors import MSTError
+from ..errors import MSTError, bare_name
 from ..types import Audio, OnStep
 from .conform import fit_length, resample
 from .limits import require_audio
@@ -89,7 +89,10 @@ def _vocal_blocks(
         margin = min(start, stride)
         block = (mix[:, start - margin : start + size + stride] - mean) / (scale + 1e-8)
         # Shifts are random, and without them a recording always separates the same way.
-        stems = apply_model(model, block[None], shifts=0, overlap=_OVERLAP, device=device)[0]
+        try:
+            stems = apply_model(model, block[None], shifts=0, overlap=_OVERLAP, device=device)[0]
+        finally:
+            model.cpu()  # it is cached, and no host could free it on a GPU
         yield stems[model.sources.index("vocals"), :, margin : margin + size] * scale, len(starts)
 
 
@@ -108,7 +111,7 @@ def _load(weights: Path) -> Any:
         model.sources.index("vocals")
     except (OSError, SafetensorError, ValueError, KeyError, TypeError, RuntimeError) as error:
         raise MSTError(
-            f"{weights} is not a Demucs safetensors file with a vocals stem, "
-            f"such as {_FILE} from huggingface.co/{DEMUCS_MODEL}."
+            f"{bare_name(weights)} is not a Demucs safetensors file with a vocals stem; "
+            f"use {_FILE} from huggingface.co/{DEMUCS_MODEL}."
         ) from error
     return model.eval()

@@ -2,13 +2,14 @@
 
 import io
 from pathlib import Path
-from typing import BinaryIO
 
 import soundfile
 
-from ..errors import MSTError
-from ..files import atomic
+from ..errors import MSTError, bare_name
+from ..files import atomic, require_suffix
+from ..interrupts import uninterrupted
 from ..types import Audio
+from . import ogg
 
 FORMATS = {
     ".wav": ("WAV", "PCM_24"),
@@ -22,20 +23,15 @@ FORMATS = {
 _BLOCK = 2**15  # libsndfile's Vorbis encoder overflows its stack on a long write
 
 
-def require_format(path: Path) -> tuple[str, str]:
-    """libsndfile's format and subtype for the suffix of `path`."""
-    if path.suffix.lower() not in FORMATS:
-        raise MSTError(f"{path} must end in one of {', '.join(FORMATS)}.")
-    return FORMATS[path.suffix.lower()]
-
-
 def require_writable(like: Audio, path: Path) -> None:
     """Refuse now, rather than after the slow work, a format that cannot hold audio like this."""
+    kind = FORMATS[require_suffix(path, FORMATS)]
     try:
-        _write(Audio(like.waveform[:, :64], like.sample_rate), io.BytesIO(), require_format(path))
+        _encoded(Audio(like.waveform[:, :64], like.sample_rate), kind)
     except soundfile.LibsndfileError as error:
         raise MSTError(
-            f"{path} cannot hold {len(like.waveform)} channel(s) at {like.sample_rate} Hz; use .flac or .wav."
+            f"{bare_name(path)} cannot hold {len(like.waveform)} channel(s) at "
+            f"{like.sample_rate} Hz; use .flac or .wav."
         ) from error
 
 
@@ -43,18 +39,36 @@ def write_audio(audio: Audio, path: str | Path, comment: str = "") -> None:
     """Write `audio` in the format that the suffix names. A failure leaves no part of a file."""
     path = Path(path)
     require_writable(audio, path)
-    encoded = io.BytesIO()
-    _write(audio, encoded, require_format(path), comment)
     with atomic(path) as scratch:
-        scratch.write_bytes(encoded.getbuffer())
+        scratch.write_bytes(_encoded(audio, FORMATS[path.suffix.lower()], comment))
 
 
-def _write(audio: Audio, file: BinaryIO, kind: tuple[str, str], comment: str = "") -> None:
-    container, subtype = kind
-    with soundfile.SoundFile(
-        file, "w", audio.sample_rate, len(audio.waveform), subtype, format=container
-    ) as out:
-        if comment:
-            out.comment = comment
+def write_stem(audio: Audio, path: Path, comment: str = "") -> None:
+    """Write a WAV file of floats, as a stem may pass full scale where its mix does not."""
+    require_suffix(path, [".wav"])
+    content = bytearray(_encoded(audio, ("WAV", "FLOAT"), comment))
+    # libsndfile notes the time in its PEAK chunk, so the same audio would never give the same file.
+    at = content.find(b"PEAK" + (8 + 8 * len(audio.waveform)).to_bytes(4, "little"))
+    if at >= 0:
+        content[at + 12 : at + 16] = bytes(4)
+    with atomic(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def _encoded(audio: Audio, kind: tuple[str, str], comment: str = "") -> bytes:
+    """libsndfile writes through Python callbacks, in which Ctrl+C would be lost with some bytes."""
+    (container, subtype), file, out = kind, io.BytesIO(), None
+    shape = audio.sample_rate, len(audio.waveform)
+    try:
+        with uninterrupted():
+            out = soundfile.SoundFile(file, "w", *shape, subtype, format=container)
+            if comment:
+                out.comment = comment
         for block in audio.waveform.split(_BLOCK, dim=1):
-            out.write(block.T.numpy())
+            with uninterrupted():
+                out.write(block.T.numpy())
+    finally:
+        with uninterrupted():
+            if out is not None:
+                out.close()
+    return ogg.repacked(file.getvalue()) if container == "OGG" else file.getvalue()

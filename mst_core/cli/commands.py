@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-from ..errors import MSTError
+from ..errors import MSTError, bare_name
+from ..interrupts import stop_if_interrupted
 from .common import option, progress
 
 if TYPE_CHECKING:
@@ -26,12 +27,13 @@ def batch(arguments: Namespace) -> None:
     team = join_team()
 
     from ..jobs.plan import plan_batch
-    from ..jobs.record import is_done
+    from ..jobs.resume import is_done
 
     planned = plan_batch(arguments.table)
     failed = []
 
     def fail(line: int, error: MSTError) -> None:
+        stop_if_interrupted()
         failed.append(line)
         tqdm.write(f"mst: line {line}: {error}", file=sys.stderr)
 
@@ -40,6 +42,7 @@ def batch(arguments: Namespace) -> None:
         if isinstance(job, MSTError):
             fail(line, job)
         elif is_done(job):
+            job.outputs.tidy()
             print(f"{job.output}: already made with these settings")
         else:
             jobs[line] = job
@@ -50,7 +53,10 @@ def batch(arguments: Namespace) -> None:
             fail(line, error)
     # The launcher ends every process when one fails, so each first waits for the others.
     if (failed := team.gather(failed)) and team.rank == 0:
-        raise MSTError(f"{len(failed)} of the {len(planned)} rows in {arguments.table} failed.")
+        raise MSTError(
+            f"{len(failed)} of the {len(planned)} rows in {bare_name(arguments.table)} failed; "
+            "mend them and run it again, and only they are made."
+        )
 
 
 def check(arguments: Namespace) -> None:
@@ -62,7 +68,7 @@ def check(arguments: Namespace) -> None:
         report = check_backbone(backbone, on_step)
     print(report)
     if report.failed:
-        raise MSTError(f"The backbone failed at: {', '.join(report.failed)}.")
+        raise MSTError(f"The backbone failed at: {', '.join(report.failed)}; see the lines above.")
 
 
 def _run(job: "Job") -> None:

@@ -10,6 +10,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from ..interrupts import stop_if_interrupted
 from ..options import OPTIONS, PICTURES, parse_option
 from ..types import OnStep
 
@@ -47,6 +48,7 @@ def progress(name: str) -> Iterator[OnStep]:
     with tqdm(desc=name, unit="step", leave=False, disable=None, delay=0.5) as bar:
 
         def on_step(done: int, total: int) -> None:
+            stop_if_interrupted()
             bar.total = total
             bar.update(done - bar.n)
 

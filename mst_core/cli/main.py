@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from ..errors import MSTError
+from ..files import is_full_disk
+from ..interrupts import remembering_interrupts
 from ..options import OPTIONS
 from . import commands, dataset, describe, evaluate, paint, score, study, train
 from .common import add_options
@@ -33,9 +35,13 @@ def _parser() -> argparse.ArgumentParser:
         return added
 
     restyle = command("restyle", "play a recording in another style")
-    restyle.add_argument("audio", metavar="IN", help="an audio or video file")
+    restyle.add_argument("audio", metavar="IN", help="an audio, video or MIDI file")
     restyle.add_argument(
-        "-o", "--output", metavar="OUT", required=True, help="its suffix picks the format"
+        "-o",
+        "--output",
+        metavar="OUT",
+        required=True,
+        help="its suffix picks the format; a video's keeps the picture of IN",
     )
     add_options(restyle, *OPTIONS)
 
@@ -61,12 +67,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a prompt may hold what the terminal cannot show
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        parsed = _parser().parse_args(arguments)
-        parsed.run(parsed)
+        with remembering_interrupts():
+            parsed = _parser().parse_args(arguments)
+            parsed.run(parsed)
     except MSTError as error:
         print(f"mst: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("mst: Stopped.", file=sys.stderr)
         return 130
+    except Exception as error:
+        if not is_full_disk(error):
+            raise
+        print("mst: The disk is full; free some space, and run it again.", file=sys.stderr)
+        return 1
     return 0

@@ -36,7 +36,7 @@ def add_parser(choices: Any) -> None:
 
 def paint(arguments: Namespace) -> None:
     from ..audio.read import read_audio
-    from ..errors import MSTError
+    from ..errors import MSTError, bare_name
     from ..painting.brief import require_settings, write_briefs
     from ..painting.listening import NoMusic
     from ..painting.writers import load_writer
@@ -56,7 +56,7 @@ def paint(arguments: Namespace) -> None:
                 audio, caption=arguments.caption, writer=writer, on_step=on_step, **settings
             )
     except NoMusic as error:
-        raise MSTError(str(error).replace("The recording", str(arguments.file), 1)) from None
+        raise MSTError(str(error).replace("The recording", bare_name(arguments.file), 1)) from None
     if arguments.json:
         records = [_record(brief, arguments.drafts) for brief in briefs]
         print(json.dumps(records if arguments.sections > 1 else records[0]))

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..errors import MSTError
+from ..errors import MSTError, bare_name
 from ..metrics.weighted import LABELS
-from ..options import picture_paths
+from ..paths import find_paths
 from ..types import Style
 from .common import add_options, option, progress
 
@@ -62,17 +62,17 @@ def score_pictures(arguments: Namespace) -> None:
                 arguments.pictures, audio, on_step=on_step, **options
             )
     except NoMusic as error:
-        raise MSTError(str(error).replace("The recording", str(arguments.audio), 1)) from None
+        raise MSTError(str(error).replace("The recording", bare_name(arguments.audio), 1)) from None
     print(json.dumps(found.as_dict()) if arguments.json else found)
 
 
 def score(arguments: Namespace) -> None:
     from ..data.pairing import pair_by_name, recordings
-    from ..files import open_input, require_output
+    from ..files import open_input, require_output, require_suffix, sweep
 
     source, result, plot = arguments.source, arguments.result, arguments.plot
     style = Style(option(arguments, "style"), image_weight=option(arguments, "image_weight"))
-    images = picture_paths(arguments.image or "")
+    images = find_paths(arguments.image or "")
     reference = recordings(arguments.reference) if arguments.reference else []
     if are_folders := source.is_dir() or result.is_dir():
         if plot:
@@ -86,9 +86,9 @@ def score(arguments: Namespace) -> None:
         for path in paths[0]:
             open_input(path).close()
     if plot:
-        require_output(plot, (source, result, *images))
-        if plot.suffix.lower() != ".png":
-            raise MSTError(f"{plot} must end in .png.")
+        weights = filter(None, (arguments.vggish, arguments.cnn14))
+        require_output(plot, (source, result, *images, *reference, *weights))
+        require_suffix(plot, [".png"])
 
     from ..features.picture import read_picture
     from ..files import atomic
@@ -110,6 +110,7 @@ def score(arguments: Namespace) -> None:
     if plot:
         from ..metrics.plot import draw_chromagrams
 
+        sweep(plot.parent, of=plot)
         with atomic(plot) as scratch:
             draw_chromagrams(comparison).save(scratch, "PNG")
     print(json.dumps(facts) if arguments.json else text)

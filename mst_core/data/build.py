@@ -18,9 +18,10 @@ from tqdm import tqdm
 from ..audio.read import read_audio
 from ..audio.separate import load_separator, separate_vocals
 from ..audio.write import write_audio
-from ..errors import MSTError
+from ..errors import MSTError, bare_name
 from ..features.language import load_language_model
-from ..files import atomic, open_input
+from ..files import atomic, hash_file, open_input, sweep
+from ..interrupts import stop_if_interrupted
 from ..types import Audio
 from ..weights import find_device
 from .dataset import INDEX, SPLITS, Triplet, read_dataset, write_dataset
@@ -32,9 +33,9 @@ from .report import DROPPED, Report, write_dropped, write_kept
 from .settings import BuildSettings
 from .sources import gather
 from .split import assign_splits
-from .survey import Clip, Survey, Unusable, blaming, digest, pictures_of, survey
+from .survey import Clip, Survey, Unusable, blaming, pictures_of, survey
 
-_OURS = re.compile(r"[0-9a-f]{16}(-[-\w]+\.flac|\.png)|\.[0-9a-f]{12}\.part")
+_OURS = re.compile(r"[0-9a-f]{16}(-[-\w]+\.flac|\.png)")
 _LEAST_BACKING = 10 ** (-30 / 20)  # of the mix's level; what is left below it is mostly artefacts
 T = TypeVar("T", bound="Item | _Song")
 
@@ -74,6 +75,8 @@ def build_dataset(
         separator = load_separator(settings.demucs, otherwise="add --keep-vocals to leave them in")
     (folder / WORK_FOLDER).mkdir(parents=True, exist_ok=True)
     with open_journal(folder / WORK_FOLDER / "journal.sqlite") as journal:
+        for inner in (folder, folder / "audio", folder / "images"):
+            sweep(inner)  # no other build can be writing, as this one holds the journal
         return _Build(folder, settings, journal, separator, earlier).run(found)
 
 
@@ -109,8 +112,8 @@ class _Build:
             reasons = Counter(drop.reason for drop in self.dropped if drop.reason != "no song")
             name, reason, detail = max(self.dropped, key=lambda drop: reasons[drop.reason])
             raise MSTError(
-                f"No item could be used, most often for {reason!r}, as with {name} "
-                f"({detail.rstrip('.')}); all are listed in {self.folder / DROPPED}."
+                f"No item could be used, most often for {reason!r}, as with {bare_name(name)} "
+                f"({detail.rstrip('.')}); see {DROPPED} in {bare_name(self.folder)}."
             )
         triplets = self._split([pair for pairs in stored for pair in pairs])
         write_kept(self.folder, triplets)
@@ -121,6 +124,7 @@ class _Build:
     def _each(self, stage: str, things: Sequence[T], step: Callable[[T], Any]) -> list[Any]:
         results = []
         for thing in tqdm(things, stage, unit="song", leave=False, disable=None):
+            stop_if_interrupted()
             try:
                 results.append(step(thing))
             except Unusable as fault:
@@ -137,7 +141,7 @@ class _Build:
             status.st_mtime_ns,
             status.st_ctime_ns,
         ]
-        return self.journal.recall(key, lambda: digest(path))
+        return self.journal.recall(key, lambda: hash_file(path)[:16])
 
     def _audio(self, item: Item) -> Audio:
         with blaming("broken audio"):
@@ -272,9 +276,9 @@ class _Build:
         return [replace(t, split=sides[group]) for t, group in zip(triplets, groups, strict=True)]
 
     def _sweep(self, triplets: Iterable[Triplet]) -> None:
-        """Remove the files of ours that the dataset no longer lists, and what a kill left behind."""
+        """Remove the files of ours that the dataset no longer lists."""
         listed = {path for triplet in triplets for path in (triplet.audio, triplet.image)}
-        for folder in (self.folder, self.folder / "audio", self.folder / "images"):
+        for folder in (self.folder / "audio", self.folder / "images"):
             for path in folder.iterdir():
                 if _OURS.fullmatch(path.name) and path not in listed:
                     path.unlink()

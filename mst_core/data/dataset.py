@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from ..errors import MSTError
+from ..errors import MSTError, bare_name
 from ..files import atomic, open_input
 
 INDEX = "dataset.json"
@@ -41,7 +41,9 @@ def read_dataset(folder: str | Path) -> list[Triplet]:
     """Every triplet in the stored order, with paths that start at `folder`."""
     index = Path(folder) / INDEX
     if not os.path.isfile(index):
-        raise MSTError(f"{folder} holds no {INDEX}; make a dataset with mst dataset build.")
+        raise MSTError(
+            f"{bare_name(folder)} holds no {INDEX}; make a dataset with mst dataset build."
+        )
     with open_input(index) as file:
         try:
             stored = json.load(file)
@@ -49,13 +51,14 @@ def read_dataset(folder: str | Path) -> list[Triplet]:
                 raise ValueError(stored["format"])
             if stored["version"] > _VERSION:
                 raise MSTError(
-                    f"{index} is a dataset of version {stored['version']}, but this release "
+                    f"{bare_name(index)} is a dataset of version {stored['version']}, but this "
+                    "release "
                     f"reads up to version {_VERSION}; upgrade music-style-transfer."
                 )
             triplets = [_triplet(record, index) for record in stored["triplets"]]
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise MSTError(
-                f"{index} is damaged or not a dataset; delete it and build again."
+                f"{bare_name(index)} is damaged or not a dataset; delete it and build again."
             ) from error
     _require_valid(triplets, index)
     return triplets
@@ -69,7 +72,10 @@ def write_dataset(folder: str | Path, triplets: Iterable[Triplet]) -> None:
     for record in records:
         for name in ("audio", "image"):
             if not Path(os.path.abspath(record[name])).is_relative_to(os.path.abspath(folder)):
-                raise MSTError(f"{record[name]} is outside the dataset {folder}; copy it there.")
+                raise MSTError(
+                    f"{bare_name(record[name])} is outside the dataset {bare_name(folder)}; "
+                    "copy it there."
+                )
             record[name] = Path(os.path.relpath(record[name], folder)).as_posix()
     stored = {"format": _FORMAT, "version": _VERSION, "triplets": records}
     with atomic(index) as scratch:
@@ -83,7 +89,10 @@ def _triplet(record: dict[str, Any], index: Path) -> Triplet:
     for name in ("audio", "image"):
         path = PureWindowsPath(values[name])  # which knows both separators, and drives
         if path.anchor or ".." in path.parts:
-            raise MSTError(f"{index} names {values[name]}, which is outside the dataset's folder.")
+            raise MSTError(
+                f"{bare_name(index)} names {values[name]}, which is outside the dataset's folder; "
+                "copy it there."
+            )
         values[name] = index.parent.joinpath(*path.parts)
     return Triplet(**values)
 
@@ -93,9 +102,12 @@ def _require_valid(triplets: list[Triplet], index: Path) -> None:
     for triplet in triplets:
         if triplet.split not in SPLITS:
             raise MSTError(
-                f"The split of {triplet.id!r} in {index} must be one of {', '.join(SPLITS)}, "
+                f"The split of {triplet.id!r} in {bare_name(index)} must be one of "
+                f"{', '.join(SPLITS)}, "
                 f"but it is {triplet.split!r}."
             )
         if triplet.id in seen:
-            raise MSTError(f"Two triplets in {index} have the id {triplet.id!r}; rename one.")
+            raise MSTError(
+                f"Two triplets in {bare_name(index)} have the id {triplet.id!r}; rename one."
+            )
         seen.add(triplet.id)

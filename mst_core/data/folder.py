@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from ..errors import MSTError
-from .item import PICTURES, SOUNDS, Drop, Item, folded, known_genre, walk
+from ..errors import MSTError, bare_name
+from ..paths import folded
+from .item import PICTURES, SOUNDS, Drop, Item, known_genre, walk
 from .table import read_text
 
 _COVERS = ("cover", "folder", "front", "album", "albumart", "artwork")
@@ -27,7 +28,9 @@ def read_folder(folder: Path, more_pictures: Path | None = None) -> Iterator[Ite
         others = (path for path in walk(more_pictures) if path.suffix.lower() in PICTURES)
         pictures = list({os.path.abspath(path): path for path in (*others, *pictures)}.values())
     if not songs:
-        raise MSTError(f"{folder} holds no audio or video files.")
+        raise MSTError(
+            f"{bare_name(folder)} holds no audio or video files; name a folder of songs."
+        )
     if tables:
         logging.getLogger(__name__).warning(
             "The table %s is not read; to use it, name it in place of its folder.", tables[0]

@@ -3,23 +3,28 @@
 import logging
 import os
 import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import MSTError
+from ..errors import MSTError, bare_name
 from ..features.genres import GENRES
 
 WORK_FOLDER = ".mst-build"  # marks a folder as one that we built
 MAX_ITEMS, _MAX_FILES = 100_000, 1_000_000
-VIDEOS = {".mp4", ".m4v", ".mkv", ".webm", ".mov", ".avi", ".mpg", ".mpeg", ".wmv", ".3gp"}
+VIDEOS = {
+    ".mp4", ".m4v", ".mkv", ".webm", ".mov", ".avi", ".mpg", ".mpeg", ".wmv", ".3gp", ".mts",
+    ".m2ts", ".ogv", ".flv",
+}  # fmt: skip
 SOUNDS = VIDEOS | {
     ".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".aif", ".aiff", ".aifc",
     ".wma", ".caf", ".ape", ".wv", ".mka", ".au",
 }  # fmt: skip
-PICTURES = {".png", ".jpg", ".jpeg", ".jfif", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".avif", ".heic"}  # fmt: skip
+PICTURES = {
+    ".png", ".jpg", ".jpeg", ".jfif", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".avif", ".heic",
+    ".heif",
+}  # fmt: skip
 _OTHER_NAMES = {
     "electronic": ("electronica", "edm"),
     "folk": ("folk acoustic",),
@@ -74,11 +79,6 @@ def known_genre(name: str) -> str:
     return next((g for g in GENRES if wanted in map(letters, (g, *_OTHER_NAMES.get(g, ())))), "")
 
 
-def folded(name: str) -> str:
-    """Equal for names that differ in letter case, or in how macOS and others spell accents."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
 def walk(folder: Path) -> Iterator[Path]:
     """The files under `folder`, in a fixed order, but for hidden ones and built datasets."""
     seen, count = set(), 0
@@ -90,7 +90,9 @@ def walk(folder: Path) -> Iterator[Path]:
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         count += len(files)
         if count > _MAX_FILES:
-            raise TooManyFiles(f"{folder} holds over {_MAX_FILES:,} files; name a smaller folder.")
+            raise TooManyFiles(
+                f"{bare_name(folder)} holds over {_MAX_FILES:,} files; name a smaller folder."
+            )
         yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))
 
 

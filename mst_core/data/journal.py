@@ -8,7 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from ..errors import MSTError
+from ..errors import MSTError, bare_name
 
 _VERSION = 1  # part of every key, so that results of an older method are worked out again
 
@@ -40,5 +40,9 @@ def open_journal(path: Path) -> Iterator[Journal]:
             yield Journal(database)
     except sqlite3.Error as error:
         if "locked" in str(error):
-            raise MSTError(f"Another build is using {path.parents[1]}; wait for it.") from error
-        raise MSTError(f"{path} cannot be used ({error}); free some space or delete it.") from error
+            raise MSTError(
+                f"Another build is using {bare_name(path.parents[1])}; wait for it."
+            ) from error
+        raise MSTError(
+            f"{bare_name(path)} cannot be used ({error}); free some space or delete it."
+        ) from error

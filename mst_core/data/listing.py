@@ -8,10 +8,11 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
-from ..errors import MSTError
+from ..errors import MSTError, bare_name
+from ..paths import find_path, folded
 from ..storyboard import parse_time
-from .item import PICTURES, SOUNDS, VIDEOS, Drop, Item, TooManyFiles, folded, known_genre, walk
-from .table import read_table, read_text
+from .item import PICTURES, SOUNDS, VIDEOS, Drop, Item, TooManyFiles, known_genre, walk
+from .table import Row, read_rows, read_text
 
 MELBENCH_TABLE = re.compile(r"modified_(.+)_csv_file\.csv", re.IGNORECASE)
 _VIDEO_COLUMNS = {"ytid": "MusicCaps", "youtube_video_id": "MeLBench"}
@@ -41,10 +42,9 @@ class Shelf:
 
         A path from another machine is matched by its end, but never to another album's track.
         """
-        path = Path(os.path.expanduser(typed.replace("\\", "/")))
         for folder in (*within, *self.folders):
-            if os.path.isfile(folder / path):
-                return folder / path
+            if os.path.isfile(path := find_path(typed, folder)):
+                return path
         *parents, name = [folded(part) for part in PureWindowsPath(typed).parts] or [""]
         found = {
             file
@@ -52,7 +52,7 @@ class Shelf:
             if all(a == b for a, b in zip(reversed(parents), reversed(held), strict=False))
         }
         if len(found) > 1:
-            one, other, *_ = sorted(found)
+            one, other, *_ = (Path(*file.parts[-2:]) for file in sorted(found))
             raise MSTError(f"{typed} could be {one} or {other}; give its whole path.")
         return next(iter(found), None)
 
@@ -95,11 +95,14 @@ def read_listing(table: Path, clips: Path | None, pictures: Path | None) -> Iter
     # MeLBench has a table and a folder of pictures for each genre.
     melbench = MELBENCH_TABLE.fullmatch(table.name)
     homes = [f / melbench[1] / "images" for f in images.folders] if melbench else [table.parent]
-    for line, row in rows.items():
+    for line, whole in rows.items():
+        row = whole.cells
         column = next((column for column in _VIDEO_COLUMNS if column in row), "")
         video, name = _video_id(row.get(column, "")), f"{table} line {line}"
         reason = "bad row"
         try:
+            if whole.fault:
+                raise MSTError(f"It {whole.fault}")
             start_s, end_s = _seconds(row, "start") or 0.0, _seconds(row, "end")
             if end_s is not None and end_s <= start_s:
                 raise MSTError(f"Its end, {end_s:g} s, is not after its start, {start_s:g} s.")
@@ -108,14 +111,16 @@ def read_listing(table: Path, clips: Path | None, pictures: Path | None) -> Iter
             reason = "missing file"
             image = next(iter(images.of_video(video)), None) if video else None
             if "image" in row and not (image := images.find(row["image"], *homes)):
-                raise MSTError(f"{row['image']} is not in {images.folders[0]}; see --pictures.")
+                raise MSTError(
+                    f"{row['image']} is not in {bare_name(images.folders[0])}; see --pictures."
+                )
             if "audio" in row:
                 audio = sounds.find(row["audio"], table.parent)
             else:
                 audio = _download(sounds.of_video(video), video, start_s, needs_frame=not image)
             if audio is None:
                 wanted = row.get("audio", f"A file with {video} in its name")
-                raise MSTError(f"{wanted} is not in {sounds.folders[0]}; see --clips.")
+                raise MSTError(f"{wanted} is not in {bare_name(sounds.folders[0])}; see --clips.")
         except TooManyFiles:
             raise
         except MSTError as error:
@@ -129,21 +134,23 @@ def read_listing(table: Path, clips: Path | None, pictures: Path | None) -> Iter
         )
 
 
-def _rows(table: Path) -> dict[int, dict[str, str]]:
+def _rows(table: Path) -> dict[int, Row]:
     if table.suffix.lower() in (".json", ".jsonl"):
         rows = _json_lines(table)
     else:
         optional = ("image", "caption", "genre", "start", "end", "group", *_UNUSED)
-        rows = read_table(table, [("audio", *_VIDEO_COLUMNS)], optional, _ALIASES)
-    columns = {column for row in rows.values() for column in row}
+        rows = read_rows(table, [("audio", *_VIDEO_COLUMNS)], optional, _ALIASES)
+    columns = {column for row in rows.values() for column in row.cells}
     for column in sorted(columns):
         for edge in {"start", "end"} - columns:
             if edge in re.split(r"[\W_]+", column):  # passing it over would take the wrong music
-                raise MSTError(f"{table} has a column {column!r}; name it {edge}, in seconds.")
+                raise MSTError(
+                    f"{bare_name(table)} has a column {column!r}; name it {edge}, in seconds."
+                )
     return rows
 
 
-def _json_lines(table: Path) -> dict[int, dict[str, str]]:
+def _json_lines(table: Path) -> dict[int, Row]:
     """One object a line, which is what the code of MeLBench's authors trains on."""
     names = {other: name for name, others in _ALIASES.items() for other in others}
     rows = {}
@@ -152,14 +159,14 @@ def _json_lines(table: Path) -> dict[int, dict[str, str]]:
             cells = json.loads(text.strip() or "{}").items()
         except (ValueError, AttributeError, RecursionError) as error:
             raise MSTError(
-                f"Line {line} of {table} is not a JSON object; write one a line."
+                f"Line {line} of {bare_name(table)} is not a JSON object; write one a line."
             ) from error
         if row := {
             names.get(k.lower(), k.lower()): str(v) for k, v in cells if v not in (None, "")
         }:
-            rows[line] = row
+            rows[line] = Row(row, ())
     if not rows:
-        raise MSTError(f"{table} has no rows.")
+        raise MSTError(f"{bare_name(table)} has no rows; add some.")
     return rows
 
 

@@ -1,10 +1,10 @@
 """Finding each result's source, in two folders of recordings."""
 
-import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
-from ..errors import MSTError
+from ..errors import MSTError, bare_name
+from ..paths import folded
 from .item import SOUNDS, walk
 
 _SEPARATORS = "._- "
@@ -13,9 +13,10 @@ _SEPARATORS = "._- "
 def recordings(folder: Path) -> list[Path]:
     """Those in `folder` and the folders under it. There is at least one."""
     if not folder.is_dir():
-        raise MSTError(f"{folder} {'is not a folder' if folder.exists() else 'does not exist'}.")
+        fault = "is not a folder" if folder.exists() else "does not exist"
+        raise MSTError(f"{bare_name(folder)} {fault}; name a folder of recordings.")
     if not (found := [path for path in walk(folder) if path.suffix.lower() in SOUNDS]):
-        raise MSTError(f"{folder} holds no recordings.")
+        raise MSTError(f"{bare_name(folder)} holds no recordings; name a folder of them.")
     return found
 
 
@@ -26,7 +27,9 @@ def pair_by_name(sources: Path, results: Path) -> tuple[list[tuple[Path, Path]],
     unless they have one of their own. Letter case does not count.
     """
     if sources.is_file() or results.is_file():
-        raise MSTError(f"{sources} and {results} must be two files or two folders.")
+        raise MSTError(
+            f"{bare_name(sources)} and {bare_name(results)} must be two files or two folders."
+        )
     originals, restyled = _without(sources, results), _without(results, sources)
     named = defaultdict(list)
     for path in originals:
@@ -38,9 +41,15 @@ def pair_by_name(sources: Path, results: Path) -> tuple[list[tuple[Path, Path]],
         found = next((named[start] for start in (name, *starts) if start in named), [])
         found = [path for path in found if path.name == result.name] or found
         if not found:
-            raise MSTError(f"{result} has no source in {sources}; give the two the same name.")
+            raise MSTError(
+                f"{bare_name(result)} has no source in {bare_name(sources)}; "
+                "give the two the same name."
+            )
         if len(found) > 1:
-            raise MSTError(f"{result} could come from {found[0]} or {found[1]}; rename one.")
+            raise MSTError(
+                f"{bare_name(result)} could come from {found[0].name} or {found[1].name}; "
+                "rename one."
+            )
         pairs.append((found[0], result))
     used = {source for source, _ in pairs}
     return pairs, [path for path in originals if path not in used]
@@ -56,4 +65,4 @@ def _without(folder: Path, other: Path) -> list[Path]:
 
 def _name(path: Path, folder: Path) -> str:
     name = path.relative_to(folder).with_suffix("").as_posix()
-    return unicodedata.normalize("NFC", name).casefold()
+    return folded(name)

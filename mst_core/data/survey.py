@@ -10,11 +10,11 @@ from typing import TypedDict
 
 from PIL import Image
 
-from ..errors import MSTError
+from ..audio.video import frame_at, is_video
+from ..errors import MSTError, bare_name
 from ..features.picture import open_picture
-from ..files import open_input
 from ..types import Audio
-from .embedded import cover_art, frame_at, genre_tag, is_video
+from .embedded import cover_art, genre_tag
 from .item import Item
 from .likeness import fingerprint, thumbnail
 
@@ -52,14 +52,6 @@ def blaming(reason: str) -> Iterator[None]:
         yield
     except MSTError as error:
         raise Unusable(reason, str(error)) from error
-
-
-def digest(path: Path) -> str:
-    hashed = sha256()
-    with open_input(path) as file:
-        while block := file.read(2**20):
-            hashed.update(block)
-    return hashed.hexdigest()[:16]
 
 
 def survey(item: Item, audio: Audio, clip_s: float, most: int) -> Survey:
@@ -122,7 +114,9 @@ def _cover(item: Item) -> Image.Image | None:
             try:
                 return open_picture(Path(folder, "cover"))
             except MSTError as error:
-                raise MSTError(f"The cover art in {item.audio} cannot be read.") from error
+                raise MSTError(
+                    f"The cover art in {bare_name(item.audio)} cannot be read; replace it."
+                ) from error
     return open_picture(item.cover) if item.cover else None
 
 
@@ -136,5 +130,5 @@ def _span(item: Item, audio: Audio) -> tuple[float, float]:
     wanted = f"from {item.start_s:g} s" + (f" to {item.end_s:g} s" if item.end_s else "")
     raise Unusable(
         "wrong length",
-        f"{item.audio} lasts {audio.duration_s:.1f} s, so it neither holds nor is the part {wanted}.",
+        f"{bare_name(item.audio)} lasts {audio.duration_s:.1f} s, so it neither holds nor is the part {wanted}.",
     )

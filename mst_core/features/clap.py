@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from ..audio.conform import mono
 from ..types import Audio
-from ..weights import pretrained, projected
+from ..weights import pretrained, pretrained_part, pretrained_tokenizer, projected
 from .places import places
 
 CLAP_MODEL = "laion/clap-htsat-fused"
@@ -19,10 +19,16 @@ _RATE_HZ, _WINDOW_S, _MAX_WINDOWS = 48_000, 10, 12
 
 
 @cache
-def _clap() -> tuple[Any, Any]:
-    from transformers import ClapModel, ClapProcessor
+def _clap() -> tuple[Any, Any, Any]:
+    """The model, its tokenizer and its feature extractor.
 
-    return pretrained(ClapProcessor, CLAP_MODEL), pretrained(ClapModel, CLAP_MODEL)
+    ClapProcessor would hold the last two, but Transformers 4.57 renamed its audio argument.
+    """
+    from transformers import ClapFeatureExtractor, ClapModel
+
+    model = pretrained(ClapModel, CLAP_MODEL)
+    tokenizer = pretrained_tokenizer(CLAP_MODEL, model)
+    return model, tokenizer, pretrained_part(ClapFeatureExtractor, CLAP_MODEL)
 
 
 def embed_audio(audio: Audio) -> Tensor:
@@ -43,14 +49,14 @@ def embed_places(audio: Audio, most: int) -> Tensor:
 @torch.no_grad()
 def embed_texts(texts: Sequence[str]) -> Tensor:
     """(texts, 512) of unit length."""
-    processor, model = _clap()
-    inputs = processor.tokenizer(list(texts), return_tensors="pt", padding=True, truncation=True)
+    model, tokenizer, _ = _clap()
+    inputs = tokenizer(list(texts), return_tensors="pt", padding=True, truncation=True)
     return projected(model.get_text_features(**inputs))
 
 
 def logit_scale() -> Tensor:
     """What CLAP multiplies its cosines by, before a softmax over texts."""
-    return _clap()[1].logit_scale_a.detach().exp()
+    return _clap()[0].logit_scale_a.detach().exp()
 
 
 def _levelled(audio: Audio) -> Tensor:
@@ -60,8 +66,8 @@ def _levelled(audio: Audio) -> Tensor:
 
 @torch.no_grad()
 def _embed(window: Tensor) -> Tensor:
-    processor, model = _clap()
-    inputs = processor(audio=[window.numpy()], sampling_rate=_RATE_HZ, return_tensors="pt")
-    # The processor marks one clip of every batch as long, which changes its embedding.
+    model, _, extractor = _clap()
+    inputs = extractor([window.numpy()], sampling_rate=_RATE_HZ, return_tensors="pt")
+    # The extractor marks one clip of every batch as long, which changes its embedding.
     inputs["is_longer"][:] = False
     return projected(model.get_audio_features(**inputs))[0]

@@ -128,21 +128,13 @@ def read_local_model(model: str, device: str | None = None) -> LocalModel:
     """A copy of the caller's own, which may be changed."""
     import transformers
 
-    from ..weights import find_device
+    from ..weights import find_device, pretrained, pretrained_part, pretrained_tokenizer
 
     place = find_device(device)
-    try:
-        config = transformers.AutoConfig.from_pretrained(model, trust_remote_code=False)
-        kind = "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
-        tokenizer = transformers.AutoTokenizer.from_pretrained(model, trust_remote_code=False)
-        network = getattr(transformers, kind).from_pretrained(
-            model, use_safetensors=True, trust_remote_code=False
-        )
-    except (OSError, ValueError) as error:
-        raise MSTError(
-            f"The language model {model} could not be loaded; it must be a folder or a name on "
-            "huggingface.co, with safetensors weights and no code of its own."
-        ) from error
+    config = pretrained_part(transformers.AutoConfig, model, trust_remote_code=False)
+    kind = "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
+    network = pretrained(getattr(transformers, kind), model, trust_remote_code=False)
+    tokenizer = pretrained_tokenizer(model, network)
     name = os.path.basename(os.path.abspath(model)) if os.path.isdir(model) else model
     return LocalModel(
         name, tokenizer, (network.float() if place.type == "cpu" else network).to(place)

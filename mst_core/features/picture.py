@@ -8,12 +8,15 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image, ImageCms, ImageOps
+from pillow_heif import register_heif_opener
 
-from ..errors import MSTError, require_choice
+from ..errors import MSTError, bare_name, require_choice
 from ..files import open_input
 from ..types import PICTURE_ENCODERS, PictureReading
 from .scenes import SCENES
 from .vision import Encoder, Look, pixels, scenes_by_clip, scenes_by_vit
+
+register_heif_opener()  # HEIC, as phones save their photos
 
 MAX_PICTURES = 64
 _SIDE = 512
@@ -38,9 +41,13 @@ def open_picture(path: str | Path | Image.Image, side: int = _SIDE) -> Image.Ima
             picture.draft("RGB", (side, side))
             return _in_rgb(ImageOps.exif_transpose(picture), side)
         except Image.DecompressionBombError as error:
-            raise MSTError(f"{path} has too many pixels; scale it down first.") from error
-        except (OSError, SyntaxError, ValueError) as error:
-            raise MSTError(f"{path} is not a picture that can be read; try PNG or JPEG.") from error
+            raise MSTError(
+                f"{bare_name(path)} has too many pixels; scale it down first."
+            ) from error
+        except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
+            raise MSTError(
+                f"{bare_name(path)} is not a picture that can be read; try PNG or JPEG."
+            ) from error
 
 
 def is_picture(path: Path) -> bool:
@@ -67,7 +74,9 @@ def read_picture(
     require_choice("encoder", encoder, PICTURE_ENCODERS)
     given = [pictures] if isinstance(pictures, str | Path | Image.Image) else pictures
     if not 0 < len(given) <= MAX_PICTURES:
-        raise MSTError(f"From 1 to {MAX_PICTURES} pictures blend, but {len(given)} were given.")
+        raise MSTError(
+            f"From 1 to {MAX_PICTURES} pictures blend, but {len(given)} were given; choose that many."
+        )
     opened = [open_picture(picture) for picture in given]
     look, readers = Look(opened, clip), {"vit": scenes_by_vit, "clip": scenes_by_clip}
     look.read_by = "vit" if clip else encoder

@@ -1,8 +1,10 @@
 """Pictures, video frames and words, each with its time, read as a `Storyboard`."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
+from ..audio.video import frame_at, frame_times_s
 from ..errors import MSTError
 from ..storyboard import MAX_STYLES, Storyboard, require_count, require_times
 from ..types import Style
@@ -47,6 +49,21 @@ def read_storyboard(
     return Storyboard(styles, times_s and [times_s[first] for first in starts])
 
 
+def read_video_storyboard(
+    video: Path, words: str, duration_s: float, *, encoder: str, image_weight: float
+) -> Storyboard:
+    """`read_storyboard` on the frames of a video file's first `duration_s`, all under `words`."""
+    times_s = frame_times_s(video)
+    times_s = [time_s for time_s in times_s if time_s < duration_s] or times_s[:1]
+    return read_storyboard(
+        [words] * len(times_s),
+        lambda frames: [frame_at(video, times_s[frame]) for frame in frames],
+        times_s,
+        encoder=encoder,
+        image_weight=image_weight,
+    )
+
+
 def words_for_shots(text: str, pictures: int | None) -> list[str]:
     """A line of `text` for each of `pictures`; one line, or none, serves them all."""
     lines = [line.strip() for line in text.splitlines()]
@@ -56,5 +73,8 @@ def words_for_shots(text: str, pictures: int | None) -> list[str]:
     if len(lines) <= 1:
         return (filled or [""]) * pictures
     if any(lines[pictures:]):
-        raise MSTError(f"There are {len(filled)} lines of styles, but only {pictures} pictures.")
+        raise MSTError(
+            f"There are {len(filled)} lines of styles, but only {pictures} pictures; "
+            "give a line for each picture, or one for all."
+        )
     return (lines + [""] * pictures)[:pictures]

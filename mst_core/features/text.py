@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..weights import pretrained
+from ..weights import pretrained, pretrained_tokenizer
 
 TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 TEXT_WIDTH = 384
@@ -16,9 +16,10 @@ _MAX_TOKENS = 256  # what the model was trained to read
 
 @cache
 def _encoder(device: str) -> tuple[Any, Any]:
-    from transformers import AutoTokenizer, BertModel
+    from transformers import BertModel
 
-    return pretrained(AutoTokenizer, TEXT_MODEL), pretrained(BertModel, TEXT_MODEL).to(device)
+    model = pretrained(BertModel, TEXT_MODEL)
+    return pretrained_tokenizer(TEXT_MODEL, model), model.to(device)
 
 
 @torch.no_grad()

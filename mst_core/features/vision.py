@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from ..weights import pretrained, projected
+from ..weights import pretrained, pretrained_tokenizer, projected
 from .scenes import SCENES
 from .text import embed_sentences
 
@@ -60,9 +60,10 @@ def _vit() -> Any:
 
 @cache
 def _clip() -> tuple[Any, Any]:
-    from transformers import AutoTokenizer, CLIPModel
+    from transformers import CLIPModel
 
-    return pretrained(AutoTokenizer, CLIP_MODEL), pretrained(CLIPModel, CLIP_MODEL)
+    model = pretrained(CLIPModel, CLIP_MODEL)
+    return pretrained_tokenizer(CLIP_MODEL, model), model
 
 
 def pixels(picture: Image.Image) -> Tensor:

@@ -1,22 +1,33 @@
-"""The settings that saved audio carries in its comment tag, by which a batch also resumes."""
+"""What a saved file says about itself in its comment tag: its settings, its place and its seal."""
 
 import hashlib
 import json
+import mmap
+import os
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ..audio import ogg
 from ..audio.read import read_comment
 from ..errors import MSTError
-from .plan import Job
+from ..files import hash_file
+from ..paths import folded
 
 _KIND, _VERSION = "music-style-transfer", 1
 _LONGEST = 300  # characters of one value; a WAV's tag holds little
-_PACKAGE = Path(__file__).parents[1]
+_LEFT_OUT = ("output", "report", "midi", "stems", "device")
+_DIGITS = 20
+_SEAL = b'"seal": "'
 
 
-def record(job: Job, **outcome: Any) -> str:
-    """JSON. Files are given by name alone, as their folders may say who made them."""
+def record(job: str, settings: Mapping[str, Any], place: str = "") -> str:
+    """JSON. Files are given by name alone, as their folders may say who made them.
+
+    `job` is the run's fingerprint. A file that the user did not name carries its `place`; the main
+    output has none, and has room for `seal` instead.
+    """
 
     def shown(value: Any) -> Any:
         if isinstance(value, tuple):
@@ -24,13 +35,13 @@ def record(job: Job, **outcome: Any) -> str:
         value = value.name if isinstance(value, Path) else value
         return value[:_LONGEST] if isinstance(value, str) else value
 
-    settings = {**job.options, "takes": 1, **outcome}
     return json.dumps(
-        {"made_by": _KIND, "version": _VERSION, "job": fingerprint(job)}
+        {"made_by": _KIND, "version": _VERSION, "job": job}
+        | ({"place": place} if place else {"seal": "0" * _DIGITS})
         | {
             name: shown(value)
             for name, value in settings.items()
-            if value not in (None, "", ()) and name not in ("output", "report", "device")
+            if value not in (None, "", ()) and name not in _LEFT_OUT
         },
         ensure_ascii=True,
     )
@@ -45,33 +56,55 @@ def read_record(path: str | Path) -> dict[str, Any] | None:
     return None
 
 
-def is_done(job: Job) -> bool:
-    """Whether all of its outputs are there, from these very settings, inputs and models."""
+def recorded_job(path: Path) -> str | None:
+    """The fingerprint of the run that made a file; None for any other file, or for no file."""
     with suppress(MSTError):
-        found = read_record(job.output) or {}
-        return found.get("job") == fingerprint(job) and all(p.is_file() for p in job.outputs)
+        return (read_record(path) or {}).get("job")
+    return None
+
+
+def place_mark(path: Path, owner: str) -> str:
+    """Says that a file was written under this name for `owner`, so a renamed copy is the user's."""
+    return hashlib.sha256(os.fsencode(folded(f"{owner}/{path.name}"))).hexdigest()[:_DIGITS]
+
+
+def has_place(path: Path, mark: str) -> bool:
+    """Whether a file of any format carries `mark`, even if it has been cut too short to open."""
+    return _find(path, mark.encode()) >= 0
+
+
+def has_seal(path: Path) -> bool:
+    return _find(path, _SEAL) >= 0
+
+
+def seal(main: Path, others: Iterable[Path]) -> None:
+    """Put a checksum into the tag of `main`, of all that follows it there and of the `others`."""
+    at = _find(main, _SEAL + b"0" * _DIGITS) + len(_SEAL)
+    if at < len(_SEAL):
+        raise ValueError(f"{main.name} has no room for a seal.")
+    with main.open("r+b") as file:
+        file.seek(at)
+        file.write(_checksum(main, at, others))
+        if file.seek(0) == 0 and file.read(4) == ogg.MAGIC:
+            ogg.mend_checksum(file, at)
+
+
+def is_sealed(main: Path, others: Iterable[Path]) -> bool:
+    """Whether `main` and the `others` are just the files that were sealed, and unchanged."""
+    at = _find(main, _SEAL) + len(_SEAL)
+    with suppress(MSTError):
+        return at >= len(_SEAL) and _find(main, _checksum(main, at, others)) == at
     return False
 
 
-def fingerprint(job: Job) -> str:
-    options = {
-        name: value for name, value in job.options.items() if not isinstance(value, Path | tuple)
-    }
-    weights = job.options["weights"]
-    parts = [
-        sorted(options.items()),
-        [len(job.options["image"]), *(_stamp(path) for path in job.inputs)],
-        [name for name, value in job.options.items() if isinstance(value, Path)],
-        _stamps(_PACKAGE, ("*.py", "*.safetensors")),
-        weights and [_stamp(weights), _stamps(weights, ("*.*",))],
-    ]
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
+def _checksum(main: Path, at: int, others: Iterable[Path]) -> bytes:
+    hashes = [hash_file(main, at + _DIGITS), *sorted(map(hash_file, others))]
+    return hashlib.sha256(" ".join(hashes).encode()).hexdigest()[:_DIGITS].encode()
 
 
-def _stamp(path: Path) -> object:
-    status = path.stat() if path.exists() else None
-    return status and (path.name, status.st_size, status.st_mtime_ns)
-
-
-def _stamps(folder: Path, patterns: tuple[str, ...]) -> list[object]:
-    return [_stamp(path) for pattern in patterns for path in sorted(folder.rglob(pattern))]
+def _find(path: Path, text: bytes) -> int:
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as view:
+            return view.find(text)
+    except (OSError, ValueError):  # an empty file cannot be mapped
+        return -1

@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from ..errors import MSTError
+from ..errors import MSTError, bare_name
 from ..features.language import LocalModel, is_hub_name, read_local_model
 from ..weights import damaged, load_weights, read_metadata, save_weights
 from .request import BALANCED, TAKES, Drafts, Request
@@ -57,7 +57,9 @@ def load_painter(path: Path, llm: str | None = None, device: str | None = None) 
     found = _metadata(path)
     base = found.get("base", "")
     if not llm and not is_hub_name(base):
-        raise MSTError(f"{path} was trained on a model in a folder, {base!r}; name it as llm.")
+        raise MSTError(
+            f"{bare_name(path)} was trained on a model in a folder, {base!r}; name it as llm."
+        )
     return _load(path, os.stat(path).st_mtime_ns, llm or base, base, device)
 
 
@@ -80,5 +82,7 @@ def _load(path: Path, _changed: int, llm: str, base: str, device: str | None) ->
             change = factors[f"{layer}.up"] @ factors[f"{layer}.down"]
             weight += change.to(weight)
     except (AttributeError, KeyError, RuntimeError) as error:
-        raise MSTError(f"{path} does not fit {model.name}; it was trained on {base}.") from error
+        raise MSTError(
+            f"{bare_name(path)} does not fit {model.name}; it was trained on {base}."
+        ) from error
     return Painter(f"{path.name} on {model.name}", model)

@@ -3,8 +3,9 @@
 import json
 import math
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from ..errors import MSTError
-from ..files import atomic
+from ..errors import MSTError, bare_name
+from ..files import atomic, require_outputs, resolved, sweep
+from ..interrupts import stop_if_interrupted
 from .team import Team
 
 Losses = dict[str, Tensor]
@@ -64,6 +66,8 @@ def fit(
     state = _resumed(run, model, optimizer)
     step, spent_s, history = state.get("step", 0), state.get("spent_s", 0), state.get("history", {})
     is_first = run.team.rank == 0
+    if is_first:
+        sweep(run.checkpoint.parent, of=run.checkpoint)
 
     def progress() -> float:
         return max(step / run.steps, spent_s / 60 / run.minutes)
@@ -89,6 +93,7 @@ def fit(
             optimizer.param_groups[0]["lr"] = rate
             optimizer.zero_grad()
             try:
+                stop_if_interrupted()
                 terms = next(batches)
             except BaseException:
                 save()
@@ -118,10 +123,25 @@ def _resumed(run: Run, model: nn.Module, optimizer: torch.optim.Optimizer) -> Ma
             model.load_state_dict(state.pop("model"))
             optimizer.load_state_dict(state.pop("optimizer"))
         except Exception as error:  # a damaged pickle can raise anything
-            raise MSTError(f"{run.checkpoint} is damaged; delete it to start again.") from error
+            raise MSTError(
+                f"{bare_name(run.checkpoint)} is damaged; delete it to start again."
+            ) from error
     if len(set(run.team.gather([state.get("step", 0)]))) > 1:
-        raise MSTError(f"Not every machine sees {run.checkpoint}; put it in a shared folder.")
+        raise MSTError(
+            f"Not every machine sees {bare_name(run.checkpoint)}; put it in a shared folder."
+        )
     return state
+
+
+def require_run_folder(record: Path, files: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
+    """Refuse to replace `files`, or the `record` beside them, unless a run of ours made them."""
+    try:
+        is_ours = {"version", "seed", "learning_rate", "rows"} <= json.loads(
+            resolved(record).read_text()
+        ).keys()
+    except (OSError, ValueError, AttributeError):
+        is_ours = False
+    require_outputs([], inputs, unnamed=[*files, record], is_ours=lambda _: is_ours)
 
 
 def require_same_run(
@@ -133,17 +153,19 @@ def require_same_run(
     try:
         before = dict(json.loads(stored.read_text()))
     except (OSError, ValueError, TypeError) as error:
-        raise MSTError(f"{stored} is damaged; train into another folder.") from error
+        raise MSTError(f"{bare_name(stored)} is damaged; train into another folder.") from error
     for name, value in record.items():
         if name not in free and before.get(name) != value:
             raise MSTError(
-                f"{checkpoint.parent} holds a run with another {name}; train into another folder, "
+                f"{bare_name(checkpoint.parent)} holds a run with another {name}; "
+                "train into another folder, "
                 f"or delete its {checkpoint.name} to start again."
             )
 
 
 def accelerated(model: Callable, device: torch.device) -> Callable:
-    """`model` compiled and in bfloat16 on CUDA; as it is elsewhere."""
+    """`model` in bfloat16 on CUDA, and compiled if there is Triton, which Windows lacks."""
     if device.type != "cuda":
         return model
-    return torch.autocast("cuda", torch.bfloat16)(torch.compile(model, dynamic=False))
+    compiled = torch.compile(model, dynamic=False) if find_spec("triton") else model
+    return torch.autocast("cuda", torch.bfloat16)(compiled)

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,14 +16,15 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
 from torch import Tensor
 
-from ...errors import MSTError, require_choice, require_range
+from ...errors import MSTError, bare_name, require_choice, require_range
 from ...files import open_input
 from ...types import OnStep
-from ...weights import find_device
+from ...weights import find_device, pretrained, pretrained_tokenizer
 from .axes import PRECISIONS
 
 Pipeline = Any  # a StableDiffusionXLPipeline from `load_pipeline`
 _MOST_PIXELS_A_SIDE = 4096
+_NETWORKS = ("unet", "vae", "text_encoder", "text_encoder_2")
 
 
 def require_extra() -> None:
@@ -53,13 +55,19 @@ def load_pipeline(
     except (MSTError, ImportError):
         raise
     except Exception as error:  # Diffusers, Transformers and the hub each raise their own
-        cause = " ".join(str(error).split())[:200]
+        cause = " ".join(str(error).split())[:80]
         raise MSTError(
-            f"{model} could not be loaded ({cause}); give a whole SDXL folder or checkpoint in "
+            f"{bare_name(model)} could not be loaded ({cause}); "
+            "give a whole SDXL folder or checkpoint in "
             "safetensors, or its name on huggingface.co."
         ) from error
+    # Of a checkpoint in one file, Diffusers leaves the weights that it lacks without any storage.
+    if any(weight.is_meta for part in _NETWORKS for weight in getattr(pipeline, part).parameters()):
+        raise _not_sdxl(model)
     if pipeline.unet.config.in_channels != pipeline.vae.config.latent_channels:
-        raise MSTError(f"{model} is an inpainting model; use one that paints from text alone.")
+        raise MSTError(
+            f"{bare_name(model)} is an inpainting model; use one that paints from text alone."
+        )
     pipeline.set_progress_bar_config(disable=True)
     for name, part in pipeline.components.items():
         if isinstance(part, torch.nn.Module):
@@ -73,15 +81,25 @@ def _from_folder(model: str | Path, dtype: torch.dtype) -> Pipeline:
     from diffusers import StableDiffusionXLPipeline
 
     index = StableDiffusionXLPipeline.load_config(str(model))
-    if not all(index.get(part, [None])[0] for part in ("unet", "text_encoder", "text_encoder_2")):
+    if not all(index.get(part, [None])[0] for part in _NETWORKS):
         raise _not_sdxl(model)
-    halves = any(Path(model).glob("unet/*.fp16.safetensors"))
+    variant = "fp16" if any(Path(model).glob("unet/*.fp16.safetensors")) else None
+    # Loaded one by one, as the pipeline would fill what a part lacks with random numbers.
+    parts = {}
+    for part in _NETWORKS:
+        library, kind = index[part]
+        if library not in ("diffusers", "transformers"):
+            raise _not_sdxl(model)
+        options: dict[str, Any] = {"subfolder": part}
+        if any(Path(model).glob(f"{part}/*.fp16.safetensors")):
+            options["variant"] = variant
+        if library == "diffusers":
+            options["torch_dtype"] = torch.float32 if part == "vae" else dtype
+        parts[part] = pretrained(getattr(import_module(library), kind), str(model), **options)
+    for part, encoder in (("tokenizer", "text_encoder"), ("tokenizer_2", "text_encoder_2")):
+        parts[part] = pretrained_tokenizer(str(model), parts[encoder], subfolder=part)
     return StableDiffusionXLPipeline.from_pretrained(
-        str(model),
-        dtype={"vae": torch.float32, "default": dtype},
-        variant="fp16" if halves else None,
-        use_safetensors=True,
-        add_watermarker=False,
+        str(model), variant=variant, use_safetensors=True, add_watermarker=False, **parts
     )
 
 
@@ -112,12 +130,15 @@ def _tensor_names(path: Path) -> list[str]:
         with safe_open(path, framework="pt") as file:
             return file.keys()
     except (OSError, SafetensorError) as error:
-        raise MSTError(f"{path} is cut short, or is not a safetensors file.") from error
+        raise MSTError(
+            f"{bare_name(path)} is cut short, or is not a safetensors file; download it again."
+        ) from error
 
 
 def _not_sdxl(model: str | Path) -> MSTError:
     return MSTError(
-        f"{model} is not a whole SDXL-class model; use one with a UNet, two text encoders and a VAE."
+        f"{bare_name(model)} is not a whole SDXL-class model; "
+        "use one with a UNet, two text encoders and a VAE."
     )
 
 
@@ -183,7 +204,9 @@ def _wearing(pipeline: Pipeline, loras: Mapping[Path, float]) -> Iterator[None]:
     try:
         for name, path in zip(names, map(Path, loras), strict=True):
             _tensor_names(path)
-            unsuited = MSTError(f"{path} is not a LoRA for this image model.")
+            unsuited = MSTError(
+                f"{bare_name(path)} is not a LoRA for this image model; choose another."
+            )
             try:
                 pipeline.load_lora_weights(load_file(path), adapter_name=name)
             except (ValueError, RuntimeError, KeyError) as error:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ...errors import MSTError
+from ...errors import MSTError, bare_name
 from ...weights import damaged, load_built, read_metadata, save_weights
 from .axes import AXES, ENCODERS, SIDES
 from .network import Layout, Record, RewardModel, encoder_models
@@ -65,7 +65,7 @@ def _files(path: Path) -> list[Path]:
     # One that goes by its usual name is loaded even if it is damaged, so that the user hears of it.
     usual = {file for axis in AXES if (file := path / f"{axis}.safetensors").exists()}
     if not (files := sorted(usual | set(find_rewards(path)))):
-        raise MSTError(f"{path} holds no reward model; make one with mst train reward.")
+        raise MSTError(f"{bare_name(path)} holds no reward model; make one with mst train reward.")
     return files
 
 
@@ -80,7 +80,8 @@ def _header(path: Path) -> tuple[Layout, Record | None]:
             layout.encoder
         ):
             raise MSTError(
-                f"{path} was trained through {' and '.join(named)}, which this release does not "
+                f"{bare_name(path)} was trained through {' and '.join(named)}, which this release "
+                "does not "
                 "use; train it again."
             )
         return layout, record and Record(float(record["accuracy"]), int(record["pairs"]))

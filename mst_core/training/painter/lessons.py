@@ -14,7 +14,7 @@ from ...data.captions import tidy
 from ...data.dataset import INDEX, read_dataset
 from ...data.journal import open_journal
 from ...data.table import read_table, read_text
-from ...errors import MSTError
+from ...errors import MSTError, bare_name
 from ...painting.brief import compose
 from ...painting.catalogue import scenes
 from ...painting.listening import NoMusic, listen
@@ -59,7 +59,8 @@ def read_pieces(source: Path) -> list[Piece]:
         pieces = [Piece(caption) for caption in dict.fromkeys(map(tidy, captions)) if caption]
     if not 2 <= len(pieces) <= MAX_PIECES:
         raise MSTError(
-            f"{source} holds {len(pieces):,} different captions; give from 2 to {MAX_PIECES:,}."
+            f"{bare_name(source)} holds {len(pieces):,} different captions; "
+            f"give from 2 to {MAX_PIECES:,}."
         )
     pieces = [piece._replace(caption=piece.caption[:_MOST_CHARACTERS]) for piece in pieces]
     if any(piece.is_held_out for piece in pieces):

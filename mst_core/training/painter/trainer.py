@@ -13,14 +13,14 @@ from random import Random
 import torch
 from torch import Tensor
 
-from ...errors import MSTError
-from ...files import atomic, require_output
+from ...errors import MSTError, bare_name
+from ...files import atomic
 from ...painting.painter import PAINTER, save_painter
 from ...painting.request import BALANCED, DIMENSIONS
 from ...painting.tokens import count_tokens
 from ...painting.writers import load_writer
 from ...types import OnStep
-from ..loop import History, Losses, Run, fit, require_same_run
+from ..loop import History, Losses, Run, fit, require_run_folder, require_same_run
 from ..team import Team
 from .lessons import Lesson, gather_lessons, read_pieces
 from .settings import PainterSettings
@@ -74,7 +74,7 @@ def train_painter(
     settings, team, folder = settings or PainterSettings(), team or Team(), Path(folder)
     device = device or team.device
     pieces = read_pieces(Path(captions))
-    _require_own(folder)
+    require_run_folder(folder / _RECORD, [folder / PAINTER, folder / _CHECKPOINT], [Path(captions)])
     require_peft()
     # The server's address is left out: it may change, and the folder may be passed on.
     record = {"version": 1, **asdict(settings), "teacher_server": None}
@@ -92,7 +92,8 @@ def train_painter(
     lessons = gather_lessons(pieces, teacher, folder / _LESSONS, team, on_step)
     if len({lesson.is_held_out for lesson in lessons}) < 2:
         raise MSTError(
-            f"{teacher.name} wrote too little that is usable for {captions}; give more captions "
+            f"{teacher.name} wrote too little that is usable for {bare_name(captions)}; "
+            "give more captions "
             "that describe music in English, or another teacher."
         )
     trainer = _Trainer(student, lessons, settings, team, on_step)
@@ -107,13 +108,6 @@ def train_painter(
     trials = team.gather([student.model.complete(each.question, 2 * BALANCED) for each in asked])
     left_out = len(DIMENSIONS) * len(pieces) - len(lessons)
     return TrainedPainter(folder / PAINTER, history, len(lessons), left_out, tuple(trials))
-
-
-def _require_own(folder: Path) -> None:
-    require_output(folder / PAINTER, inputs=())
-    for name in (PAINTER, _CHECKPOINT, _RECORD):
-        if (folder / name).exists() and not (folder / _LESSONS).is_dir():
-            raise MSTError(f"{folder / name} would be replaced; train into another folder.")
 
 
 class _Trainer:

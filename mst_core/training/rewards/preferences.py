@@ -10,8 +10,8 @@ import torch
 from scipy.stats import binomtest
 from torch import Tensor
 
-from ...errors import MSTError
-from ...files import require_output
+from ...errors import MSTError, bare_name
+from ...files import require_outputs
 from ...painting.rewards.network import Layout, Record, RewardModel
 from ...painting.rewards.storage import find_rewards, save_reward
 from ...types import OnStep
@@ -67,15 +67,15 @@ def train_rewards(
     table, folder, settings = Path(table), Path(folder), settings or RewardSettings()
     where, by_axis = find_device(device), read_preferences(table)
     paths = {axis: folder / f"{axis}.safetensors" for axis in by_axis}
-    for axis, path in paths.items():
-        if len(by_axis[axis]) < LEAST_PAIRS:
+    for axis, pairs in by_axis.items():
+        if len(pairs) < LEAST_PAIRS:
             raise MSTError(
-                f"{table} has {len(by_axis[axis])} pairs for {axis}, but {LEAST_PAIRS} are "
+                f"{bare_name(table)} has {len(pairs)} pairs for {axis}, but {LEAST_PAIRS} are "
                 "needed; collect more, or take those rows out."
             )
-        require_output(path, [table])
-        if path.exists() and path not in find_rewards(folder):
-            raise MSTError(f"{path} is not a reward model, and would be lost; use another folder.")
+    require_outputs(
+        [], [table], unnamed=paths.values(), is_ours=lambda path: path in find_rewards(path.parent)
+    )
     every = [pair for pairs in by_axis.values() for pair in pairs]
     seen, trained = Seen(every, settings, folder / "cache", where, on_step), {}
     for done, (axis, pairs) in enumerate(by_axis.items()):

@@ -1,6 +1,5 @@
 """What the user gives: pairwise preferences, and pictures with their texts."""
 
-import hashlib
 import logging
 import os
 from collections.abc import Iterator, Mapping
@@ -9,13 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...data.table import read_table, read_text
-from ...errors import MSTError
+from ...errors import MSTError, bare_name
 from ...features.picture import is_picture
-from ...files import open_input
+from ...files import hash_file
 from ...painting.rewards.axes import AXES
+from ...paths import find_path
 
 _TEXT_ALIASES = {"text": ("prompt", "caption")}
-_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
+_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".heic", ".heif")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def read_preferences(table: Path) -> dict[str, list[Preference]]:
     for line, row in rows.items():
         if (axis := row.get("axis", "").lower()) not in AXES:
             raise MSTError(
-                f"The axis on line {line} of {table} must be one of {', '.join(AXES)}, "
+                f"The axis on line {line} of {bare_name(table)} must be one of {', '.join(AXES)}, "
                 f"but it is {row.get('axis', '')!r}."
             )
         preferred, other = (pictures.of(row, name, line) for name in ("preferred", "other"))
@@ -54,7 +54,10 @@ def read_preferences(table: Path) -> dict[str, list[Preference]]:
         else:
             found[axis].append(Preference(_text(row.get("text", "")), preferred, other))
     if same == len(rows):
-        raise MSTError(f"Every row of {table} compares a picture with itself.")
+        raise MSTError(
+            f"Every row of {bare_name(table)} compares a picture with itself; "
+            "name two pictures in each."
+        )
     if same:
         logging.getLogger(__name__).warning(
             "Left out of %s: %d rows that compare a picture with itself.", table, same
@@ -66,7 +69,9 @@ def read_captioned(source: Path) -> list[Captioned]:
     """From a table of image and text, a table of preferences, or a folder with a .txt for each."""
     found = list(dict.fromkeys(_in_folder(source) if os.path.isdir(source) else _in_table(source)))
     if len({one.picture for one in found}) < 2:
-        raise MSTError(f"{source} has fewer than two pictures; one is needed just to be held out.")
+        raise MSTError(
+            f"{bare_name(source)} has fewer than two pictures; add more, as one is held out."
+        )
     return found
 
 
@@ -83,7 +88,9 @@ def _in_folder(folder: Path) -> Iterator[Captioned]:
     for path in sorted(folder.glob("[!.]*")):
         if path.suffix.lower() in _SUFFIXES:
             if not (caption := path.with_suffix(".txt")).exists():
-                raise MSTError(f"{path} has no text; write what it shows in {caption.name}.")
+                raise MSTError(
+                    f"{bare_name(path)} has no text; write what it shows in {caption.name}."
+                )
             yield Captioned(" ".join(read_text(caption).split()), _picture(path))
 
 
@@ -96,23 +103,21 @@ class _Pictures:
 
     def of(self, row: Mapping[str, str], column: str, line: int) -> Picture:
         if not (name := row.get(column, "")):
-            raise MSTError(f"Line {line} of {self._table} names no picture under {column}.")
+            raise MSTError(
+                f"Line {line} of {bare_name(self._table)} names no picture under {column}; add one."
+            )
         if name not in self._known:
-            path = self._table.parent / os.path.expanduser(name)
-            if not os.path.exists(path):  # as Windows writes it
-                path = self._table.parent / os.path.expanduser(name.replace("\\", "/"))
             try:
-                self._known[name] = _picture(path)
+                self._known[name] = _picture(find_path(name, self._table.parent))
             except MSTError as error:
-                raise MSTError(f"Line {line} of {self._table}: {error}") from error
+                raise MSTError(f"Line {line} of {bare_name(self._table)}: {error}") from error
         return self._known[name]
 
 
 def _picture(path: Path) -> Picture:
     if not is_picture(path):
-        raise MSTError(f"{path} is not a picture that can be read; try PNG or JPEG.")
-    with open_input(path) as file:
-        return Picture(hashlib.sha256(file.read()).hexdigest(), path)
+        raise MSTError(f"{bare_name(path)} is not a picture that can be read; try PNG or JPEG.")
+    return Picture(hash_file(path), path)
 
 
 def _text(cell: str) -> str:

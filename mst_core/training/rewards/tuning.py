@@ -16,12 +16,12 @@ from torch import Tensor, nn
 
 from ...errors import MSTError, require_choice, require_range
 from ...features.picture import open_picture
-from ...files import atomic, require_output
+from ...files import atomic
 from ...painting.rewards.axes import AXES, REWARD_WEIGHTS
 from ...painting.rewards.pipeline import Pipeline, load_pipeline, require_extra
 from ...painting.rewards.storage import Rewards, load_rewards
 from ...types import OnStep
-from ..loop import History, Losses, Run, fit, require_same_run
+from ..loop import History, Losses, Run, fit, require_run_folder, require_same_run
 from ..team import Team
 from .lora import new_lora, save_lora
 from .objectives import Draw, Objectives
@@ -82,7 +82,7 @@ def train_image_loras(
         require_choice("A weight's axis", axis, AXES)
         require_range(f"The weight for {axis}", weight, 0, 100)
         if axis not in models:
-            raise MSTError(f"{axis} has a weight, but no reward model for it was given.")
+            raise MSTError(f"{axis} has a weight, but no reward model for it was given; add one.")
     weights = REWARD_WEIGHTS | dict(weights or {})
     shared = {"version": 1, **asdict(settings)}
     shared["set of pictures"] = _digest(repr((e.text, e.picture.digest)).encode() for e in examples)
@@ -153,10 +153,7 @@ def _files(folder: Path, axis: str) -> tuple[Path, Path, Path]:
 
 def _require_place(folder: Path, axis: str, record: Mapping[str, object]) -> None:
     lora, checkpoint, stored = _files(folder, axis)
-    require_output(lora, inputs=())
-    for path in (lora, checkpoint):
-        if path.exists() and not stored.exists():
-            raise MSTError(f"{path} would be replaced; train into another folder.")
+    require_run_folder(stored, [lora, checkpoint])
     require_same_run(checkpoint, stored, record, free=("steps", "rows"))
 
 

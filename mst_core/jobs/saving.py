@@ -1,0 +1,104 @@
+"""Writing a job's results as one set of files: all of them, or none."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..audio.loudness import limit
+from ..audio.stems import remix
+from ..audio.video import write_video
+from ..audio.write import write_audio
+from ..errors import bare_name
+from ..files import atomic_set, resolved
+from ..interrupts import stop_if_interrupted
+from ..types import Audio, Style
+from .outputs import take_of
+from .plan import Job
+from .record import record, seal
+
+if TYPE_CHECKING:
+    from ..transfer import Restyled
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What came of a job. `results` are its takes, the best first, without any kept `vocals`."""
+
+    fingerprint: str
+    source: Audio
+    style: Style
+    results: Sequence["Restyled"]
+    vocals: Audio | None
+
+
+def save(job: Job, outcome: Outcome) -> list[str]:
+    """Write every file, and remove those that only an earlier run had. Returns notes for the user."""
+    outputs = job.outputs
+    outputs.require_free()  # again, as the edit may have taken hours
+    outputs.tidy()
+    earlier, written = outputs.earlier(), {}
+    with atomic_set(outputs.main, stale=earlier) as stage:
+
+        def scratch(path: Path) -> Path:
+            stop_if_interrupted()
+            return written.setdefault(path, stage(path))
+
+        ranks = range(1, len(outcome.results) + 1)
+        mixes = [_write_take(job, outcome, rank, scratch) for rank in ranks]
+        if outputs.report:
+            _write_report(job, outcome, mixes, scratch(outputs.report))
+        seal(written[outputs.main], [written[path] for path in written if path != outputs.main])
+    outputs.tidy()
+    if not (gone := [path for path in earlier if not resolved(path).exists()]):
+        return []
+    more = f" and {len(gone) - 1} more" * (len(gone) > 1)
+    return [f"Removed {bare_name(gone[0])}{more}, left by an earlier run."]
+
+
+def _write_take(job: Job, outcome: Outcome, rank: int, scratch: Callable[[Path], Path]) -> Audio:
+    """Returns the take's mix."""
+    outputs, result, marks = job.outputs, outcome.results[rank - 1], job.outputs.unnamed
+    told = {
+        "takes": 1,
+        "seed": result.seed,
+        "edited_from": result.source,
+        "edited_to": result.style,
+    }
+
+    def tag(path: Path) -> str:
+        return record(outcome.fingerprint, {**job.options, **told}, marks.get(path, ""))
+
+    mix, _ = _mixed(result, outcome.vocals)
+    path = take_of(outputs.main, rank)
+    if outputs.is_video:
+        write_video(mix, scratch(path), job.audio, tag(path))
+    else:
+        write_audio(mix, scratch(path), tag(path))
+    if outcome.vocals and rank == 1:
+        backing = remix(outcome.vocals, result.audio).backing
+        for name, sound in (("vocals", outcome.vocals), ("backing", backing)):
+            path = outputs.singer_stem(name)
+            write_audio(limit(sound, ceiling=1.0), scratch(path), tag(path))
+    return mix
+
+
+def _mixed(result: "Restyled", vocals: Audio | None) -> tuple[Audio, Mapping[str, Audio]]:
+    return limit(remix(vocals, result.audio).audio if vocals else result.audio, ceiling=1.0), {}
+
+
+def _write_report(job: Job, outcome: Outcome, mixes: list[Audio], path: Path) -> None:
+    from ..metrics.pair import compare_all
+    from ..metrics.takes import Take
+    from ..report.page import write_report
+
+    results = outcome.results
+    if outcome.vocals or job.settings.has_region or not results[0].take:
+        comparisons = compare_all(outcome.source, mixes, outcome.style)
+    else:
+        comparisons = [result.take.comparison for result in results if result.take]
+    takes = [
+        Take(mix, comparison, result.seed, str(result))
+        for mix, comparison, result in zip(mixes, comparisons, results, strict=True)
+    ]
+    write_report(path, outcome.source, takes, title=job.audio.name)
