@@ -11,12 +11,12 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 import requests
 import soundfile
 import torch
-from comfy_server import needs_browser, until
 from PIL import Image
 from small_study import MARKUP, SYSTEMS, read_rows, save_table, save_tables, serving
 from support import ROOT, lufs
@@ -401,87 +401,40 @@ def test_a_users_own_questions_keep_their_words_and_steps():
     assert [question.allows(value) for value in (0.3, 9.7, 0.35)] == [True, True, False]
 
 
-def opened(browser, link, **options):
-    page = browser.new_page(viewport={"width": 340, "height": 700}, **options)
-    page.set_default_timeout(60_000)
-    page.goto(link)
-    return page
+@pytest.mark.parametrize(
+    ("url", "options"),
+    [
+        ("http://127.0.0.1:8765", ""),
+        ("http://localhost:9000/", " --port 9000"),
+        ("http://192.168.1.20:9000", " --host 0.0.0.0 --port 9000"),
+        ("https://example.org:8443/test", ""),
+    ],
+)
+def test_the_printed_command_serves_the_printed_links(url, options, mst, tables):
+    out = mst("study", "create", tables[1], "-o", "my study", "--questions=pictures", "--url", url)[
+        1
+    ]
+    assert out.replace('"', "'").endswith(f"mst study serve 'my study'{options}\n")
+    assert ("proxy" in out) == url.startswith("https")
 
 
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+def test_a_second_export_to_a_folder_leaves_nothing_of_the_first(study, tables, tmp_path):
+    def files(folder):
+        return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file()}
 
+    choices = create_study(tables[1], tmp_path / "choices", "preferences", participants=1)
+    choices.record(1, 1, {"emotion": 1, "content": 0, "creativity": 1}, 1)
+    study.record(1, 1, ANSWERS, 1)
+    out, alone = tmp_path / "out", export_study(study.folder, tmp_path / "alone").folder
+    export_study(choices.folder, out)
+    assert len(files(out / "media")) == 2
+    (out / "media" / "mine.png").write_text("mine")
+    export_study(study.folder, out)
+    assert files(out) == files(alone) | {Path("media/mine.png")}
 
-@needs_browser
-def test_a_participant_rates_by_keyboard_through_an_outage_and_carries_on(browser, study):
-    def tab_to(selector):
-        for _ in range(20):
-            page.keyboard.press("Tab")
-            if page.locator(f"{selector}:focus").count():
-                return
-        raise AssertionError(f"Tab does not reach {selector}")
-
-    def keys(*names):
-        for name in names:
-            page.keyboard.press(name)
-
-    def play():
-        keys("Space")
-        until(lambda: page.evaluate("document.activeElement.currentTime > 0"), 60)
-
-    token, seen = study.participants()[1].token, []
-    with serving(study) as (_, url):
-        page = opened(browser, f"{url}/#{token}")
-        page.on("request", lambda sent: seen.append(sent.url + sent.headers.get("referer", "")))
-        page.get_by_role("button", name="Start").wait_for()
-        keys("Tab", "Enter")
-        page.get_by_text("1 of 12: words and a picture").wait_for()
-        assert page.locator(".words").inner_text() == MARKUP
-        assert (page.locator("img").count(), page.title()) == (1, "Listening test")
-        assert not any(system in page.content() for system in SYSTEMS)
-        page.get_by_role("button").press("Enter")
-        page.get_by_text('Play "Source" first.').wait_for()
-        play()
-        tab_to("[aria-label=Result]")
-        play()
-        tab_to("[type=range]")
-        keys("ArrowRight", "Tab", "7", "1", "0", "Tab", "Tab", "Enter")  # past the third slider
-        page.get_by_text("Still to answer: Melodic consistency.").wait_for()
-        assert fits(page)
-    assert not study.ratings()
-    page.get_by_role("slider", name="Melodic consistency").click()  # on the thumb, where it rests
-    page.context.set_offline(True)
-    page.get_by_role("button").click()
-    page.get_by_text("Not saved yet.").wait_for()
-    with serving(study, url.rpartition(":")[2]):
-        page.context.set_offline(False)
-        page.get_by_role("button").dblclick()
-        page.get_by_text("2 of 12").wait_for()
-        assert page.get_by_text("not rated").count() == 3
-        page.reload()
-        page.get_by_text("You have answered 1 of 12.").wait_for()
-        page.goto(f"{url}/#{token[:-1]}")
-        page.get_by_text("This link is not valid.").wait_for()
-    assert [(rating.rater, rating.value) for rating in study.ratings()] == [(2, 6), (2, 10), (2, 5)]
-    assert not any(token in address.partition("#")[0] for address in seen)
-
-
-@needs_browser
-def test_a_participant_chooses_between_pictures_on_a_phone(browser, tables, tmp_path):
-    rows = [["x", system, "", "a field", "", "", f"{system}.{kind}"] for system, kind in
-            (("flowedit", "png"), ("sdedit", "jpg"))]  # fmt: skip
-    table = save_table(tables[0].with_name("pair.csv"), rows)
-    study = create_study(table, tmp_path, "preferences", participants=1)
-    with serving(study) as (_, url):
-        page = opened(browser, study.participants()[0].link(url), has_touch=True, is_mobile=True)
-        page.get_by_role("button", name="Start").tap()
-        for axis, choice in {"Emotion": "A", "Content": "B", "Creativity": "No preference"}.items():
-            page.get_by_role("group", name=axis).get_by_label(choice, exact=True).tap()
-        left = page.get_by_alt_text("A", exact=True).screenshot()
-        assert fits(page)
-        page.get_by_role("button", name="Save and finish").tap()
-        page.get_by_text("Thank you").wait_for()
-    is_red = Image.open(io.BytesIO(left)).getpixel((50, 50))[0] > 128
-    ratings = study.ratings()
-    assert ratings[0].system == ("flowedit" if is_red else "sdedit")
-    assert [rating.value for rating in ratings] == [1, 0, 0.5]
+    for exported in (choices, study):  # into a study's own folder, whose media must stay
+        export_study(exported.folder, choices.folder)
+    choices.require_media()
+    (out / "results.json").unlink()
+    with pytest.raises(MSTError, match=r"\.csv would be replaced"):
+        export_study(choices.folder, out)

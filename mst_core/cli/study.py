@@ -1,10 +1,14 @@
 """`mst study`: create, serve, links, add, export and questions."""
 
+import os
 import re
+import shlex
+import subprocess
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from ..errors import MSTError
 from .common import progress
@@ -79,7 +83,11 @@ def create(arguments: Namespace) -> None:
     for session, (systems, items) in study.sessions().items():
         print(f"The {session} session has {items} item(s), from {', '.join(systems)}.")
     _print_links(study.participants(), arguments.url)
-    print(f"Send each person one link, and start the server: mst study serve {arguments.output}")
+    options = _serving_options(arguments.url)
+    command = _command("serve", arguments.output, *options or ())
+    if options is None:
+        print(f"Have a proxy pass {arguments.url} on to {_URL}.")
+    print(f"Send each person one link, and start the server: {command}")
 
 
 def serve(arguments: Namespace) -> None:
@@ -88,8 +96,8 @@ def serve(arguments: Namespace) -> None:
     def on_ready(url: str) -> None:
         # No link is printed, as a server's output often ends up in a log.
         reached = re.sub(r"//(0\.0\.0\.0|\[::\]):", "//THIS-MACHINE:", url)
-        option = "" if url == _URL else f" --url {reached}"
-        print(f"Serving at {url} until Ctrl+C. Links: mst study links {arguments.folder}{option}")
+        command = _command("links", arguments.folder, *([] if url == _URL else ["--url", reached]))
+        print(f"Serving at {url} until Ctrl+C. Links: {command}")
         if not re.match(r"http://(127\.|localhost:|\[::1\])", url):
             print("This is plain HTTP: beyond a network that you trust, put HTTPS in front of it.")
         print(end="", flush=True)
@@ -123,9 +131,31 @@ def questions(arguments: Namespace) -> None:
 
 
 def _address(typed: str) -> str:
-    if not re.fullmatch(r"https?://[^\s#?/][^\s#?]*", typed):
+    found = re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:(\d{1,5}))?(/[^\s#?]*)?", typed)
+    if not found or int(found[3] or 0) > 65535:
         raise MSTError(f"url must look like {_URL}, but it is {typed!r}.")
     return typed
+
+
+def _serving_options(url: str) -> list[str] | None:
+    """The options with which `serve` answers at `url`, or None where only a proxy can."""
+    parts = urlsplit(url)
+    if parts.scheme != "http" or parts.path.strip("/") or parts.port is None:
+        return None
+    name = parts.hostname or ""
+    if name == "localhost":
+        host = _HOST
+    elif name == "::1" or name.startswith("127."):
+        host = name
+    else:
+        host = "::" if ":" in name else "0.0.0.0"
+    return ["--host", host] * (host != _HOST) + ["--port", str(parts.port)] * (parts.port != _PORT)
+
+
+def _command(*arguments: object) -> str:
+    """A line to paste into this system's shell."""
+    words = ["mst", "study", *map(str, arguments)]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def _print_links(participants: Sequence["Participant"], url: str) -> None:

@@ -9,7 +9,7 @@ from contextlib import closing
 from functools import cache, partial
 from pathlib import Path
 
-from ..errors import MSTError, require_range
+from ..errors import MSTError, bare_name, require_range
 from ..files import atomic, require_output
 from ..types import OnStep
 from .design import Design
@@ -38,14 +38,16 @@ def create_study(
     goes to `overlap` participants or more.
     """
     folder, text = Path(folder), read_questions(questions)
-    questionnaire = parse_questionnaire(text, questions)
+    questionnaire = parse_questionnaire(text, bare_name(questions))
     trials = questionnaire.trials if trials is None else trials
     require_range("participants", participants, 1, MAX_PARTICIPANTS)
     require_range("trials", trials, 1, MAX_TRIALS)
     require_range("overlap", overlap, 1, MAX_PARTICIPANTS)
     require_output(folder / DATABASE, ())
     if folder.is_dir() and os.listdir(folder):
-        raise MSTError(f"{folder} is not empty, and a study is never overwritten; name a new one.")
+        raise MSTError(
+            f"{bare_name(folder)} is not empty, and a study is never overwritten; name a new one."
+        )
     seed = secrets.randbits(64) if seed is None else seed
     design = Design(seed, participants, trials, questionnaire.is_pairwise)
     chosen: list[Item] = []

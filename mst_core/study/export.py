@@ -1,18 +1,22 @@
 """Writing a study's ratings and statistics. No token is ever among them."""
 
 import json
+import re
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from ..data.table import write_table
-from ..errors import MSTError, require_range
-from ..files import atomic, require_output
+from ..errors import MSTError, bare_name, require_range
+from ..files import atomic_set, require_outputs, resolved
 from .analysis import Row, analyse
-from .store import MEDIA, Rating, Study
+from .store import DATABASE, MEDIA, Rating, Study
 
 VERSION = 1
+_SUMMARY = "results.json"
+_TABLES = ("ratings", "means", "tests", "sessions", "agreement", "preferences")
+_COPY = re.compile("[0-9a-f]{24}")  # how a study names its copies of pictures
 
 
 @dataclass(frozen=True)
@@ -43,13 +47,12 @@ def export_study(
     """
     study = Study(folder)
     output = study.folder / "results" if output is None else Path(output)
-    require_output(output / "results.json", ())
     known, questions = len(study.participants()), study.questionnaire.questions
     for number in without:
         require_range("A participant's number", number, 1, known)
     ratings = [rating for rating in study.ratings() if rating.rater not in without]
     if not ratings:
-        raise MSTError(f"{folder} has no ratings to export yet; see mst study links.")
+        raise MSTError(f"{bare_name(folder)} has no ratings to export yet; see mst study links.")
     systems = {session: names for session, (names, _) in study.sessions().items()}
     tables = analyse(ratings, questions, systems, against)
     described = {
@@ -58,16 +61,56 @@ def export_study(
         "against": against,
         "without": sorted(without),
     }
-    with atomic(output / "results.json") as scratch:
-        scratch.write_text(json.dumps(described | tables, indent=1, allow_nan=False))
+    text = json.dumps(described | tables, indent=1, allow_nan=False)
     tables["ratings"] = _raw(study, ratings)
-    for name, rows in tables.items():
-        if rows:
-            cells = ([_cell(value) for value in row.values()] for row in rows)
-            write_table(output / f"{name}.csv", [*rows[0]], cells)
+    sheets = {
+        name: ([*rows[0]], [[_cell(value) for value in row.values()] for row in rows])
+        for name, rows in tables.items()
+        if rows
+    }
+    pictures: set[str] = set()
     if study.questionnaire.is_pairwise:
-        _write_preferences(study, ratings, output)
+        study.require_media()
+        choices, pictures = _preferences(study, ratings)
+        sheets["preferences"] = ["axis", "text", "preferred", "other", "rater"], choices
+    _save(study, output, text, sheets, pictures)
     return Export(output, tables)
+
+
+def _save(
+    study: Study,
+    output: Path,
+    summary: str,
+    sheets: Mapping[str, tuple[list[str], list[list[object]]]],
+    pictures: Collection[str],
+) -> None:
+    """Replace any earlier export in `output` as a whole, so that none of its tables stays."""
+    earlier = _earlier_export(output)
+    paths = {name: output / f"{name}.csv" for name in sheets}
+    unnamed = [output / _SUMMARY, *paths.values()]
+    require_outputs([], [study.path], unnamed=unnamed, is_ours=lambda _: bool(earlier))
+    copies = {output / MEDIA / name for name in pictures}
+    with atomic_set(output / _SUMMARY, stale=earlier - set(map(resolved, copies))) as staged:
+        for name, (header, rows) in sheets.items():
+            write_table(staged(paths[name]), header, rows)
+        for copy in copies:
+            if not copy.exists():  # a name is never used for other content
+                shutil.copyfile(study.file(copy.name), staged(copy))
+        staged(output / _SUMMARY).write_text(summary, encoding="utf-8")
+
+
+def _earlier_export(output: Path) -> set[Path]:
+    """The files that an export may have left in `output`, or none if it holds no export."""
+    output = resolved(output / _SUMMARY).parent
+    try:
+        if not {"questionnaire", "means"} <= json.loads((output / _SUMMARY).read_bytes()).keys():
+            return set()
+    except (AttributeError, OSError, ValueError):
+        return set()
+    files = {output / _SUMMARY, *(output / f"{name}.csv" for name in _TABLES)}
+    if (output / DATABASE).exists():  # then the media are a study's own
+        return files
+    return files | {p for p in (output / MEDIA).glob("*.png") if _COPY.fullmatch(p.stem)}
 
 
 def _raw(study: Study, ratings: Sequence[Rating]) -> list[Row]:
@@ -97,21 +140,17 @@ def _raw(study: Study, ratings: Sequence[Rating]) -> list[Row]:
     return rows
 
 
-def _write_preferences(study: Study, ratings: Sequence[Rating], output: Path) -> None:
-    """Each choice that was no tie, beside copies of just what the rater was shown."""
-    rows, names = [], set()
+def _preferences(study: Study, ratings: Sequence[Rating]) -> tuple[list[list[object]], set[str]]:
+    """A row for each choice that was no tie, and the names of the pictures in them."""
+    rows: list[list[object]] = []
+    names: set[str] = set()
     for rating in ratings:
         if rating.value != 0.5:
             pair = [study.file(name).name for name in (rating.file, rating.other_file) if name]
             names.update(pair)
             paths = [f"{MEDIA}/{name}" for name in (pair if rating.value else pair[::-1])]
             rows.append([rating.question, rating.text, *paths, rating.rater])
-    study.require_media()
-    for name in names:
-        if not (copy := output / MEDIA / name).exists():  # a name is never used for other content
-            with atomic(copy) as scratch:
-                shutil.copyfile(study.file(name), scratch)
-    write_table(output / "preferences.csv", ["axis", "text", "preferred", "other", "rater"], rows)
+    return rows, names
 
 
 def _cell(value: object) -> object:

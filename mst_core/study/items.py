@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..data.table import read_table
-from ..errors import MSTError
+from ..errors import MSTError, bare_name
 from ..files import open_input
 from .questionnaire import PROMPTS, Questionnaire
 
@@ -47,7 +47,7 @@ def read_items(table: Path, questionnaire: Questionnaire) -> dict[str, list[Item
             _add(item, row, table.parent, questionnaire)
             item.lines[row["system"]] = line
         except MSTError as error:
-            raise MSTError(f"Line {line} of {table}: {error}") from error
+            raise MSTError(f"Line {line} of {bare_name(table)}: {error}") from error
     return {
         session: _usable([*sessions[session].values()], table, questionnaire)
         for session in SESSIONS
@@ -109,11 +109,13 @@ def _usable(items: list[Item], table: Path, questionnaire: Questionnaire) -> lis
     systems = list(dict.fromkeys(system for item in items for system in item.results))
     if len(systems) > _MAX_SYSTEMS:
         raise MSTError(
-            f"{table} names {len(systems)} systems, over the limit of {_MAX_SYSTEMS}; "
+            f"{bare_name(table)} names {len(systems)} systems, over the limit of {_MAX_SYSTEMS}; "
             "use the same names for every item, such as 1, 2 and 3."
         )
     if questionnaire.is_pairwise and len(systems) < 2:
-        raise MSTError(f"A choice needs two systems, but {table} has only {systems[0]!r}.")
+        raise MSTError(
+            f"A choice needs two systems, but {bare_name(table)} has only {systems[0]!r}."
+        )
     shown = _shown(questionnaire, session)
     for item in items:
         for prompt in shown:
@@ -121,7 +123,7 @@ def _usable(items: list[Item], table: Path, questionnaire: Questionnaire) -> lis
             has_stand_in = prompt == "text" and "image" in item.prompts
             if is_needed and prompt not in item.prompts and not has_stand_in:
                 raise MSTError(
-                    f"Line {min(item.lines.values())} of {table}: {item.name!r} has no {prompt}, "
+                    f"Line {min(item.lines.values())} of {bare_name(table)}: {item.name!r} has no {prompt}, "
                     f"which these questions need in the {session} session."
                 )
     whole = [item for item in items if len(item.results) == len(systems)]
@@ -130,7 +132,7 @@ def _usable(items: list[Item], table: Path, questionnaire: Questionnaire) -> lis
         example = f"{lacking[0].name!r} has no result from {absent!r}"
         if len(lacking) > len(whole):  # more likely a misspelt name than a few failed runs
             raise MSTError(
-                f"Most items of the {session} session of {table} lack a system ({example}); "
+                f"Most items of the {session} session of {bare_name(table)} lack a system ({example}); "
                 "give every item the same systems, spelt the same way."
             )
         logging.getLogger(__name__).warning(

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from ..data.table import read_text
-from ..errors import MSTError, require_choice, require_range
+from ..errors import MSTError, bare_name, require_choice, require_range
 
 VERSION = 1
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.glob("questions/*.yaml"))}
@@ -61,7 +61,9 @@ class Questionnaire:
 def read_questions(name: str | Path) -> str:
     """The text of a shipped questionnaire, or of the user's own file."""
     if name not in SHIPPED and not Path(name).exists():
-        raise MSTError(f"The questions {name} are not a file, nor one of {', '.join(SHIPPED)}.")
+        raise MSTError(
+            f"The questions {bare_name(name)} are not a file, nor one of {', '.join(SHIPPED)}."
+        )
     return read_text(SHIPPED.get(str(name), Path(name)))
 
 

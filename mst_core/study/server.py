@@ -86,7 +86,7 @@ def make_app(study: Study) -> Flask:
     app.config["MAX_CONTENT_LENGTH"] = _MAX_REQUEST_BYTES
 
     @app.get("/", defaults={"name": "page.html"})
-    @app.get("/<any('page.css', 'page.js'):name>")
+    @app.get("/<any('page.css', 'page.js', 'api.js', 'elements.js', 'scales.js'):name>")
     def page(name: str) -> Response:
         return _bare(_STATIC / name)
 

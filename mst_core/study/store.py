@@ -9,7 +9,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import MSTError, require_range
+from ..errors import MSTError, bare_name, require_range
 from .design import Design
 from .questionnaire import parse_questionnaire
 
@@ -96,16 +96,20 @@ class Study:
         self.folder = Path(folder)
         self.path, self.media = self.folder / DATABASE, self.folder.absolute() / MEDIA
         if not self.path.is_file():
-            raise MSTError(f"{folder} is not a study's folder; make one with mst study create.")
+            raise MSTError(
+                f"{bare_name(folder)} is not a study's folder; make one with mst study create."
+            )
         with self._transaction() as database:
             if database.execute("PRAGMA application_id").fetchone() != (_APPLICATION,):
-                raise MSTError(f"{self.path} is not the database of a study.")
+                raise MSTError(
+                    f"{bare_name(self.path)} is not the database of a study; name a study's folder."
+                )
             if (version := database.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
                 raise MSTError(
-                    f"{self.path} has format version {version}, but this release reads up to {VERSION}; update it."
+                    f"{bare_name(self.path)} has format version {version}, but this release reads up to {VERSION}; update it."
                 )
             questions, seed, planned, trials = database.execute("SELECT * FROM study").fetchone()
-        self.questionnaire = parse_questionnaire(questions, self.path)
+        self.questionnaire = parse_questionnaire(questions, DATABASE)
         self._design = Design(int(seed), planned, trials, self.questionnaire.is_pairwise)
 
     def add_participants(self, count: int) -> list[Participant]:
@@ -178,7 +182,9 @@ class Study:
             "SELECT file FROM results UNION SELECT image FROM items UNION SELECT source FROM items"
         ):
             if name and not self.file(name).is_file():
-                raise MSTError(f"{self.file(name)} is missing; copy the study's whole folder.")
+                raise MSTError(
+                    f"{bare_name(self.file(name))} is missing; copy the study's whole folder."
+                )
 
     def _participants(self, where: str, *values: object) -> list[Participant]:
         rows = self._rows(
@@ -204,7 +210,9 @@ class Study:
                 yield database
                 database.execute("COMMIT")
         except sqlite3.DatabaseError as error:
-            raise MSTError(f"{self.path} cannot be used: {error}.") from error
+            raise MSTError(
+                f"{bare_name(self.path)} cannot be used: {error}; check the disk, or restore a copy."
+            ) from error
 
 
 def enrol(database: sqlite3.Connection, design: Design, numbers: range) -> None:

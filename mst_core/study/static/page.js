@@ -1,29 +1,13 @@
 // The participant's page. The server holds all progress, so a reload carries on where it was.
-// Text only ever enters the page as text nodes.
 
-const TIMEOUT_MS = 30_000;
-const UNREACHABLE = "The server cannot be reached.";
+import { call, download } from "./api.js";
+import { make } from "./elements.js";
+import { controls } from "./scales.js";
+
+const SLOW_MS = 5000;
 const SESSIONS = { text: "words only", "text+picture": "words and a picture" };
 const main = document.querySelector("main");
 let loaded = []; // the current trial's object URLs
-
-function make(tag, properties = {}, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children.filter(Boolean));
-  return element;
-}
-
-/** The response, or an error with the server's reason and status. */
-async function call(path, options = {}) {
-  // Messaging apps like to take a full stop or a bracket into a link.
-  const token = location.hash.match(/\w+/)?.[0] ?? "";
-  const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
-  const response = await fetch(`api/${path}`, { headers, ...options });
-  if (response.ok) return response;
-  throw Object.assign(new Error((await response.json()).error), { status: response.status });
-}
-
-const reason = (error) => (error.status ? error.message : UNREACHABLE);
 
 function show(heading, ...content) {
   const title = make("h2", { tabIndex: -1 }, heading);
@@ -38,7 +22,7 @@ async function attempt(step) {
     await step();
   } catch (error) {
     const again = make("button", { onclick: () => attempt(step) }, "Try again");
-    show("Something is wrong", make("p", { role: "alert" }, reason(error)), error.status !== 403 && again);
+    show("Something is wrong", make("p", { role: "alert" }, error.message), error.status !== 403 && again);
   }
 }
 
@@ -47,7 +31,7 @@ const card = (title, content) =>
   make("section", { className: "card" }, title && make("h3", {}, title), content);
 
 async function welcome() {
-  const state = await (await call("next")).json();
+  const state = await call("next");
   document.title = document.querySelector("h1").textContent = state.title;
   if (!state.trial) return present(state);
   const count = state.done ? `You have answered ${state.done} of ${state.total}.` : `There are ${state.total} to answer.`;
@@ -61,7 +45,7 @@ async function welcome() {
 
 /** A player or a picture, loaded whole so that the network cannot spoil what is being judged. */
 async function load(number, role, isSound, name) {
-  const src = URL.createObjectURL(await (await call(`trials/${number}/${role}`)).blob());
+  const src = URL.createObjectURL(await download(`trials/${number}/${role}`));
   loaded.push(src);
   if (!isSound) return make("img", { src, alt: name });
   const player = make("audio", { src, controls: true, ariaLabel: name });
@@ -74,63 +58,14 @@ async function load(number, role, isSound, name) {
   return player;
 }
 
-function slider(question, answer) {
-  const { low: min, high: max, step } = question;
-  const input = make("input", { type: "range", min, max, step, ariaLabel: question.title, ariaValueText: "not rated" });
-  input.value = (min + max) / 2;
-  const reading = make("span", { className: "reading", ariaHidden: "true" }, "not rated");
-  const rate = (value) => {
-    input.value = value;
-    input.className = "rated";
-    reading.textContent = input.ariaValueText = input.value;
-    answer(input.valueAsNumber);
-  };
-  input.oninput = () => rate(input.value);
-  // A click on the resting thumb moves nothing, and some phones ignore a tap on the track.
-  input.onclick = ({ offsetX }) => input.className || rate(min + ((max - min) * offsetX) / input.clientWidth);
-  let typed = "";
-  input.onblur = () => (typed = "");
-  input.onkeydown = ({ key, ctrlKey, metaKey, altKey }) => {
-    const isDigit = /^\d$/.test(key) && !ctrlKey && !metaKey && !altKey;
-    // Digits add up while they fit the scale: 1 then 0 is 10, and 7 then 8 is 8.
-    typed = !isDigit ? "" : Number(typed + key) <= max ? typed + key : key;
-    if (typed && min <= Number(typed) && Number(typed) <= max) rate(Number(typed));
-  };
-  const [left, right] = endLabels(question);
-  return [input, make("div", { className: "ends" }, left, reading, right)];
-}
-
-function endLabels({ low, high, ends }) {
-  return [low, high].map((end, side) => make("span", {}, ends.length ? `${end}: ${ends[side]}` : `${end}`));
-}
-
-function buttons(question, options, answer) {
-  const labels = options.map(([value, text]) => {
-    const input = make("input", { type: "radio", name: `q ${question.name}`, onchange: () => answer(value) });
-    return make("label", {}, input, make("span", {}, text));
-  });
-  return make("div", { className: `options ${question.kind}` }, ...labels);
-}
-
-function controls(question, answer) {
-  const { kind, low, high, step, ends } = question;
-  if (kind === "slider") return slider(question, answer);
-  if (kind === "choice") return [buttons(question, [[1, "A"], [0.5, "No preference"], [0, "B"]], answer)];
-  const length = Math.round((high - low) / step) + 1;
-  const points = Array.from({ length }, (_, index) => Number((low + index * step).toFixed(9)));
-  return [
-    buttons(question, points.map((point) => [point, `${point}`]), answer),
-    ends.length > 0 && make("div", { className: "ends" }, ...endLabels(question)),
-  ];
-}
-
 /** The questions. They are sent once all are answered and each of `sounds` has been played. */
-function form(state, sounds) {
+function form(state, sounds, problem) {
   const [answers, started] = [new Map(), performance.now()];
-  const problem = make("p", { className: "problem", role: "alert" });
+  for (const sound of sounds) sound.addEventListener("play", () => (problem.textContent = ""));
   const fields = state.questions.map((question) => {
     const legend = make("legend", {}, make("b", {}, question.title), " ", make("span", {}, question.ask));
     const answer = (value) => {
+      if (value === null) return answers.delete(question.name);
       answers.set(question.name, value);
       field.classList.remove("missing");
       problem.textContent = "";
@@ -138,7 +73,15 @@ function form(state, sounds) {
     const field = make("fieldset", { className: "card" }, legend, ...controls(question, answer));
     return field;
   });
-  let isSending = false;
+  const label = state.done + 1 < state.total ? "Save and go on" : "Save and finish";
+  const save = make("button", {}, label);
+
+  /** What is on its way to the server is final, so it must not look as if it could be changed. */
+  function lock(isSaving) {
+    for (const field of fields) field.disabled = isSaving;
+    save.ariaDisabled = `${isSaving}`;
+    save.textContent = isSaving ? "Saving…" : label;
+  }
 
   async function submit(event) {
     event.preventDefault();
@@ -148,34 +91,37 @@ function form(state, sounds) {
     if (unheard || open.length) {
       const names = open.map((field) => field.querySelector("b").textContent).join(", ");
       problem.textContent = unheard ? `Play "${unheard.ariaLabel}" first.` : `Still to answer: ${names}.`;
-      return (unheard ?? open[0].querySelector("input")).focus();
+      (unheard ?? open[0].querySelector("input")).focus({ preventScroll: true });
+      return (unheard ?? open[0]).scrollIntoView({ block: "center" });
     }
-    if (isSending) return;
-    isSending = true;
+    if (fields[0].disabled) return;
+    lock(true);
+    problem.textContent = "";
     const seconds = Math.round((performance.now() - started) / 100) / 10;
     const body = JSON.stringify({ answers: Object.fromEntries(answers), seconds });
     try {
-      const signal = AbortSignal.timeout(TIMEOUT_MS);
-      const next = await (await call(`trials/${state.done + 1}`, { method: "PUT", body, signal })).json();
+      const next = await call(`trials/${state.done + 1}`, { method: "PUT", body });
       await attempt(() => present(next));
     } catch (error) {
       if (error.status === 409) {
-        const onclick = () => attempt(async () => present(await (await call("next")).json()));
+        const onclick = () => attempt(async () => present(await call("next")));
         return show("Already answered", make("p", {}, error.message), make("button", { onclick }, "Carry on"));
       }
-      problem.textContent = `Not saved yet. ${reason(error)} Your answers are still here: try again in a moment.`;
+      problem.textContent = `Not saved yet. ${error.message} Your answers are still here: try again in a moment.`;
     }
-    isSending = false;
+    lock(false);
   }
 
-  const label = state.done + 1 < state.total ? "Save and go on" : "Save and finish";
-  return make("form", { onsubmit: submit }, ...fields, problem, make("button", {}, label));
+  return make("form", { onsubmit: submit }, ...fields, save);
 }
 
 async function present(state) {
   const { trial, done, total } = state;
   Object.assign(document.querySelector("progress"), { max: total, value: done, hidden: false });
-  show("Loading…");
+  const reload = make("button", { onclick: () => location.reload() }, "Try again");
+  const slow = make("div", { hidden: true }, ...paragraphs("This is slow. Wait, or try again: your answers are saved."), reload);
+  setTimeout(() => (slow.hidden = false), SLOW_MS);
+  show("Loading…", slow);
   for (const url of loaded) URL.revokeObjectURL(url);
   loaded = [];
   if (!trial) return show("Thank you", card("", `All ${total} are answered and saved. You can close this page.`));
@@ -200,11 +146,13 @@ async function present(state) {
     make("div", { className: isPair && !isSound ? "row pair" : "row" }, isSourceBeside && source, first, second),
   ];
   const session = isSound && (image || text) ? `: ${SESSIONS[image ? trial.session : "text"]}` : "";
+  const problem = make("p", { className: "problem", role: "alert" });
   show(
     `${done + 1} of ${total}${session}`,
     ...rows,
-    form(state, rows.flatMap((row) => [...row.querySelectorAll("audio")])),
+    form(state, rows.flatMap((row) => [...row.querySelectorAll("audio")]), problem),
     state.instructions && make("details", {}, make("summary", {}, "Instructions"), ...paragraphs(state.instructions)),
+    problem,
   );
 }
 
