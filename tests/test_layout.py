@@ -20,7 +20,7 @@ LAYERS = [
     {"training"},
     {"evaluate", "study"},
     {"jobs", "check"},
-    {"transfer", "report"},
+    {"transfer", "report", "songs"},
     {"finishing", "preparing"},
     {"backbones", "metrics", "data", "painting"},
     {"features", "sampling"},
@@ -71,8 +71,14 @@ def test_the_restyle_never_imports_the_judges_listener():
 def test_requirements_are_the_dependencies_without_torch():
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     assert (ROOT / "requirements.txt").read_text().split() == [
-        d for d in dependencies if d != "torch"
+        d for d in dependencies if not d.startswith("torch>=")
     ]
+
+
+def test_every_dependency_has_a_floor():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = [own for name, own in project["optional-dependencies"].items() if name != "dev"]
+    assert not [d for own in (project["dependencies"], *extras) for d in own if ">=" not in d]
 
 
 def test_the_shipped_weights_fit_in_15_mb():
