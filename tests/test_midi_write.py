@@ -220,6 +220,6 @@ def test_an_input_or_a_name_for_audio_is_refused(tmp_path):
     (tmp_path / "song.mid").write_bytes(b"mine")
     with pytest.raises(MSTError, match="input"):
         write_midi(full_sheet(), tmp_path / "song.mid", inputs=[tmp_path / "song.mid"])
-    with pytest.raises(MSTError, match=r"song\.flac is not a name for a MIDI file"):
+    with pytest.raises(MSTError, match=r"song\.flac must end in \.mid"):
         write_midi(full_sheet(), tmp_path / "song.flac")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"mine"]

@@ -4,14 +4,14 @@ import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import safetensors.torch
 from torch import Tensor
 
 from ..errors import MSTError
-from ..files import atomic, cache_folder, open_input
+from ..files import atomic, cache_folder, hash_file
 from ..types import Audio
 from ..weights import download_file
 
@@ -43,14 +43,6 @@ def cached_tensor(key: tuple[str, ...], compute: Callable[[], Tensor]) -> Tensor
     return cached(key, lambda: {"value": compute()})["value"]
 
 
-def file_digest(path: Path) -> str:
-    digest = hashlib.sha256()
-    with open_input(path) as file:
-        for block in iter(partial(file.read, 1 << 20), b""):
-            digest.update(block)
-    return digest.hexdigest()
-
-
 def audio_digest(audio: Audio) -> str:
     digest = hashlib.sha256(f"{audio.sample_rate} {len(audio.waveform)}".encode())
     for channel in audio.waveform:
@@ -67,7 +59,7 @@ def model_digest(model: str | Path) -> str:
         for path in Path(model).iterdir()
         if path.suffix in (".json", ".safetensors", ".txt") and path.stat().st_size
     )
-    return hashlib.sha256("".join(map(file_digest, files)).encode()).hexdigest()
+    return hashlib.sha256("".join(map(hash_file, files)).encode()).hexdigest()
 
 
 @cache

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..errors import MSTError
+from ..errors import MSTError, bare_name
 from ..weights import load_pickle, load_safetensors
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -35,7 +35,9 @@ def filled(kind: type[Network], tensors: dict[str, Tensor], path: Path, wanted: 
         elif name in tensors and tensors[name].shape == blank.shape:
             state[name] = tensors[name].float()
         else:
-            raise MSTError(f"{path} has no {name} of shape {tuple(blank.shape)}; use {wanted}.")
+            raise MSTError(
+                f"{bare_name(path)} has no {name} of shape {tuple(blank.shape)}; use {wanted}."
+            )
     network.load_state_dict(state, assign=True)
     return network.eval().requires_grad_(False)
 

@@ -11,8 +11,9 @@ from ..audio.conform import mono
 from ..audio.limits import require_audio
 from ..audio.read import read_audio
 from ..features.spectrum import RATE_HZ, mel_db
+from ..files import hash_file
 from ..types import Audio
-from .cache import audio_digest, cached, cached_tensor, file_digest
+from .cache import audio_digest, cached, cached_tensor
 from .kept import Tracks, follow
 
 Recording = Audio | Path | str
@@ -24,7 +25,7 @@ class Clip:
         if name and isinstance(given, Audio):
             require_audio(given, name)
         self._given = given
-        self.digest = audio_digest(given) if isinstance(given, Audio) else file_digest(Path(given))
+        self.digest = audio_digest(given) if isinstance(given, Audio) else hash_file(Path(given))
 
     @cached_property
     def audio(self) -> Audio:

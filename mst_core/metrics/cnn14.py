@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..audio.conform import mono
-from ..errors import MSTError
+from ..errors import MSTError, bare_name
 from ..types import Audio
 from .checkpoints import filled, read_tensors
 
@@ -85,5 +85,7 @@ def load_cnn14(path: Path) -> Cnn14:
     # The 8 and 32 kHz models have the same layers, and only their front end tells them apart.
     bands = tensors.get("logmel_extractor.melW")
     if bands is not None and len(bands) != _WINDOW // 2 + 1:
-        raise MSTError(f"{path} is a CNN14 for another sample rate than 16 kHz; use {_FILE}.")
+        raise MSTError(
+            f"{bare_name(path)} is a CNN14 for another sample rate than 16 kHz; use {_FILE}."
+        )
     return filled(Cnn14, tensors, path, _FILE)

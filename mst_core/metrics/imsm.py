@@ -14,16 +14,16 @@ from typing import Any
 
 import torch
 from PIL import Image, ImageOps
-from safetensors import SafetensorError
 from torch import Tensor
 from torch.nn import functional
 
-from ..errors import MSTError
+from ..errors import MSTError, bare_name
 from ..features import clap, vision
 from ..features.picture import open_picture
+from ..files import hash_file
 from ..types import Score
-from ..weights import projected
-from .cache import cached_tensor, file_digest, model_digest
+from ..weights import pretrained, pretrained_part, pretrained_tokenizer, projected
+from .cache import cached_tensor, model_digest
 from .captions import CAPTIONS, CAPTIONS_VERSION
 from .gained import clap_texts, mean_of_others
 from .wording import AGAINST
@@ -58,7 +58,7 @@ class Viewer:
         is_name = isinstance(model, str) and model.count("/") == 1 and not os.path.exists(model)
         if not (is_name or os.path.isfile(os.path.join(model, "config.json"))):
             raise MSTError(
-                f"{model} is neither a CLIP model's folder, with a config.json, "
+                f"{bare_name(model)} is neither a CLIP model's folder, with a config.json, "
                 "nor a name such as owner/model."
             )
         self._model, self._digest = str(model), model_digest(model)
@@ -83,18 +83,12 @@ class Viewer:
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
-        from transformers import AutoTokenizer, CLIPConfig, CLIPModel
+        from transformers import AutoConfig, CLIPModel
 
-        try:
-            # transformers would fill whatever another kind of model lacks with random numbers.
-            if CLIPConfig.get_config_dict(self._model)[0].get("model_type") != "clip":
-                raise MSTError(f"{self._model} is not a CLIP model.")
-            model = CLIPModel.from_pretrained(self._model, use_safetensors=True).float()
-            return AutoTokenizer.from_pretrained(self._model), model
-        except (OSError, ValueError, SafetensorError) as error:
-            raise MSTError(
-                f"{self._model} could not be loaded; it needs CLIP's model.safetensors and tokenizer."
-            ) from error
+        if pretrained_part(AutoConfig, self._model, trust_remote_code=False).model_type != "clip":
+            raise MSTError(f"{bare_name(self._model)} is not a CLIP model; name one that is.")
+        model = pretrained(CLIPModel, self._model).float()
+        return pretrained_tokenizer(self._model, model), model
 
     @torch.no_grad()
     def _embed(self, picture: Picture) -> Tensor:
@@ -123,5 +117,5 @@ class Viewer:
 
 def picture_digest(picture: Picture) -> str:
     if not isinstance(picture, Image.Image):
-        return file_digest(Path(picture))
+        return hash_file(Path(picture))
     return hashlib.sha256(f"{picture.size}".encode() + picture.convert("RGB").tobytes()).hexdigest()

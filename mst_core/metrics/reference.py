@@ -11,9 +11,8 @@ from torch import Tensor
 
 from ..errors import MSTError
 from ..features.clap import CLAP_MODEL
-from ..files import open_input
+from ..files import hash_file, open_input
 from ..types import Score
-from .cache import file_digest
 from .clips import Clip
 from .cnn14 import load_cnn14
 from .distances import frechet_distance, kernel_distance
@@ -65,7 +64,7 @@ def load_embedders(models: MetricModels) -> dict[str, Embedder]:
 @lru_cache(maxsize=len(_NETWORKS))
 def _embedder(name: str, path: Path, *_version: int) -> Embedder:
     title, load = _NETWORKS[name]
-    network, digest = load(path), file_digest(path)
+    network, digest = load(path), hash_file(path)
     model = f"{title} ({path.name}, SHA-256 {digest[:12]})"
     tag = getattr(network, "fc_audioset", None)
     return Embedder(model, lambda clip: clip.embedding(f"{name} {digest}", network), tag)

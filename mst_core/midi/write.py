@@ -8,14 +8,12 @@ from pathlib import Path
 from mido import MetaMessage, MidiFile, MidiTrack
 
 from ..chords import key_signature, plain_symbol
-from ..errors import MSTError, bare_name
-from ..files import atomic, require_output
+from ..files import atomic, require_output, require_suffix
 from ..leadsheet import NO_CHORD, PARTS, Arrangement, LeadSheet, Track
 from .channels import Timed, assign_channels, play_lane
 from .container import mark_message
 from .tempo_map import TempoMap, count_beats, fit_tempo_map, steady_runs
 
-_SUFFIXES = (".mid", ".midi")
 _USUAL_PROGRAMS = {"melody": 0, "chords": 0, "bass": 32, "drums": 0}
 _TONICS = "Gb Db Ab Eb Bb F C G D A E B F# C# G# D#"  # in fifths, from six flats
 
@@ -28,16 +26,11 @@ def write_midi(
 ) -> None:
     """Save `music`, whole or not at all, unless `path` is one of `inputs`."""
     path = Path(path)
-    require_midi_name(path)
+    require_suffix(path, (".mid", ".midi"))
     require_output(path, inputs)
     data = midi_bytes(music, comment)
     with atomic(path) as scratch:
         scratch.write_bytes(data)
-
-
-def require_midi_name(path: Path) -> None:
-    if path.suffix.lower() not in _SUFFIXES:
-        raise MSTError(f"{bare_name(path)} is not a name for a MIDI file; end it in .mid.")
 
 
 def midi_bytes(music: Arrangement | LeadSheet, comment: str = "") -> bytes:

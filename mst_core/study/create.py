@@ -10,7 +10,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from ..errors import MSTError, bare_name, require_range
-from ..files import atomic, require_output
+from ..files import atomic, require_output, resolved
 from ..types import OnStep
 from .design import Design
 from .items import Item, read_items
@@ -44,7 +44,7 @@ def create_study(
     require_range("trials", trials, 1, MAX_TRIALS)
     require_range("overlap", overlap, 1, MAX_PARTICIPANTS)
     require_output(folder / DATABASE, ())
-    if folder.is_dir() and os.listdir(folder):
+    if (real := resolved(folder)).is_dir() and os.listdir(real):
         raise MSTError(
             f"{bare_name(folder)} is not empty, and a study is never overwritten; name a new one."
         )

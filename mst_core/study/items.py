@@ -2,7 +2,6 @@
 
 import filecmp
 import logging
-import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -12,6 +11,7 @@ from pathlib import Path
 from ..data.table import read_table
 from ..errors import MSTError, bare_name
 from ..files import open_input
+from ..paths import find_path
 from .questionnaire import PROMPTS, Questionnaire
 
 SESSIONS = TEXT, TEXT_AND_PICTURE = "text", "text+picture"
@@ -96,10 +96,7 @@ def _add(item: Item, row: dict[str, str], folder: Path, questionnaire: Questionn
 
 
 def _file(typed: str, folder: Path) -> Path:
-    """Windows spells a path's separators differently, and macOS its accents."""
-    spellings = (typed, typed.replace("\\", "/"), unicodedata.normalize("NFD", typed))
-    paths = [folder / os.path.expanduser(spelling) for spelling in spellings]
-    path = next(filter(os.path.exists, paths), paths[0])
+    path = find_path(typed, folder)
     open_input(path).close()
     return path
 

@@ -106,7 +106,8 @@ class Study:
                 )
             if (version := database.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
                 raise MSTError(
-                    f"{bare_name(self.path)} has format version {version}, but this release reads up to {VERSION}; update it."
+                    f"{bare_name(self.path)} has format version {version}, "
+                    f"but this release reads up to {VERSION}; update it."
                 )
             questions, seed, planned, trials = database.execute("SELECT * FROM study").fetchone()
         self.questionnaire = parse_questionnaire(questions, DATABASE)
