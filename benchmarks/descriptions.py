@@ -5,26 +5,22 @@ Nothing here was tuned on: the seeds, the soundfont and the recordings are all h
 
 import argparse
 import json
-import resource
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import torch
+from hearing import SOUNDFONT
 from known_music import BANDS, band, line, piece
 from quality import SET
 
-from mst_core import Audio, EditSettings, describe_audio, load_starter, read_audio, restyle
-from mst_core.backbones.starter.encoder import encode
+from mst_core import Audio, EditSettings, describe_audio, hear, read_audio, restyle
 from mst_core.features.clap import embed_audio, embed_texts
+from mst_core.features.combine import is_same_tempo
 from mst_core.features.describe import Description, style_words
-from mst_core.features.facts import measure
-from mst_core.features.rhythm import onset_strength, tempo_bpm, track_beats
-from mst_core.features.spectrum import FRAME_RATE_HZ, RATE_HZ
-from mst_core.features.tempo import is_same_tempo, read_tempo
-from mst_core.training.starter.render import DEBIAN_SOUNDFONTS, Soundfont
+from mst_core.features.spectrum import RATE_HZ
+from mst_core.training.hearing.render import DEBIAN_SOUNDFONTS, Soundfont
 
 # From Debian's wesnoth-1.16-music, singularity-music and fretsonfire-songs-*. For each: the files,
 # one in how many is used, and the genres and instruments that count as right (model-labelled).
@@ -38,29 +34,22 @@ Marks = dict[str, list[tuple[bool, bool]]]  # for each descriptor: (is right, is
 
 
 def facts(_: Path) -> dict:
-    font, marks = Soundfont(DEBIAN_SOUNDFONTS[1], RATE_HZ), defaultdict(list)
-    for seed in range(1000, 1300, 2):
-        audio, known = piece(seed, font)
-        tempo, key, metre, *_ = measure(audio)
-        marks["tempo"].append((_same_tempo(tempo.value, known["tempo_bpm"]), tempo.is_doubtful))
-        exact = abs((tempo.value or 0) / known["tempo_bpm"] - 1) < 0.04
-        marks["tempo, in the same octave"].append((exact, tempo.is_doubtful))
+    font, marks = Soundfont(SOUNDFONT, RATE_HZ), defaultdict(list)
+    for seed in range(60):
+        audio, known = piece(seed, font, 30)
+        sheet = hear(audio)
+        is_unsure = "tempo_bpm" in sheet.doubtful
+        marks["tempo"].append((_same_tempo(sheet.tempo_bpm, known["tempo_bpm"]), is_unsure))
+        exact = abs((sheet.tempo_bpm or 0) / known["tempo_bpm"] - 1) < 0.04
+        marks["tempo, in the same octave"].append((exact, is_unsure))
         for name in ("key, all", "key, modal" if known["is_modal"] else "key, major or minor"):
-            marks[name].append((key.value == known["key"], key.is_doubtful))
-        for name, cut_s in (("a loop of 8 beats", 480 / known["tempo_bpm"]), ("5 s", 5)):
-            short = measure(_excerpt(audio, 20, cut_s)).tempo_bpm
-            right = _same_tempo(short.value, known["tempo_bpm"])
-            marks[f"tempo, from {name}"].append((right, short.is_doubtful))
-        marks["metre"].append((f"{metre.value}/4" == known["time_signature"], metre.is_doubtful))
-    return _summary(marks)
-
-
-def lines(_: Path) -> dict:
-    font, marks = Soundfont(DEBIAN_SOUNDFONTS[1], RATE_HZ), defaultdict(list)
-    for seed in range(1000, 1400, 2):
+            marks[name].append((sheet.key == known["key"], "key" in sheet.doubtful))
+        is_right = sheet.time_signature == known["time_signature"]
+        marks["metre"].append((is_right, "time_signature" in sheet.doubtful))
         audio, known = line(seed, font)
-        tempo, name = measure(audio).tempo_bpm, "loop" if known["is_loop"] else "cut"
-        marks[name].append((_same_tempo(tempo.value, known["tempo_bpm"]), tempo.is_doubtful))
+        sheet = hear(audio)
+        is_right = _same_tempo(sheet.tempo_bpm, known["tempo_bpm"])
+        marks["tempo of a short solo line"].append((is_right, "tempo_bpm" in sheet.doubtful))
     return _summary(marks)
 
 
@@ -112,46 +101,6 @@ def style(share: Path) -> dict:
     return {name: round(float(rows.mean()), 2) for name, rows in (hits | parts).items()}
 
 
-def medley(_: Path) -> dict:
-    """Of twenty one-minute pieces played in a row, how many get beats at their own tempo."""
-    font = Soundfont(DEBIAN_SOUNDFONTS[1], RATE_HZ)
-    pieces = [piece(seed, font) for seed in range(0, 40, 2)]
-    strength = onset_strength(torch.cat([audio.waveform[0] for audio, _ in pieces]))
-    right = {}
-    for name, bpm in (("followed", None), ("one tempo", read_tempo([strength], 1200).value)):
-        beats = track_beats(strength, bpm)
-        minutes = beats // (60 * FRAME_RATE_HZ)
-        right[name] = sum(
-            _same_tempo(tempo_bpm(beats[minutes == minute]), known["tempo_bpm"])
-            for minute, (_, known) in enumerate(pieces)
-        )
-    return right
-
-
-def cost(share: Path) -> dict:
-    """Run it alone, as the peak memory is the whole process's."""
-    clip = _excerpt(read_audio(share / next(iter(SET["clips"]))), 30, 10)
-    wave, transcriber = (
-        clip.waveform[0, :: clip.sample_rate // RATE_HZ],
-        load_starter()._transcriber,
-    )
-    encode(transcriber, wave, 0.0)
-    wave = wave.repeat(60)
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    encode(transcriber, wave, 0.0)
-    grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
-    figures = {"encoder, 10 minutes, MB": grown // 1024}
-    describe_audio(clip)
-    for repeats in (1, 24, 360):
-        audio, start = (
-            Audio(clip.waveform.repeat(1, repeats), clip.sample_rate),
-            time.process_time(),
-        )
-        describe_audio(audio)
-        figures[f"describe, {10 * repeats} s, CPU s"] = round(time.process_time() - start, 1)
-    return figures
-
-
 def _same_tempo(found: float | None, known: float) -> bool:
     return bool(found) and is_same_tempo(found, known)
 
@@ -184,7 +133,7 @@ def _summary(marks: Marks) -> dict:
 
 
 def main() -> None:
-    experiments = {run.__name__: run for run in (facts, lines, words, style, medley, cost)}
+    experiments = {run.__name__: run for run in (facts, words, style)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("experiments", nargs="*", default=["facts"], help=", ".join(experiments))
     parser.add_argument(

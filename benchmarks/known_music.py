@@ -1,6 +1,6 @@
-"""Music whose description is known, for descriptions.py. Odd seeds were tuned on."""
+"""Music whose description is known, for descriptions.py."""
 
-from itertools import count, pairwise
+from itertools import pairwise
 from random import Random
 from typing import Any, NamedTuple
 
@@ -8,12 +8,14 @@ import numpy as np
 import torch
 
 from mst_core import Audio
-from mst_core.features.key import PITCH_CLASSES
+from mst_core.chords import PITCH_CLASSES
 from mst_core.features.spectrum import RATE_HZ
-from mst_core.training.starter.compose import _LEADS, _SCALES, Note, Part, Song, _Composer, compose
-from mst_core.training.starter.render import Soundfont, record, render
+from mst_core.training.hearing.compose import SCALES, Composer, compose
+from mst_core.training.hearing.players import LEADS
+from mst_core.training.hearing.render import Soundfont, record, render
+from mst_core.training.hearing.song import Part
 
-MAJOR, MINOR = _SCALES[0], _SCALES[2]
+MAJOR, MINOR = SCALES[0], SCALES[2]
 
 
 class Band(NamedTuple):
@@ -45,21 +47,20 @@ BANDS = {
 
 def piece(seed: int, font: Soundfont, duration_s: float = 60) -> tuple[Audio, dict[str, Any]]:
     """One of the training composer's pieces at a steady tempo, as if recorded, and its facts."""
-    # A drifting tempo suits a few seconds, and would double in a minute.
-    name = next(f"{seed}.{n}" for n in count() if not _Composer(Random(f"{seed}.{n}"), 1).drift)
-    plan, rng = _Composer(Random(name), duration_s), Random(name)
-    dry = render(compose(rng, duration_s), font, rng)
+    plan, rng = (
+        Composer(Random(f"piece {seed}"), duration_s, is_steady=True),
+        Random(f"piece {seed}"),
+    )
+    dry = render(compose(rng, duration_s, is_steady=True), font, rng).wave
     return _recorded(dry, seed), _facts(plan)
 
 
 def band(style: str, seed: int, font: Soundfont, duration_s: float = 20) -> tuple[Audio, dict]:
     """A piece in one of `BANDS`, and its facts."""
     rng, players = Random(f"{style} {seed}"), BANDS[style]
-    plan = _Composer(rng, duration_s)
-    plan.beat, plan.bar, plan.chord_ticks, plan.drift, plan.start_s = 4, 16, 16, 0, 0.0
-    plan.tick_s, plan.scale = 15 / rng.uniform(*players.bpm), rng.choice((MAJOR, MINOR))
-    plan.bars = range(0, int(duration_s / plan.tick_s) + 1, plan.bar)
-    plan.swing, plan.chord_size = (0.6, 4) if style == "jazz" else (0, 3)
+    plan = Composer(rng, duration_s, "4/4", rng.uniform(*players.bpm), is_steady=True)
+    plan.scale, plan.swing = rng.choice((MAJOR, MINOR)), 0.6 * (style == "jazz")
+    plan.harmonise(4 if style == "jazz" else 3)
     plan.tune(Part.LEAD, {"bells": 84, "metal": 57, "jazz": 62}.get(style, 69))
     plan.accompany(Part.CHORDS)
     if style != "bells":
@@ -68,7 +69,7 @@ def band(style: str, seed: int, font: Soundfont, duration_s: float = 20) -> tupl
         for tick in (start + t for start in range(0, plan.bars[-1] + 16, 8) for t in ticks):
             plan.play(Part.DRUMS, key, tick, 1, 100)
     programs = dict(zip(Part, map(rng.choice, players.programs), strict=False))
-    song = Song(sorted(plan.notes), programs | {Part.DRUMS: players.kit}, duration_s)
+    song = plan.song(programs | {Part.DRUMS: players.kit})
     dry = np.zeros(round(duration_s * font.rate_hz), np.float32)
     for part, program in song.programs.items():  # not `render`, whose leads are sometimes sung
         if notes := [note for note in song.notes if note.part == part]:
@@ -78,7 +79,7 @@ def band(style: str, seed: int, font: Soundfont, duration_s: float = 20) -> tupl
     return Audio(0.9 * wave[None], font.rate_hz), _facts(plan)
 
 
-class _Soloist(_Composer):
+class _Soloist(Composer):
     """Plays some of the notes that belong on a beat early, which the training composer never does."""
 
     syncopation = 0.0
@@ -94,22 +95,17 @@ class _Soloist(_Composer):
 
 
 def line(seed: int, font: Soundfont) -> tuple[Audio, dict[str, Any]]:
-    """4 to 12 s of one instrument or voice: a loop of whole bars, or a cut from anywhere."""
+    """4 to 10 s of one instrument or voice, often syncopated and loosely timed."""
     rng = Random(f"line {seed}")
-    plan, is_loop = _Soloist(rng, 12), rng.random() < 0.5
-    plan.drift, plan.slop_s = 0, rng.choice((0.005, 0.01, 0.018, 0.025))
-    plan.syncopation, duration_s = rng.choice((0, 0.25, 0.5)), rng.uniform(4, 10)
-    if is_loop:
-        bar_s = plan.bar * plan.tick_s
-        plan.start_s, duration_s = 0.0, next(n * bar_s for n in (1, 2, 4, 8) if n * bar_s >= 4)
-    phrase_s = duration_s * rng.choice((1, 1, 0.85, 0.7))  # a phrase may end before the clip does
-    notes: list[Note] = []
-    while len(notes) < 8:
-        plan.notes = []
-        plan.tune(Part.LEAD, rng.choice((55, 60, 64, 67, 70, 74, 79)))
-        notes = sorted(n for n in plan.notes if n.part == Part.LEAD and n.start_s < phrase_s)
-    dry = render(Song(notes, {Part.LEAD: rng.choice(_LEADS)}, duration_s), font, rng)
-    return _recorded(dry, seed), _facts(plan) | {"is_loop": is_loop}
+    plan = _Soloist(rng, rng.uniform(4, 10), is_steady=True)
+    plan.slop_s, plan.syncopation = (
+        rng.choice((0.005, 0.01, 0.018, 0.025)),
+        rng.choice((0, 0.25, 0.5)),
+    )
+    plan.tune(Part.LEAD, rng.choice((55, 60, 64, 67, 70, 74, 79)))
+    return _recorded(
+        render(plan.song({Part.LEAD: rng.choice(LEADS)}), font, rng).wave, seed
+    ), _facts(plan)
 
 
 def _recorded(dry: np.ndarray, seed: int) -> Audio:
@@ -117,11 +113,11 @@ def _recorded(dry: np.ndarray, seed: int) -> Audio:
     return Audio(record(torch.from_numpy(dry)[None], RATE_HZ), RATE_HZ)
 
 
-def _facts(plan: _Composer) -> dict[str, Any]:
+def _facts(plan: Composer) -> dict[str, Any]:
     mode = "major" if plan.scale[2] == 4 else "minor"
     return {
         "tempo_bpm": 60 / plan.tick_s / plan.beat,
         "key": f"{PITCH_CLASSES[plan.tonic]} {mode}",
-        "time_signature": "3/4" if plan.bar == 3 * plan.beat else "4/4",
-        "is_modal": plan.scale in _SCALES[4:],
+        "time_signature": plan.metre,
+        "is_modal": plan.scale in SCALES[4:],
     }

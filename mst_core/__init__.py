@@ -6,7 +6,9 @@ Names load on first use, so that importing the package costs nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .corrections import Corrections
 from .errors import MSTError
+from .leadsheet import Arrangement, LeadSheet
 from .storyboard import Storyboard
 from .types import Audio, Backbone, EditSettings, Frames, PictureReading, Score, Style
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from .check import check_backbone
     from .evaluate.picture_scores import score_pictures
     from .features.describe import describe_audio, describe_music
+    from .features.hearing import hear
     from .features.picture import read_picture
     from .jobs.record import read_record
     from .metrics.pair import compare
@@ -37,10 +40,13 @@ if TYPE_CHECKING:
     from .transfer import restyle, restyle_takes
 
 __all__ = [
+    "Arrangement",
     "Audio",
     "Backbone",
+    "Corrections",
     "EditSettings",
     "Frames",
+    "LeadSheet",
     "MSTError",
     "MetricModels",
     "Pair",
@@ -53,6 +59,7 @@ __all__ = [
     "describe_audio",
     "describe_music",
     "draw_chromagrams",
+    "hear",
     "load_maa3",
     "load_starter",
     "load_writer",
@@ -85,6 +92,7 @@ _MODULES = {
     "describe_audio": ".features.describe",
     "describe_music": ".features.describe",
     "draw_chromagrams": ".metrics.plot",
+    "hear": ".features.hearing",
     "load_maa3": ".backbones.maa3.backbone",
     "load_starter": ".backbones.starter.backbone",
     "load_writer": ".painting.writers",

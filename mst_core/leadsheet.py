@@ -66,7 +66,7 @@ class LeadSheet:
     tuning: float = 0.0  # semitones from A = 440 Hz, for every pitch
     # The General MIDI program, from 0, of each of melody, chords and bass.
     programs: Mapping[str, int] = field(default_factory=dict, hash=False)
-    # From 0 to 1 for each of melody, tempo_bpm, time_signature, key and chords; 1 if left out.
+    # From 0 to 1 for each of melody, tempo_bpm, time_signature, key, mode and chords.
     confidence: Mapping[str, float] = field(default_factory=dict, hash=False)
     doubtful: tuple[str, ...] = ()  # those of the same names that are not to be trusted
 

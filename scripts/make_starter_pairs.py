@@ -25,8 +25,9 @@ from mst_core.backbones.starter.latent import PARTS, TRAIT_SIZES, by_trait
 from mst_core.backbones.starter.palette import INSTRUMENTS, KITS, TRAITS
 from mst_core.data.dataset import Triplet, write_dataset
 from mst_core.features.picture import colour_and_light
-from mst_core.training.starter.compose import Part, compose
-from mst_core.training.starter.render import DEBIAN_SOUNDFONTS, Soundfont, render
+from mst_core.training.hearing.compose import compose
+from mst_core.training.hearing.render import DEBIAN_SOUNDFONTS, Soundfont, render
+from mst_core.training.hearing.song import Part
 
 LABELS = json.loads(Path(__file__).with_name("starter_pictures.json").read_text())
 VIEWS = 72  # of a subject with a full share
@@ -114,8 +115,8 @@ def clip(text: str, font: Soundfont, rng: Random) -> Audio:
     )
     songs = (compose(rng, CLIP_S) for _ in itertools.count())
     song = next(song for song in songs if {note.part for note in song.notes} == parts)
-    song = replace(song, programs=dict(zip(Part, [*programs, KITS[band["kit"]]], strict=True)))
-    wave = torch.from_numpy(render(song, font, rng))[None]
+    song = replace(song, programs=dict(enumerate([*programs, KITS[band["kit"]]])))
+    wave = torch.from_numpy(render(song, font, rng).wave)[None]
     return Audio(0.8 * wave / wave.abs().max(), RATE_HZ)
 
 

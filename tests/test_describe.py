@@ -1,7 +1,7 @@
-"""Descriptions of recordings, their doubt, and the beat of long pieces."""
+"""Descriptions of recordings and their doubt."""
 
 import json
-from dataclasses import asdict
+from dataclasses import replace
 
 import pytest
 import torch
@@ -9,17 +9,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import SHARED, needs_shared, noise, quick, tones
 
-from mst_core import Audio, MSTError, describe_audio, read_audio
-from mst_core.backbones.starter.encoder import _pulse
+from mst_core import Audio, MSTError, describe_audio, hear, read_audio
 from mst_core.features import describe
-from mst_core.features.agreement import Answer, agree
+from mst_core.features.agreement import agree
+from mst_core.features.combine import is_same_tempo
 from mst_core.features.describe import DESCRIPTORS, Description, style_words
-from mst_core.features.facts import measure, measure_facts
-from mst_core.features.key import read_key
+from mst_core.features.facts import read_facts
 from mst_core.features.places import places
-from mst_core.features.rhythm import onset_strength, tempo_bpm, track_beats
+from mst_core.features.rhythm import onset_strength
 from mst_core.features.spectrum import RATE_HZ, mel_db, pitch_to_hz
-from mst_core.features.tempo import best_path, is_same_tempo, read_tempo
+
+
+def heard(wave):
+    return hear(Audio(wave[None], RATE_HZ))
 
 
 def accompaniment(bar, bpm, bars):
@@ -29,13 +31,6 @@ def accompaniment(bar, bpm, bars):
 def chords(*triads):
     voices = [tones(voice, note_s=1, harmonics=4, decay=1) for voice in zip(*triads, strict=True)]
     return sum(voice.waveform[0] for voice in voices)
-
-
-def clicks(bpm, duration_s):
-    """An onset strength."""
-    strength = torch.zeros(50 * duration_s)
-    strength[torch.arange(0, len(strength) - 1, 3000 / bpm).round().long()] = 5
-    return strength
 
 
 def slurred(starts_s, duration_s):
@@ -53,9 +48,9 @@ def described(demo):
 
 
 def test_the_demo_has_an_agreement_for_each_descriptor(described, demo):
-    fields = json.loads(json.dumps(asdict(described)))
+    fields = json.loads(json.dumps(described.as_dict()))
     assert list(fields)[:10] == [*DESCRIPTORS, "prompt", "duration_s", "agreement", "doubtful"]
-    assert list(fields["agreement"]) == list(DESCRIPTORS)
+    assert list(fields["agreement"]) == [*DESCRIPTORS, "chords"]
     assert all(0 < value <= 1 for value in fields["agreement"].values())
     assert described.duration_s == pytest.approx(demo.duration_s, abs=1e-3)
     assert not {"tempo_bpm", "key", "time_signature"} & set(described.doubtful)
@@ -92,10 +87,11 @@ def test_style_words_leave_out_a_doubtful_genre_and_the_singer():
 
 
 def test_doubtful_facts_are_shown_but_not_stated(clip, monkeypatch):
-    unsure = measure(clip)._replace(
-        tempo_bpm=Answer(99.0, 0.2, 0.6), key=Answer("A minor", 0.3, 0.6)
-    )
-    monkeypatch.setattr(describe, "measure", lambda _: unsure)
+    sheet = hear(clip)
+    beats = tuple(beat._replace(time_s=n * 60 / 99) for n, beat in enumerate(sheet.beats))
+    confidence = {**sheet.confidence, "tempo_bpm": 0.2, "key": 0.3}
+    unsure = replace(sheet, beats=beats, key="A minor", confidence=confidence)
+    monkeypatch.setattr(describe, "hear", lambda *_: unsure)
     read = describe_audio(clip)
     assert (read.tempo_bpm, read.key) == (99, "A minor")
     assert {"tempo_bpm", "key"} <= set(read.doubtful)
@@ -126,46 +122,39 @@ def test_noise_is_not_music_and_has_no_tempo():
     read = describe_audio(hiss)
     assert "not seem to be music" in read.prompt
     assert (read.doubtful, read.style_prompt) == (DESCRIPTORS, "")
-    facts = measure_facts(hiss.waveform[0])
-    assert (facts.tempo_bpm, facts.beats_per_bar) == (None, None)
-    assert read_key([hiss.waveform[0]])[0].is_doubtful
+    assert read_facts(hear(hiss)) == (None, None, None)
 
 
 @pytest.mark.parametrize(("bar", "bpm"), [((43, 67, 71), 132), ((43, 67, 50, 71), 96)])
 def test_clear_facts_are_given(bar, bpm):
-    facts = measure_facts(accompaniment(bar, bpm, 8))
+    facts = read_facts(heard(accompaniment(bar, bpm, 8)))
     assert (facts.tempo_bpm, facts.beats_per_bar) == (pytest.approx(bpm, abs=1), len(bar))
-
-
-def test_the_length_of_a_loop_settles_a_close_call():
-    strength = clicks(90, 16) + 0.9 * clicks(126, 16)
-    assert read_tempo([strength], duration_s=17).value == pytest.approx(126, abs=1)
-    assert read_tempo([strength], duration_s=16 * 60 / 90).value == pytest.approx(90, abs=1)
 
 
 @pytest.mark.parametrize("bpm", [74, 88, 103, 121])
 def test_a_slurred_line_that_never_repeats_its_rhythm_has_its_tempo(bpm):
     sixteenths = torch.tensor([0, 3, 4, 8, 10, 11, 14, 16, 20, 21, 24, 28, 30, 32, 35, 36, 40, 44])
     wave = slurred(0.21 + sixteenths * 15 / bpm, 0.9 + 44 * 15 / bpm)
-    assert is_same_tempo(measure(Audio(wave[None], RATE_HZ)).tempo_bpm.value, bpm)
+    assert is_same_tempo(heard(wave).tempo_bpm, bpm)
 
 
 def test_the_length_of_a_clip_alone_gives_no_sure_tempo():
     for seed, duration_s in enumerate((1, 3, 16 / 3, 8)):
         hiss = noise(1, round(duration_s * RATE_HZ), RATE_HZ, seed)
-        assert measure(hiss).tempo_bpm.is_doubtful
+        assert "tempo_bpm" in hear(hiss).doubtful
 
 
 def test_a_piece_with_two_tempos_is_given_neither():
     wave = torch.cat([accompaniment((43, 67, 50, 71), bpm, bpm // 8) for bpm in (96, 136)])
-    assert measure_facts(wave).tempo_bpm is None
+    assert read_facts(heard(wave)).tempo_bpm is None
 
 
 def test_chords_tell_a_key_from_its_relative_and_a_modulation_is_doubted():
     major = chords(*[(48, 64, 67), (41, 60, 69), (43, 62, 71), (48, 64, 67)] * 3)
     minor = chords(*[(45, 60, 64), (50, 65, 69), (40, 59, 67), (45, 60, 64)] * 3)
     far = chords(*[(42, 58, 61), (47, 63, 66), (49, 65, 68), (42, 58, 61)] * 3)
-    keys = [read_key(waves)[0].trusted for waves in ([major], [minor], [far], [major, far])]
+    sheets = [heard(wave) for wave in (major, minor, far, torch.cat([major, major, far, far]))]
+    keys = [None if "key" in sheet.doubtful else sheet.key for sheet in sheets]
     assert keys == ["C major", "A minor", "F# major", None]
 
 
@@ -173,7 +162,7 @@ def test_a_mode_is_read_by_its_own_tonic():
     g, f, c, d_minor = (43, 59, 62), (41, 57, 60), (48, 64, 67), (38, 57, 65)
     mixolydian = chords(*[g, d_minor, g, f, g, d_minor, c, g] * 2)
     dorian = chords(*[d_minor, d_minor, g, d_minor, (45, 60, 64), g, d_minor, d_minor] * 2)
-    assert [read_key([wave])[0].value for wave in (mixolydian, dorian)] == ["G major", "D minor"]
+    assert [heard(wave).key for wave in (mixolydian, dorian)] == ["G major", "D minor"]
 
 
 def test_agreement_is_the_share_of_sure_readings():
@@ -189,27 +178,6 @@ def test_places_are_few_and_never_silent(seconds, sound, most):
     chosen = places(Audio(wave, 10), 10, most)
     assert 1 <= len(chosen) <= most
     assert all(place.duration_s == min(10, seconds) and place.waveform.any() for place in chosen)
-
-
-def test_the_best_path_passes_over_a_blip_but_follows_a_change():
-    gains = torch.eye(2)[[0, 0, 1, 0, 0, 1, 1, 1]]
-    assert best_path(gains, 1.5 * (1 - torch.eye(2))).tolist() == [0, 0, 0, 0, 0, 1, 1, 1]
-
-
-def test_the_beat_follows_a_medley():
-    tempos = (96, 141, 118)
-    strength = torch.cat([clicks(bpm, 40) for bpm in tempos])
-    beats = track_beats(strength)
-    found = [tempo_bpm(beats[beats // 2000 == part]) for part in range(3)]
-    assert found == pytest.approx(tempos, abs=1)
-    assert (strength[beats] > 0).float().mean() > 0.95
-
-
-def test_strong_beats_are_found_again_after_a_bar_of_odd_length():
-    beats, accent = torch.arange(10, 6000, 25), torch.zeros(6000)
-    strong = torch.cat([beats[:120:2], beats[121::2]])
-    accent[beats], accent[strong] = 0.5, 1.0
-    assert _pulse(accent, beats)[1, strong].mean() > 0.98
 
 
 def test_a_long_piece_has_the_onsets_that_it_would_have_in_one_go():

@@ -81,10 +81,10 @@ def test_every_dependency_has_a_floor():
     assert not [d for own in (project["dependencies"], *extras) for d in own if ">=" not in d]
 
 
-def test_the_shipped_weights_fit_in_15_mb():
+def test_the_shipped_weights_fit_in_25_mb():
     weights = list((ROOT / "mst_core").rglob("*.safetensors"))
     assert len(weights) >= 4
-    assert sum(path.stat().st_size for path in weights) < 15e6
+    assert sum(path.stat().st_size for path in weights) < 25e6
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])

@@ -7,11 +7,10 @@ import torch
 from scipy.signal import coherence, lfilter, welch
 from support import C_MAJOR_SCALE, SHARED, needs_shared, noise, tones
 
-from mst_core import Audio, compare, describe_audio, draw_chromagrams, read_audio
+from mst_core import Audio, compare, describe_audio, draw_chromagrams, hear, read_audio
 from mst_core.features.chroma import chromagram
 from mst_core.features.clap import embed_audio, embed_texts
-from mst_core.features.key import read_key
-from mst_core.features.rhythm import onset_strength, read_metre, tempo_bpm, track_beats
+from mst_core.features.rhythm import onset_strength
 from mst_core.features.spectrum import tuning_semitones
 from mst_core.metrics import kept, likeness, pair
 
@@ -169,15 +168,7 @@ def test_tuning_is_found_to_two_cents(tuning):
     ],
 )
 def test_the_key_of_a_tune(tune, key):
-    assert read_key([tones(tune).waveform[0]])[0].value == key
-
-
-@pytest.mark.parametrize(("bar", "bpm"), [((43, 67, 71), 132), ((43, 67, 50, 71), 96)])
-def test_tempo_and_metre_of_an_accompaniment(bar, bpm):
-    wave = tones(bar * 8, note_s=60 / bpm, harmonics=4, decay=9).waveform[0]
-    beats = track_beats(onset_strength(wave))
-    assert tempo_bpm(beats) == pytest.approx(bpm, abs=1)
-    assert read_metre([(wave, beats)]).value == len(bar)
+    assert hear(tones(tune)).key == key
 
 
 def test_the_demo_is_described_as_it_was_written(demo):

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import SHARED, needs_shared, quick, tones
 
-from mst_core import load_starter
+from mst_core import load_starter, restyle
 from mst_core.backbones.starter.encoder import as_played
 from mst_core.backbones.starter.latent import by_trait, unpack
 from mst_core.backbones.starter.palette import INSTRUMENTS, TRAITS
@@ -123,8 +123,10 @@ def test_the_train_command_makes_weights_that_load_and_does_not_redo_them(
     )
     assert mst(*command)[0] == 0
     written = {path: path.stat().st_mtime_ns for path in (tmp_path / "mine").glob("*.safetensors")}
+    assert {path.stem for path in written} == {"band", "director", "voices"}
     mine, shipped = (
-        load_starter(folder).encode(clip).latent for folder in (tmp_path / "mine", None)
+        restyle(clip, "jazz", backbone=load_starter(folder)).audio.waveform
+        for folder in (tmp_path / "mine", None)
     )
     assert mine.shape == shipped.shape
     assert not torch.equal(mine, shipped)

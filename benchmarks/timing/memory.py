@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from mst_core.backbones.starter.band import Band
-from mst_core.backbones.starter.transcriber import Transcriber
+from mst_core.features.hearing.transcriber import Transcriber
 
 
 class LargestCalls:

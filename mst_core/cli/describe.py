@@ -2,48 +2,78 @@
 
 import json
 from argparse import Namespace
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..errors import MSTError
+from ..corrections import Corrections
+from ..errors import MSTError, bare_name
+from ..files import require_output, require_suffix
 from .common import add_options, option
+
+_CORRECTIONS = ("bpm", "time_signature", "downbeat", "progression")
 
 
 def add_parser(choices: Any) -> None:
     text = "say how music sounds from a recording or a caption, or how a picture would"
     parser = choices.add_parser("describe", help=text, description=text)
     parser.set_defaults(run=describe)
-    parser.add_argument("file", type=Path, nargs="?", help="a recording or a picture")
+    parser.add_argument("file", type=Path, nargs="?", help="a recording, a MIDI file or a picture")
     parser.add_argument(
         "--caption",
         default="",
         metavar="TEXT",
         help="words on the music, alone or with a recording",
     )
-    add_options(parser, "encoder")
+    parser.add_argument(
+        "--midi", type=Path, metavar="PATH", help="a MIDI file for the lead sheet that is heard"
+    )
+    add_options(parser, *_CORRECTIONS, "lead_sheet", "encoder")
     parser.add_argument("--json", action="store_true", help="print JSON alone")
 
 
 def describe(arguments: Namespace) -> None:
-    from ..audio.read import read_audio
-    from ..features.describe import describe_music
     from ..features.picture import is_picture, read_picture
-    from ..jobs.record import read_record
 
-    if arguments.file and is_picture(arguments.file):
-        if arguments.caption:
-            raise MSTError(
-                f"{arguments.file} is a picture; give --caption a recording, or no file."
-            )
-        reading = read_picture(arguments.file, option(arguments, "encoder"))
+    file, typed = arguments.file, vars(arguments)
+    is_seen = bool(file and is_picture(file))
+    unused = [name for name in (*_CORRECTIONS, "lead_sheet", "midi") if typed[name]]
+    if is_seen and arguments.caption:
+        raise MSTError(f"{bare_name(file)} is a picture; give --caption a recording, or no file.")
+    if unused and (is_seen or not file):
+        raise MSTError(f"--{unused[0].replace('_', '-')} is for a recording; give one as the file.")
+    if is_seen:
+        reading = read_picture(file, option(arguments, "encoder"))
         fields = {name: getattr(reading, name) for name in ("valence", "energy", "prompt")}
         text = "\n".join(f"{name}: {value}" for name, value in fields.items())
     else:
-        description = describe_music(
-            arguments.file and read_audio(arguments.file), arguments.caption
-        )
-        fields, text = asdict(description), str(description)
-        if made_with := arguments.file and read_record(arguments.file):
-            fields["made_with"], text = made_with, f"{text}\nmade with: {json.dumps(made_with)}"
+        fields, text = _music(arguments)
     print(json.dumps(fields) if arguments.json else text)
+
+
+def _music(arguments: Namespace) -> tuple[dict[str, Any], str]:
+    """The description as fields and as text. This writes the MIDI file too."""
+    from ..audio.read import read_audio
+    from ..features.describe import describe_music
+    from ..features.hearing import hear
+    from ..jobs.record import read_record
+    from ..midi.container import MIDI_SUFFIXES
+    from ..midi.read import read_lead_sheet
+    from ..midi.write import write_midi
+
+    file, midi, edited = arguments.file, arguments.midi, option(arguments, "lead_sheet")
+    corrections = Corrections(**{name: getattr(arguments, name) for name in _CORRECTIONS})
+    if midi:
+        require_output(midi, filter(None, [file, edited]))
+        require_suffix(midi, MIDI_SUFFIXES)
+    corrections = replace(corrections, lead_sheet=edited and read_lead_sheet(edited))
+    audio = file and read_audio(file)
+    if midi and not ((sheet := hear(audio, corrections)).has_notes or sheet.drums):
+        raise MSTError(f"No notes or drums were heard in {bare_name(file)}; choose some music.")
+    description = describe_music(audio, arguments.caption, corrections)
+    fields, text = description.as_dict(), str(description)
+    if made_with := file and read_record(file):
+        fields["made_with"], text = made_with, f"{text}\nmade with: {json.dumps(made_with)}"
+    if midi:
+        write_midi(sheet, midi)
+    return fields, text

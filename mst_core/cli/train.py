@@ -17,6 +17,7 @@ def add_parser(choices: Any) -> None:
     models = models.add_subparsers(metavar="MODEL", required=True)
 
     _add_starter(models)
+    _add_hearing(models)
     _add_adapter(models)
     train_painter.add_parser(models)
     train_rewards.add_parser(models)
@@ -51,11 +52,29 @@ def _add_starter(models: Any) -> None:
     text = "train the starter from nothing"
     parser = models.add_parser("starter", help=text, description=text)
     parser.set_defaults(run=starter)
+    _add_rendered(parser, "starter-training")
+
+
+def _add_hearing(models: Any) -> None:
+    text = "teach the networks that hear a lead sheet, from scores played on soundfonts"
+    parser = models.add_parser("hearing", help=text, description=text)
+    parser.set_defaults(run=hearing)
+    parser.add_argument(
+        "libraries", type=Path, nargs="*", metavar="FOLDER", help="of MIDI or MusicXML (.mxl) files"
+    )
+    parser.add_argument(
+        "--from-scratch", action="store_true", help="start from nothing, not the shipped weights"
+    )
+    _add_rendered(parser, "hearing-training")
+
+
+def _add_rendered(parser: Any, output: str) -> None:
+    """The flags of a model that learns from music played on soundfonts."""
     parser.add_argument(
         "-o",
         "--output",
         type=Path,
-        default=Path("starter-training"),
+        default=Path(output),
         metavar="DIR",
         help="for checkpoints and weights (default: %(default)s)",
     )
@@ -111,3 +130,19 @@ def starter(arguments: Namespace) -> None:
         folder, arguments.soundfont, device, scale=arguments.scale, minutes=arguments.minutes
     )
     print(f"The weights are in {folder}; restyle with them by adding --weights {folder}.")
+
+
+def hearing(arguments: Namespace) -> None:
+    from ..training.hearing.recipe import train_hearing
+    from ..weights import find_device
+
+    train_hearing(
+        arguments.output,
+        arguments.libraries,
+        arguments.soundfont,
+        find_device(arguments.device),
+        scale=arguments.scale,
+        minutes=arguments.minutes,
+        from_scratch=arguments.from_scratch,
+    )
+    print(f"The weights are in {arguments.output}; set MST_HEARING to that folder to use them.")

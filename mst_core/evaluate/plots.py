@@ -12,8 +12,8 @@ from torch import Tensor
 
 from ..audio.conform import mono
 from ..audio.read import read_audio
+from ..chords import PITCH_CLASSES
 from ..features.chroma import CHROMA_RATE_HZ, chromagram, relative_chroma
-from ..features.key import PITCH_CLASSES
 from ..features.picture import open_picture
 from ..features.spectrum import FRAME_RATE_HZ, RATE_HZ, mel_db
 from .bootstrap import Estimate

@@ -4,27 +4,28 @@ The caption's answer stands, as its writer may know better. The recording fills 
 caption leaves open, and raises or lowers the agreement on the rest.
 """
 
+import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from ..chords import PITCH_CLASSES
 from .agreement import UNKNOWN, Answer
 from .caption import Stated
-from .key import PITCH_CLASSES
-from .tempo import is_same_tempo
 from .vocabulary import FAMILIES
 
 # They overlap, as listeners differ.
 _PACE_BPM = {"slow": (40, 100), "moderate": (75, 135), "fast": (110, 220)}
+_SAME_OCTAVES = 0.056
 _BACKING = ("drums", "vocals", "percussion", "bass")  # never a recording's first instrument
 _ABSENCE_WEIGHT = 0.5  # of one instrument heard and ruled out, against the rest of the list
 _FAMILY = {name: family for family, names in FAMILIES.items() for name in names}
 # What each count of beats would be heard as. A recording says nothing for or against the others.
 _HEARD_AS = {
-    **dict.fromkeys(("2", "4"), ("4/4",)),
+    **dict.fromkeys(("2", "4"), ("2/4", "4/4")),
     **dict.fromkeys(("3", "9"), ("3/4",)),
-    **dict.fromkeys(("6", "12"), ("3/4", "4/4")),
+    **dict.fromkeys(("6", "12"), ("3/4", "4/4", "6/8")),
 }
 
 
@@ -51,6 +52,11 @@ def combine(
         if said
     ]
     return {name: outcome.answer for name, outcome in outcomes.items()}, notes
+
+
+def is_same_tempo(first_bpm: float, second_bpm: float) -> bool:
+    """Within 4%, allowing for octaves."""
+    return abs(math.remainder(math.log2(first_bpm / second_bpm), 1)) < _SAME_OCTAVES
 
 
 def _either(

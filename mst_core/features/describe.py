@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ..audio.limits import require_audio
+from ..corrections import Corrections
 from ..errors import MSTError
+from ..leadsheet import Chord, LeadSheet, Section
 from ..types import Audio
 from .agreement import UNKNOWN, Answer
 from .caption import ENOUGH, Stated, read_caption
 from .clap import embed_places
 from .combine import combine
-from .facts import measure
+from .hearing import hear
+from .hearing.sheet import ENOUGH as HEARD_ENOUGH
 from .tags import read_tags
 
 DESCRIPTORS = ("tempo_bpm", "key", "time_signature", "instruments", "style", "mood")
@@ -20,6 +23,7 @@ _MOODS = {"major": ("calm", "cheerful"), "minor": ("melancholic", "tense")}  # l
 _MOOD_ENOUGH = 0.6
 _MOST_PLACES = 8
 _MIN_S = 1.0
+_SHOWN_CHORDS, _SHOWN_SECTIONS = 16, 12
 _SILENT = 1e-4  # a peak of -80 dB, which is above the dither of 16 bits
 _SILENCE, _TOO_SHORT = "silence", "a sound too short to describe"
 _NOT_MUSIC = "a sound that does not seem to be music"
@@ -46,6 +50,17 @@ class Description:
     mood_words: tuple[str, ...] = ()  # the caption's own
     absent: tuple[str, ...] = ()  # instruments that are not heard, or that the caption rules out
     notes: tuple[str, ...] = ()  # sentences, such as where caption and recording disagree
+    beats_s: tuple[float, ...] = field(default=(), repr=False)
+    downbeats_s: tuple[float, ...] = field(default=(), repr=False)
+    chords: tuple[Chord, ...] = field(default=(), repr=False)
+    sections: tuple[Section, ...] = field(default=(), repr=False)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Ready for JSON: each chord and section is an object with its fields by name."""
+        spans = {
+            name: [span._asdict() for span in vars(self)[name]] for name in ("chords", "sections")
+        }
+        return asdict(self) | spans
 
     @property
     def style_prompt(self) -> str:
@@ -77,23 +92,34 @@ class Description:
                 lines.append(f"{label}: {value} ({doubt}agreement {self.agreement[name]:.2f})")
             else:
                 lines.append(f"{label}: unknown")
+        if self.chords:
+            symbols = _some([chord.symbol for chord in self.chords], _SHOWN_CHORDS, " ")
+            doubt = "doubtful, " * ("chords" in self.doubtful)
+            lines.append(f"chords: {symbols} ({doubt}agreement {self.agreement['chords']:.2f})")
+        if len(self.sections) > 1:
+            starts = [
+                f"{s.label} {s.start_s // 60:.0f}:{int(s.start_s % 60):02}" for s in self.sections
+            ]
+            lines.append(f"sections: {_some(starts, _SHOWN_SECTIONS, ', ')}")
         if "vocals" in self.instruments and self.duration_s and self.prompt != _NOT_MUSIC:
             lines.append("There seems to be singing. Its words are not read.")
         return "\n".join([*lines, *self.notes])
 
 
-def describe_audio(audio: Audio) -> Description:
-    """Tempo, key and metre are measured; CLAP hears the instruments, style and energy."""
-    return describe_music(audio)
+def describe_audio(audio: Audio, corrections: Corrections | None = None) -> Description:
+    """The lead sheet gives tempo, key and metre; CLAP hears the instruments, style and energy."""
+    return describe_music(audio, corrections=corrections)
 
 
-def describe_music(audio: Audio | None = None, caption: str = "") -> Description:
+def describe_music(
+    audio: Audio | None = None, caption: str = "", corrections: Corrections | None = None
+) -> Description:
     """From a recording, an English caption or both. A caption alone needs no model."""
     if audio is None and not caption.strip():
         raise MSTError("There is nothing to describe; give a recording, a caption or both.")
     stated = read_caption(caption)
     unheard = dict.fromkeys(DESCRIPTORS, UNKNOWN)
-    heard, fault = (unheard, "") if audio is None else _hear(audio)
+    heard, fault, sheet = (unheard, "", None) if audio is None else _hear(audio, corrections)
     answers, notes = combine(stated, unheard if fault else heard)
     absent = stated.absent
     if heard["instruments"].value and not fault:
@@ -111,12 +137,18 @@ def describe_music(audio: Audio | None = None, caption: str = "") -> Description
     if not (bpm := answers["tempo_bpm"].value):
         agreement["tempo_bpm"] = round(stated.pace.agreement, 2)
     values: dict[str, Any] = {name: each.value for name, each in answers.items() if each.value}
+    doubtful = tuple(name for name, answer in answers.items() if answer.is_doubtful)
+    if sheet and not fault:
+        values |= {"beats_s": tuple(sheet.beats_s), "downbeats_s": tuple(sheet.downbeats_s)}
+        values |= {"chords": sheet.chords, "sections": sheet.sections}
+        agreement["chords"] = sheet.confidence["chords"]
+        doubtful += ("chords",) * ("chords" in sheet.doubtful)
     return Description(
         **values,
         prompt=prompt,
         duration_s=0.0 if audio is None else round(audio.duration_s, 3),
         agreement=agreement,
-        doubtful=tuple(name for name, answer in answers.items() if answer.is_doubtful),
+        doubtful=doubtful,
         pace=stated.pace.value or (bpm and next(n for n, top in _PACES.items() if bpm < top)),
         mood_words=stated.mood_words,
         absent=absent,
@@ -135,25 +167,37 @@ def style_words(audio: Audio) -> str:
     return description.style_prompt
 
 
-def _hear(audio: Audio) -> tuple[dict[str, Answer[Any]], str]:
-    """The answers by descriptor, and what the recording holds if that is not music."""
+def _hear(
+    audio: Audio, corrections: Corrections | None
+) -> tuple[dict[str, Answer[Any]], str, LeadSheet | None]:
+    """The answers by descriptor, what the recording holds if that is not music, and its sheet."""
     require_audio(audio, "The audio")
     if max(audio.waveform.max(), -audio.waveform.min()) < _SILENT:
-        return dict.fromkeys(DESCRIPTORS, UNKNOWN), _SILENCE
+        return dict.fromkeys(DESCRIPTORS, UNKNOWN), _SILENCE, None
     if audio.duration_s < _MIN_S:
-        return dict.fromkeys(DESCRIPTORS, UNKNOWN), _TOO_SHORT
-    tempo, key, beats, _, mode_agreement = measure(audio)
-    instruments, style, is_energetic, is_music = read_tags(embed_places(audio, _MOST_PLACES))
-    metre = Answer(f"{beats.value}/4", beats.agreement, beats.enough) if beats.value else UNKNOWN
-    mood = Answer(
-        _MOODS[key.value.split()[1]][is_energetic.value],
-        mode_agreement * is_energetic.agreement,
-        _MOOD_ENOUGH,
+        return dict.fromkeys(DESCRIPTORS, UNKNOWN), _TOO_SHORT, None
+    sheet = hear(audio, corrections)
+    tempo, key, metre = (
+        Answer(value, sheet.confidence[name], HEARD_ENOUGH[name]) if value else UNKNOWN
+        for name, value in zip(
+            DESCRIPTORS, (sheet.tempo_bpm, sheet.key, sheet.time_signature), strict=False
+        )
     )
+    instruments, style, is_energetic, is_music = read_tags(embed_places(audio, _MOST_PLACES))
+    mood = UNKNOWN
+    if sheet.key:
+        name = _MOODS[sheet.key.split()[1]][is_energetic.value]
+        mood = Answer(name, sheet.confidence["mode"] * is_energetic.agreement, _MOOD_ENOUGH)
+    elif sheet.drums and sheet.beats:  # CLAP would name the nearest instrument that has a pitch
+        instruments, is_music = Answer(("drums",), 1.0, instruments.enough), True
     answers: list[Answer[Any]] = [tempo, key, metre, instruments, style, mood]
     if not is_music:
         answers = [Answer(answer.value, 0.0, answer.enough) for answer in answers]
-    return dict(zip(DESCRIPTORS, answers, strict=True)), "" if is_music else _NOT_MUSIC
+    return dict(zip(DESCRIPTORS, answers, strict=True)), "" if is_music else _NOT_MUSIC, sheet
+
+
+def _some(items: Sequence[str], most: int, between: str) -> str:
+    return between.join([*items[:most], *["..."] * (len(items) > most)])
 
 
 def _prompt(answers: dict[str, Answer[Any]], stated: Stated, is_heard: bool) -> str:

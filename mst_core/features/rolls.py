@@ -56,3 +56,8 @@ def nearby_max(roll: Tensor, reach: int) -> Tensor:
 def peaks(roll: Tensor, floor: float, reach: int) -> Tensor:
     """Where `roll` is above `floor` and highest within `reach` frames; the first of a plateau."""
     return (roll > floor) & (roll >= nearby_max(roll, reach)) & (roll > delayed(roll, 1))
+
+
+def smoothed(row: Tensor, reach: int) -> Tensor:
+    """The mean of the values within `reach` frames."""
+    return functional.avg_pool1d(row[None], 2 * reach + 1, 1, reach, count_include_pad=False)[0]

@@ -14,13 +14,12 @@ from comfy.conds import CONDConstant
 from torch import Tensor
 from torch.nn import functional
 
-from ...mst_core.audio.conform import mono
 from ...mst_core.backbones.adapter.cues import Cue, cue
 from ...mst_core.backbones.adapter.mount import seeing
 from ...mst_core.backbones.codec.backbone import CODEC_DEFAULTS, CodecBackbone
 from ...mst_core.errors import MSTError
-from ...mst_core.features.facts import measure_facts
-from ...mst_core.features.spectrum import RATE_HZ
+from ...mst_core.features.facts import read_facts
+from ...mst_core.features.hearing import hear
 from ...mst_core.leadsheet import LeadSheet
 from ...mst_core.types import Audio, EditLoop, Encoded, Mount, Recipe, Style, ValueTap
 from .. import folders
@@ -117,7 +116,7 @@ class HostBackbone(CodecBackbone):
                 f"{self.family.name} fits lyrics to at most {self.family.longest_s:g} s, but the "
                 f"audio lasts {audio.duration_s:.0f} s; split it, or leave lyrics empty."
             )
-        facts = measure_facts(mono(audio, RATE_HZ))
+        facts = read_facts(sheet or hear(audio))
         song = Song(facts, audio.duration_s, self._lyrics, self._language)
         notes = self._notes(song)
         if self._latent is None:
@@ -203,7 +202,9 @@ class HostBackbone(CodecBackbone):
 
     def _notes(self, song: Song) -> tuple[str, ...]:
         tempo, key, *_ = song.facts
-        heard = f"{key}, {song.duration_s:.0f} s" + (f", {tempo:.0f} bpm" if tempo else "")
+        heard = ", ".join(
+            filter(None, [key, f"{song.duration_s:.0f} s", tempo and f"{tempo:.0f} bpm"])
+        )
         notes = [f"{self.family.name} was told: {heard}."]
         if self._conditionings:
             notes = [f"Your own conditioning should agree with the source: {heard}."]

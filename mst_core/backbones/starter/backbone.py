@@ -14,7 +14,8 @@ from ...audio.loudness import follow_dynamics
 from ...corrections import Corrections
 from ...errors import MSTError
 from ...features.chroma import CHROMA_RATE_HZ, chromagram
-from ...features.spectrum import FRAME_RATE_HZ, HOP, RATE_HZ, tuning_semitones
+from ...features.hearing import hear
+from ...features.spectrum import FRAME_RATE_HZ, HOP, RATE_HZ
 from ...features.text import TEXT_WIDTH, embed_tokens
 from ...leadsheet import LeadSheet
 from ...types import (
@@ -46,13 +47,16 @@ from .latent import LEVEL_ROWS, PARTS, TRAIT_FRAMES, Sheet, by_trait, overall_tr
 from .orchestra import Orchestra
 from .palette import TRAITS
 from .probe import chroma_predictor
-from .transcriber import Transcriber
 from .voices import SYNTH_RATE_HZ
 
 SHIPPED = Path(__file__).with_name("weights")
 WEIGHTS_VERSION = 1
 _PICTURE_STEPS = 6  # a picture leaves a wide choice, which three steps would narrow
 _REINSTALL = "Its weights may be damaged; install the package again, or train the starter again."
+_OWN_TRANSCRIBER = (
+    "This starter's own transcriber is no longer used, as every backbone shares one hearing; "
+    "delete its transcriber.safetensors to drop this note."
+)
 Net = TypeVar("Net", bound=nn.Module)
 
 
@@ -102,7 +106,7 @@ class Starter(Backbone):
     )
 
     def __init__(self, folder: Path, device: torch.device) -> None:
-        self._transcriber = load_network(Transcriber(), folder, "transcriber").to(device)
+        self._notes = (_OWN_TRANSCRIBER,) * part_path(folder, "transcriber").exists()
         self._band = load_network(Band(), folder, "band").to(device)
         self.director = load_network(Director(TEXT_WIDTH), folder, "director").to(device)
         self._orchestra = Orchestra(load_part(folder, "voices"))
@@ -121,18 +125,18 @@ class Starter(Backbone):
         return self.recipe
 
     def encode(self, audio: Audio, sheet: LeadSheet | None = None) -> Transcription:
-        wave = mono(audio, RATE_HZ)
-        tuning = tuning_semitones(wave)
-        frames = max(TRAIT_FRAMES, (len(wave) // HOP // STRIDE + 2) * STRIDE)
-        rolls, timing = encode(self._transcriber, fit_length(wave, (frames - 1) * HOP), tuning)
-        if not (rolls.notes.any() or rolls.drums[:, 2:].any()):  # any sound starts with a bump
+        sheet = sheet or hear(audio)
+        if not (sheet.has_notes or sheet.drums):
             raise MSTError(
-                "No notes or drums were heard in the audio, so there is nothing to restyle; "
-                "choose a recording of music."
+                "No notes or drums were heard in the audio; choose a recording of music."
             )
-        latent = pack(Sheet(*(rows[None] for rows in rolls)))
-        sheet = sheet or LeadSheet(audio.duration_s, tuning=tuning)
-        return Transcription(audio, latent, tuning, _describe(rolls), timing=timing, sheet=sheet)
+        wave = mono(audio, RATE_HZ)
+        frames = max(TRAIT_FRAMES, (len(wave) // HOP // STRIDE + 2) * STRIDE)
+        rolls, timing = encode(sheet, fit_length(wave, (frames - 1) * HOP))
+        latent, words = pack(Sheet(*(rows[None] for rows in rolls))), _describe(rolls)
+        return Transcription(
+            audio, latent, sheet.tuning, words, timing=timing, sheet=sheet, notes=self._notes
+        )
 
     def decode(self, latent: Tensor, source: Transcription) -> Audio:
         stereo = decode(self._orchestra, _sheet(latent), source.tuning, source.timing)
@@ -156,11 +160,11 @@ class Starter(Backbone):
         note = "No gradient passes through this backbone's decoder, so fast guidance was used."
         levels = partial(_levels, self._orchestra)
 
-        def hear(latent: Tensor) -> Iterable[Frames]:
+        def hear_all(latent: Tensor) -> Iterable[Frames]:
             rows, hear_rows = levels(latent)
             return hear_rows(latent[:, rows])
 
-        return Listener(hear, target, note * is_exact, partial(LevelGuide, levels, target))
+        return Listener(hear_all, target, note * is_exact, partial(LevelGuide, levels, target))
 
     def condition(self, style: Style, source: Encoded) -> Condition:
         sentences, picture = cue(self, style)

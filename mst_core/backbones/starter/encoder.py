@@ -1,44 +1,40 @@
-"""From sound to a sheet of music. It never sees a style."""
+"""From a lead sheet to the rolls of the starter's latent. It never sees a style."""
+
+from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from ...features.rhythm import STEADY_FRAMES, onset_strength, track_beats
-from ...features.rolls import LOW_PITCH, PITCHES, Notes, delayed, find_notes, nearby_max, peaks
-from ...features.spectrum import FRAME_RATE_HZ, HOP, peak_offset
-from ...features.tempo import best_path
+from ...features.rhythm import onset_strength
+from ...features.rolls import LOW_PITCH, PITCHES, Notes, delayed, nearby_max, peaks, smoothed
+from ...features.spectrum import FRAME_RATE_HZ, peak_offset
+from ...leadsheet import LeadSheet, Note
 from .latent import PARTS, Sheet, trait_vector
 from .palette import DRUMS, INSTRUMENTS
-from .transcriber import Heard, Transcriber, harmonic, spectra
 
 _MIN_LEVEL = 0.15
-_CHUNK_FRAMES, _HALO_FRAMES = 512, 48
-# A note lasts while its probability is over the first, and counts if its mean is over the second.
-_SOUNDING, _SURE = 0.3, 0.42
-_MIN_NOTE_FRAMES = 3
 _ATTACK_FLOOR = 0.08  # a smaller accent is no attack
 _ATTACK_LAG_FRAMES = 0.25  # how long after an attack begins its accent peaks
-_SWAP_COST = 3.0  # the accents, in all, that make it worth swapping strong beats and backbeats
+_LONGEST_BEAT_S = 2.1  # a longer wait is a pause in the music
+_KICKS, _SNARES = (35, 36), (37, 38, 39, 40)
 
 
-def encode(transcriber: Transcriber, wave: Tensor, tuning: float) -> tuple[Sheet, Tensor]:
-    """Transcribe `wave`, mono at `RATE_HZ`, into an unbatched sheet that plays it as heard.
+def encode(sheet: LeadSheet, wave: Tensor) -> tuple[Sheet, Tensor]:
+    """An unbatched sheet of rolls that plays `sheet` as it is. Its `wave` gives the accents.
 
-    Also returns how far from each frame, in frames, an attack there really lies.
+    `wave` is mono at `RATE_HZ`. Also returns how far from each frame, in frames, an attack there
+    really lies.
     """
     strength = onset_strength(wave)
     accent = _accents(strength)
-    heard, amplitude = _listen(transcriber, wave, tuning)
-    notes = _note_rolls(heard.rolls, amplitude, accent)
-    drums = accent.new_zeros(len(DRUMS), len(accent))
-    drums[:3] = peaks(heard.drums, 0.5, 2) * (0.4 + 0.4 * nearby_max(accent, 1))
-    traits = _traits(heard.programs, drums)
-    del heard, amplitude  # 300 MB of an hour
-    pulse = _pulse(accent, track_beats(strength))
-    sheet = Sheet(notes, pulse, as_played(notes), drums, traits[:, None].expand(-1, len(accent)))
+    notes, drums = _note_rolls(sheet, accent), _drum_rolls(sheet.drums, accent)
+    # The flickers of hiss or applause are no accents for a band to play.
+    accent *= nearby_max(notes[0].amax(dim=0) + drums.amax(dim=0), 5) > 0
+    traits = _traits(sheet)[:, None].expand(-1, len(accent))
+    rolls = Sheet(notes, _pulse(sheet, accent), as_played(notes), drums, traits)
     exact = peak_offset(delayed(strength, 1), strength, delayed(strength, -1))
-    return sheet, exact * peaks(accent, _ATTACK_FLOOR, 2) - _ATTACK_LAG_FRAMES
+    return rolls, exact * peaks(accent, _ATTACK_FLOOR, 2) - _ATTACK_LAG_FRAMES
 
 
 def as_played(notes: Tensor) -> Tensor:
@@ -51,124 +47,87 @@ def as_played(notes: Tensor) -> Tensor:
     return played
 
 
-def _listen(transcriber: Transcriber, wave: Tensor, tuning: float) -> tuple[Heard, Tensor]:
-    """Probabilities, and the amplitude at each pitch, a chunk at a time to bound memory."""
-    frames = len(wave) // HOP + 1
-    rolls, amplitude = torch.empty(4, PITCHES, frames), torch.empty(PITCHES, frames)
-    drums, programs = torch.empty(3, frames), []
-    for start in range(0, frames, _CHUNK_FRAMES):
-        first, count = max(0, start - _HALO_FRAMES), min(_CHUNK_FRAMES, frames - start)
-        chunk = wave[None, first * HOP : (start + count + _HALO_FRAMES) * HOP]
-        bands = spectra(chunk.to(transcriber.register.device), tuning)
-        heard = transcriber(functional.pad(bands, (0, bands.shape[-1] % 2)))
-        keep = slice(start - first, start - first + count)
-        here, roll = slice(start, start + count), heard.rolls[0, ..., keep].sigmoid()
-        rolls[..., here], drums[:, here] = roll, heard.drums[0, :, keep].sigmoid()
-        programs.append(heard.programs[0].softmax(dim=-1) * roll[0].sum())
-        root, octave = (harmonic(bands, step)[0, 1, ..., keep].amax(dim=0) for step in (0, 12))
-        amplitude[:, here] = root + 0.3 * torch.minimum(octave, 3 * root)
-    return Heard(rolls, drums, torch.stack(programs).sum(0).cpu()), amplitude
-
-
-def _smooth(row: Tensor, reach: int) -> Tensor:
-    return functional.avg_pool1d(row[None], 2 * reach + 1, 1, reach, count_include_pad=False)[0]
-
-
 def _accents(strength: Tensor) -> Tensor:
     """How much each frame's attack stands out, from 0 to 1 for the strongest around it."""
-    rise = (strength - 0.8 * _smooth(strength, FRAME_RATE_HZ // 4)).clamp(min=0)
-    strongest = _smooth(nearby_max(rise, 2 * FRAME_RATE_HZ), FRAME_RATE_HZ)
+    rise = (strength - 0.8 * smoothed(strength, FRAME_RATE_HZ // 4)).clamp(min=0)
+    strongest = smoothed(nearby_max(rise, 2 * FRAME_RATE_HZ), FRAME_RATE_HZ)
     return (rise / strongest.clamp(min=1.0)).clamp(max=1)
 
 
-def _snap(frames: Tensor, accent: Tensor, reach: int) -> Tensor:
-    """Move each of `frames` to the strongest attack within `reach`, if there is one."""
+def _frames(times_s: Sequence[float], accent: Tensor, reach: int) -> Tensor:
+    """The frame of each time, moved to the strongest attack within `reach` if there is one."""
+    frames = (torch.tensor(times_s, dtype=torch.float64) * FRAME_RATE_HZ).round().long()
     moves = torch.arange(-reach, reach + 1)
     options = (frames[:, None] + moves).clamp(0, len(accent) - 1)
-    pull = (accent * peaks(accent, _ATTACK_FLOOR, 2))[options] * (1 - moves.abs() / (2 * reach))
+    pull = (accent * peaks(accent, _ATTACK_FLOOR, 2))[options] * (
+        1 - moves.abs() / (2 * reach + 0.1)
+    )
     return options.gather(1, (pull + 1e-3 * (moves == 0)).argmax(dim=1, keepdim=True))[:, 0]
 
 
-def _note_rolls(rolls: Tensor, amplitude: Tensor, accent: Tensor) -> Tensor:
-    """`Sheet.notes`. Levels are relative to the loudest notes of the surrounding seconds."""
-    sounding, onset, lead, bass = rolls
-    loudest = (amplitude * (sounding > _SOUNDING)).amax(dim=0)
-    reference = _smooth(nearby_max(loudest, FRAME_RATE_HZ // 2), FRAME_RATE_HZ)
-    level = (amplitude / (reference + 0.003 * loudest.max() + 1e-12)).sqrt().clamp(max=1)
-
-    struck = peaks(onset, 0.4, 3)
-    held = (sounding > _SOUNDING) | struck | delayed(struck, 1)
-    notes = find_notes(held, struck)
-    sure = (notes.mean(sounding) > _SURE) & (notes.mean(level) > _MIN_LEVEL)
-    notes = notes.where(sure & (notes.frames >= _MIN_NOTE_FRAMES))
-    role = _roles(notes, notes.mean(lead), notes.mean(bass), level)
-
-    # Notes that begin together in the recording should begin together in the result.
-    start = _snap(notes.start, accent, reach=2)
-    notes = Notes(notes.row, start, (notes.start + notes.frames - start).clamp(min=1))
-    note, row, frame = notes.cells()
-    out = level.new_zeros(3, *level.shape)
-    out[0, row, frame] = level[row, frame].clamp(min=_MIN_LEVEL)
-    out[1, notes.row, notes.start] = 1.0
-    out[2].view(-1).scatter_reduce_(
-        0, row * level.shape[1] + frame, role[note], "amax", include_self=False
-    )
+def _note_rolls(sheet: LeadSheet, accent: Tensor) -> Tensor:
+    """`Sheet.notes`. Where parts share a cell, the melody has it."""
+    out = accent.new_zeros(3, PITCHES, len(accent))
+    for notes, role in ((sheet.accompaniment, 0), (sheet.bass, -1), (sheet.melody, 1)):
+        if not notes:
+            continue
+        starts_s, ends_s, pitches, levels, _ = zip(*notes, strict=True)
+        # Backing notes that begin together in the recording should begin together in the result.
+        start, end = _frames(starts_s, accent, 0 if role == 1 else 2), _frames(ends_s, accent, 0)
+        row = torch.tensor(pitches) - LOW_PITCH
+        row = row.clamp(row % 12, PITCHES - 12 + row % 12)
+        length = (end - start).clamp(min=2).minimum(len(accent) - start)
+        note, rows, frames = Notes(row, start, length).cells()
+        out[0, rows, frames] = torch.tensor(levels).clamp(_MIN_LEVEL, 1).float()[note]
+        out[2, rows, frames] = role
+        if role == 1:
+            out[1, rows, frames] = 0
+        out[1, row, start] = 1
     return out
 
 
-def _roles(notes: Notes, lead: Tensor, bass: Tensor, level: Tensor) -> Tensor:
-    """1 for each note of the tune, -1 for the bass, else 0. The tune is one line at a time."""
-    is_bass = (bass > 0.5) & (notes.row + LOW_PITCH < 57)
-    claim = (lead + 0.6 * notes.mean(level) + 0.8 * notes.row / PITCHES) * ~is_bass
-    note, row, frame = notes.cells()
-    claims = torch.zeros_like(level).index_put((row, frame), claim[note])
-    leads = notes.mean((claims >= claims.amax(dim=0)).float()) > 0.5
-    return (leads & ~is_bass & (notes.row + LOW_PITCH >= 48)).float() - is_bass.float()
+def _drum_rolls(hits: Sequence[Note], accent: Tensor) -> Tensor:
+    """`Sheet.drums`, of which only the kick, the snare and the hat are heard."""
+    drums = accent.new_zeros(len(DRUMS), len(accent))
+    rows = [0 if hit.pitch in _KICKS else 1 if hit.pitch in _SNARES else 2 for hit in hits]
+    frames = _frames([hit.start_s for hit in hits], accent, 0)
+    drums[rows, frames] = 0.4 + 0.4 * nearby_max(accent, 1)[frames]
+    return drums
 
 
-def _pulse(accent: Tensor, beats: Tensor) -> Tensor:
-    """`Sheet.pulse`. Alternate beats are strong: whichever half has the stronger attacks."""
+def _pulse(sheet: LeadSheet, accent: Tensor) -> Tensor:
+    """`Sheet.pulse`. A bar's first beat is strong, and so is the third of four."""
+    strong_s, back_s, eighths_s, sixteenths_s = marks_s = [], [], [], []  # type: ignore[var-annotated]
+    gaps_s = [after - before for before, after in pairwise(sheet.beats_s)] or [0.5]
+    for (time_s, number, metre), gap_s, last_s in zip(
+        sheet.beats, gaps_s + gaps_s[-1:], gaps_s[:1] + gaps_s, strict=False
+    ):
+        count, unit = map(int, metre.split("/"))
+        is_compound = unit >= 8 and count % 3 == 0 and count > 3
+        beats = count // 3 if is_compound else count
+        (strong_s if number % 2 and (number == 1 or number < beats) else back_s).append(time_s)
+        gap_s = gap_s if gap_s < _LONGEST_BEAT_S else min(last_s, _LONGEST_BEAT_S)
+        eighths = (1 / 3, 2 / 3) if is_compound else (sheet.swing,)
+        eighths_s += [time_s + gap_s * place for place in eighths]
+        if not is_compound:
+            sixteenths_s += [time_s + gap_s * (sheet.swing + half) / 2 for half in (0, 1)]
     pulse = accent.new_zeros(5, len(accent))
     pulse[0] = accent
-    if len(beats) < 2:
-        return pulse
-    # A beat beyond each end gives the first and last bars their subdivisions.
-    beats = torch.cat([2 * beats[:1] - beats[1:2], beats, 2 * beats[-1:] - beats[-2:-1]])
-    gaps = beats.diff()
-
-    def mark(row: int, frames: Tensor, reach: int) -> None:
-        frames = frames[(frames >= 0) & (frames < len(accent))]
-        pulse[row, _snap(frames, accent, reach)] = 1.0
-
-    force = nearby_max(accent, 2)[beats.clamp(0, len(accent) - 1)]
-    halves = torch.arange(len(beats)) % 2
-    if len(accent) <= STEADY_FRAMES:
-        strong = halves == int(force[1::2].mean() > force[0::2].mean())
-        usual = gaps.median().expand(len(gaps))
-    else:  # a new song, or a bar of odd length, may change which half is strong
-        gains = functional.one_hot(halves, 2) * force[:, None]
-        strong = halves == best_path(gains, _SWAP_COST * (1 - torch.eye(2)))
-        usual = gaps
-    mark(1, beats[strong], 2)
-    mark(2, beats[~strong], 2)
-    # The wide reach lets an eighth find a swung note.
-    eighths, reaches = beats[:-1] + (gaps + 1) // 2, ((usual + 5) // 6).clamp(min=2)
-    for reach in reaches.unique().tolist():
-        mark(3, eighths[reaches == reach], reach)
-    mark(4, torch.cat([beats[:-1] + (gaps * quarter + 2) // 4 for quarter in (1, 3)]), 1)
+    for row, times_s, reach in zip(pulse[1:], marks_s, (2, 2, 2, 1), strict=True):
+        row[_frames([s for s in times_s if s < sheet.duration_s], accent, reach)] = 1.0
     return pulse
 
 
-def _traits(programs: Tensor, drums: Tensor) -> Tensor:
+def _traits(sheet: LeadSheet) -> Tensor:
     """The instruments nearest to the General MIDI programs that were heard, and any drums."""
-    names = [name for name, instrument in INSTRUMENTS.items() if instrument.program is not None]
-    ours = torch.tensor([INSTRUMENTS[name].program for name in names])
-    theirs = torch.arange(programs.shape[1])[:, None]
-    # Programs come in families of eight.
-    nearest = ((theirs - ours).abs() + 8 * (theirs // 8 != ours // 8)).argmin(dim=1)
-    votes = torch.zeros(len(PARTS), len(ours)).index_add(1, nearest, programs)
-    choices = {
-        part: names[best] for part, best in zip(PARTS, votes.argmax(1).tolist(), strict=True)
-    }
-    hits_per_s = float(drums.count_nonzero()) * FRAME_RATE_HZ / drums.shape[1]
-    return trait_vector({**choices, "groove": "rock" if hits_per_s > 1.5 else "none"})
+    ours = {name: each.program for name, each in INSTRUMENTS.items() if each.program is not None}
+
+    def nearest(program: int) -> str:  # programs come in families of eight
+        return min(
+            ours, key=lambda name: abs(ours[name] - program) + 8 * (ours[name] // 8 != program // 8)
+        )
+
+    programs = [sheet.programs.get(part, 0) for part in ("melody", "chords", "bass")]
+    choices = dict(zip(PARTS, map(nearest, programs), strict=True))
+    has_drums = len(sheet.drums) > 1.5 * sheet.duration_s or (sheet.drums and not sheet.has_notes)
+    return trait_vector({**choices, "groove": "rock" if has_drums else "none"})

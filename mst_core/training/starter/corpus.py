@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from random import Random
 
 import numpy as np
 import torch
@@ -10,11 +9,13 @@ from torch import Tensor
 from tqdm import tqdm
 
 from ...backbones.starter.encoder import encode
-from ...backbones.starter.transcriber import Transcriber
+from ...features.hearing import hear
 from ...features.spectrum import RATE_HZ
 from ...files import atomic
-from .compose import compose
-from .render import Soundfont, record, render
+from ...types import Audio
+from ..hearing.compose import compose
+from ..hearing.corpus import recording
+from ..hearing.render import Soundfont, load_soundfonts
 
 _PIECE_S = 10.0
 _SHARD = 50
@@ -23,7 +24,7 @@ SCALE = 100  # values are stored as hundredths, in a byte
 
 @torch.inference_mode()
 def transcribed_pieces(
-    transcriber: Transcriber, soundfonts: Sequence[Path], count: int, folder: Path
+    soundfonts: Sequence[Path], count: int, folder: Path
 ) -> tuple[Tensor, Tensor]:
     """`Sheet.notes` and `Sheet.pulse` of `count` pieces, times `SCALE`. They are kept in `folder`."""
     fonts: list[Soundfont] = []
@@ -32,13 +33,11 @@ def transcribed_pieces(
         seeds = range(first, min(first + _SHARD, count))
         path = folder / f"{seeds.start}-{seeds.stop}.npz"
         if not path.exists():
-            fonts = fonts or [Soundfont(font, RATE_HZ) for font in soundfonts]
+            fonts = fonts or load_soundfonts(soundfonts)
             sheets = []
             for seed in seeds:
-                rng = Random(2**40 + seed)  # none that the transcriber trained on
-                torch.manual_seed(seed)
-                dry = torch.from_numpy(render(compose(rng, _PIECE_S), rng.choice(fonts), rng))
-                sheets.append(encode(transcriber, record(dry[None], RATE_HZ)[0], 0.0)[0])
+                wave, _ = recording(compose, fonts, 2**40 + seed, _PIECE_S)
+                sheets.append(encode(hear(Audio(wave[None], RATE_HZ)), wave)[0])
             notes, pulse = (
                 (torch.stack(field) * SCALE).round().to(torch.int8).numpy()
                 for field in list(zip(*sheets, strict=True))[:2]

@@ -21,9 +21,9 @@ from ...backbones.starter.voices import (
     to_bytes,
 )
 from ...features.spectrum import pitch_to_hz
+from ..hearing.render import Soundfont
+from ..hearing.song import Note, Part
 from .analogue import PATCHES, play_patch
-from .compose import Note, Part
-from .render import Soundfont
 
 _NOTE_S, _SPAN_S = 3.0, 4  # the span leaves room for the filters' ringing
 _ENVELOPE_RATE_HZ = 2000

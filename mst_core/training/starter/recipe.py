@@ -7,19 +7,17 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from ...backbones.starter.backbone import load_network, part_path, save_part
-from ...backbones.starter.transcriber import Transcriber
-from ...errors import MSTError, require_range
+from ...backbones.starter.backbone import part_path, save_part
+from ...errors import require_range
 from ...files import require_output
+from ..hearing.render import require_soundfonts
 from ..loop import Run
 from .corpus import transcribed_pieces
 from .fit_voices import fit_voices
-from .render import DEBIAN_SOUNDFONTS
 from .train_band import train_band
 from .train_director import train_director
-from .train_transcriber import train_transcriber
 
-STEPS = {"transcriber": 12_000, "band": 14_000, "director": 10_000}
+STEPS = {"band": 14_000, "director": 10_000}
 PIECES = 750
 
 
@@ -31,17 +29,11 @@ def train_starter(
     scale: float = 1.0,
     minutes: float = math.inf,
 ) -> None:
-    """Leave a starter's four weight files in `folder`, going on from whatever is there already."""
+    """Leave a starter's three weight files in `folder`, going on from whatever is there already."""
     require_range("scale", scale, 0.00001, 100)
     require_range("minutes", minutes, 0.01, math.inf)
     require_output(part_path(folder, "voices"), inputs=())
-    fonts = soundfonts or DEBIAN_SOUNDFONTS
-    for font in fonts:
-        if not font.is_file():
-            raise MSTError(
-                f"The soundfont {font} does not exist; install Debian's fluid-soundfont-gm and "
-                "musescore-general-soundfont-small, or name one with --soundfont."
-            )
+    fonts = require_soundfonts(soundfonts)
 
     def stage(part: str, fit: Callable[[Run], nn.Module]) -> None:
         if not part_path(folder, part).exists():
@@ -55,12 +47,10 @@ def train_starter(
             save_part({name: x.half() for name, x in fit(run).state_dict().items()}, folder, part)
 
     def band(run: Run) -> nn.Module:
-        transcriber = load_network(Transcriber(), folder, "transcriber").to(device)
         count = math.ceil(scale * PIECES)
-        return train_band(*transcribed_pieces(transcriber, fonts, count, folder / "corpus"), run)
+        return train_band(*transcribed_pieces(fonts, count, folder / "corpus"), run)
 
     if not part_path(folder, "voices").exists():
         save_part(fit_voices(fonts), folder, "voices")
-    stage("transcriber", lambda run: train_transcriber(fonts, run))
     stage("band", band)
     stage("director", train_director)

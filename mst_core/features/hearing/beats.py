@@ -1,0 +1,140 @@
+"""From the tracker's odds to beats and bars, through changes of tempo and bars of odd length."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.linalg import solveh_banded
+
+from ...leadsheet import METRES, Beat
+from ..spectrum import FRAME_RATE_HZ, peak_offset
+from .paths import best_path
+from .tracker import PLACES, STRIDE, TEMPOS_BPM
+
+_BPM_RANGE, _BPM_SLACK = (40, 215), 1.3  # the second is how far a tempo may stray from a given one
+_BEAT_GAIN = 1.5
+_STIFFNESS, _JUMP_COST = 35.0, 9.0  # of a beat unlike the last by a factor of e; of any new tempo
+_OCTAVE_COST = 10.0  # more, for a tempo that halves or doubles: that is seldom a new beat
+_TEMPO_WEIGHT = 1.0  # for each second
+_DOWNBEAT_WEIGHT, _PLACE_WEIGHT = 1.0, 0.7
+_ODD_BAR_COST, _NEW_METRE_COST = 10.0, 20.0
+_METRE_COSTS = {"2/4": 0.3, "3/4": 0.0, "4/4": 0.0, "6/8": 0.0}  # for each beat
+_SMOOTHING, _MOST_SMOOTHED = 12.0, 0.8  # the second is in frames
+
+
+class Pulse(NamedTuple):
+    """The tracker's logits for beats, and its log probabilities for the rest. Time is first."""
+
+    beats: np.ndarray  # (frames,)
+    downbeats: np.ndarray  # (frames,)
+    places: np.ndarray  # (steps, PLACES)
+    tempos: np.ndarray  # (steps, TEMPOS_BPM)
+
+
+def track_beats(pulse: Pulse, first: int, end: int, bpm: float | None = None) -> np.ndarray:
+    """The frames, with fractions, of the beats from `first` to `end`.
+
+    The best path over pairs of a beat's frame and its distance from the beat before.
+    """
+    slowest, fastest = (bpm / _BPM_SLACK, bpm * _BPM_SLACK) if bpm else _BPM_RANGE
+    gaps = np.arange(int(60 * FRAME_RATE_HZ / fastest), int(60 * FRAME_RATE_HZ / slowest) + 2)
+    tempos, longest, count = 60 * FRAME_RATE_HZ / gaps, gaps[-1], end - first
+    # A difference of one frame may be only rounding.
+    changes = (abs(gaps[:, None] - gaps) - 0.75).clip(0) * 2 / (gaps[:, None] + gaps)
+    is_octave = abs(abs(np.log2(gaps[:, None] / gaps)) - 1) < 0.2
+    moves = -(_STIFFNESS * changes).clip(max=_JUMP_COST).astype(np.float32)
+    moves -= _OCTAVE_COST * is_octave * np.float32(1)
+    heard = pulse.tempos[np.arange(first, end) // STRIDE]
+    if bpm:
+        liking = np.broadcast_to(-60 * np.log(tempos / bpm) ** 2, (count, len(gaps)))
+    else:
+        places = np.interp(np.log(tempos), TEMPOS_BPM.log(), range(len(TEMPOS_BPM)))
+        liking = heard.clip(min=-7)[:, places.round().astype(int)]
+        liking = liking - liking.max(axis=1, keepdims=True)
+    gains = pulse.beats[first:end, None].clip(min=-5) + _BEAT_GAIN
+    totals = (gains + _TEMPO_WEIGHT * liking * gaps / FRAME_RATE_HZ).astype(np.float32)
+    # For each frame and gap: the best total from which the next beat may come that much later.
+    onward, columns = np.zeros((longest + count, len(gaps)), np.float32), np.arange(len(gaps))
+    for start in range(0, count, gaps[0]):  # no beat in so short a block follows another in it
+        block = totals[start : start + gaps[0]]
+        frames = longest + np.arange(start, start + len(block))
+        block += onward[frames[:, None] - gaps, columns]
+        onward[frames] = (block[:, :, None] + moves).max(axis=1)
+    tail = np.arange(max(0, count - longest), count)
+    endings = np.where(tail[:, None] + gaps >= count, totals[tail], -np.inf)
+    place, gap = np.unravel_index(endings.argmax(), endings.shape)
+    path = [tail[place]]
+    while path[-1] >= gaps[gap]:
+        path.append(path[-1] - gaps[gap])
+        gap = (totals[path[-1]] + moves[gap]).argmax()
+    return _refined(first + np.array(path[::-1]), pulse.beats)
+
+
+def _refined(frames: np.ndarray, logits: np.ndarray) -> np.ndarray:
+    """Between frames, and evened out by less than a frame (Whittaker, 1922)."""
+    around = torch.from_numpy(logits[(frames + np.arange(-1, 2)[:, None]).clip(0, len(logits) - 1)])
+    exact = frames + peak_offset(*around).numpy()
+    if len(exact) < 4:
+        return exact
+    weights, bands = around[1].sigmoid().numpy() + 0.02, np.zeros((3, len(exact)))
+    for first, one in enumerate((1, -2, 1)):
+        for lag, other in enumerate((1, -2, 1)[first:]):
+            bands[lag, first : len(exact) - 2 + first] += _SMOOTHING * one * other
+    bands[0] += weights
+    even = solveh_banded(bands, weights * exact, lower=True)
+    return exact + (even - exact).clip(-_MOST_SMOOTHED, _MOST_SMOOTHED)
+
+
+def count_bars(
+    pulse: Pulse, frames: np.ndarray, metre: str | None = None, downbeat: int | None = None
+) -> list[Beat]:
+    """Number the beats at `frames`. From beat number `downbeat`, the bars are all alike."""
+    accents = _near(pulse.downbeats, frames).clip(-5, 5)
+    middles = (frames + 0.4 * np.diff(frames, append=frames[-1] + 20)) / STRIDE
+    said = pulse.places[middles.astype(int).clip(0, len(pulse.places) - 1)].clip(min=-6)
+    is_first = np.array([number == 1 for _, number in PLACES])
+    gains = _DOWNBEAT_WEIGHT * (accents[:, None] + 1) * is_first + _PLACE_WEIGHT * said
+    gains -= [_METRE_COSTS[name] + 1e3 * (metre not in (None, name)) for name, _ in PLACES]
+    moves = np.array([[_move(before, after) for before in PLACES] for after in PLACES])
+    places = [PLACES[state] for state in best_path(gains, moves)]
+    if downbeat is not None:
+        name = places[min(max(0, downbeat), len(places) - 1)][0]
+        places = [(name, (beat - downbeat) % METRES[name] + 1) for beat in range(len(places))]
+    return [
+        Beat(round(max(0.0, frame) / FRAME_RATE_HZ, 4), number, name)
+        for frame, (name, number) in zip(frames.tolist(), places, strict=True)
+    ]
+
+
+def _move(before: tuple[str, int], after: tuple[str, int]) -> float:
+    (metre, number), (next_metre, next_number) = before, after
+    if metre == next_metre and next_number == number % METRES[metre] + 1:
+        return 0.0
+    if next_number != 1:
+        return -math.inf
+    return -_ODD_BAR_COST if metre == next_metre else -_NEW_METRE_COST
+
+
+def _near(logits: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    reached = frames.round().astype(int) + np.arange(-2, 3)[:, None]
+    return logits[reached.clip(0, len(logits) - 1)].max(axis=0)
+
+
+def beat_odds(pulse: Pulse, beats: list[Beat]) -> tuple[np.ndarray, np.ndarray]:
+    """For each beat, the probability that one falls there, and that its metre is right."""
+    frames = np.array([beat.time_s for beat in beats]) * FRAME_RATE_HZ
+    said = np.exp(pulse.places[(frames / STRIDE + 1).astype(int).clip(0, len(pulse.places) - 1)])
+    is_same = np.array([[name == beat.metre for name, _ in PLACES] for beat in beats])
+    return 1 / (1 + np.exp(-_near(pulse.beats, frames))), (said * is_same).sum(axis=1)
+
+
+def read_swing(beats: list[Beat], starts_s: np.ndarray) -> float:
+    """Where in the beat its second eighth note comes, from the times at which notes begin."""
+    if sum(beat.metre == "6/8" for beat in beats) > len(beats) / 2:
+        return 2 / 3
+    phases = np.interp(starts_s, [beat.time_s for beat in beats], range(len(beats))) % 1
+    places = np.linspace(0.5, 0.7, 21)
+    counts = np.exp(-0.5 * ((phases[:, None] - places) / 0.025) ** 2).sum(axis=0)
+    is_swung = counts.max() > max(2 * counts[0], 0.15 * len(beats)) and counts.argmax() > 5
+    return round(float(places[counts.argmax()]), 2) if is_swung else 0.5

@@ -1,0 +1,52 @@
+"""The hearing's weights: the shipped ones, or those in the folder that `MST_HEARING` names."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import torch
+from torch import nn
+
+from ...weights import load_weights, save_weights
+from .follower import Follower
+from .tracker import Tracker
+from .transcriber import Transcriber
+
+SHIPPED = Path(__file__).with_name("weights")
+_VERSION = 1
+Net = TypeVar("Net", bound=nn.Module)
+
+
+class Networks(NamedTuple):
+    transcriber: Transcriber
+    follower: Follower
+    tracker: Tracker
+
+
+def weights_folder() -> Path:
+    return Path(os.environ.get("MST_HEARING") or SHIPPED).expanduser().resolve()
+
+
+@lru_cache(maxsize=2)
+def load_networks(folder: Path) -> Networks:
+    with torch.random.fork_rng(devices=[]):  # building layers draws from the caller's generator
+        return Networks._make(
+            load_network(n, folder) for n in (Transcriber(), Follower(), Tracker())
+        )
+
+
+def network_path(network: nn.Module, folder: Path) -> Path:
+    return folder / f"{type(network).__name__.lower()}.safetensors"
+
+
+def load_network(network: Net, folder: Path) -> Net:
+    path = network_path(network, folder)
+    network.load_state_dict(load_weights(path, kind=f"hearing {path.stem}", version=_VERSION))
+    return network.eval().requires_grad_(False)
+
+
+def save_network(network: nn.Module, folder: Path) -> None:
+    path, tensors = network_path(network, folder), network.state_dict()
+    halved = {name: tensor.half() for name, tensor in tensors.items()}
+    save_weights(halved, path, kind=f"hearing {path.stem}", version=_VERSION)

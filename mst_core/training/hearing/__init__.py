@@ -1,0 +1,1 @@
+"""Training the networks that hear a lead sheet."""
