@@ -18,7 +18,7 @@ from .interrupts import uninterrupted
 from .paths import folded
 
 DEMO_CLIP = Path(__file__).with_name("demo") / "mst_demo.ogg"
-_SCRATCH = re.compile(r"\.([0-9a-f]{12})[0-9a-f]{12}\.part")
+_SCRATCH = re.compile(r"\.([0-9a-f]{12})([0-9a-f]{12})?\.part")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 

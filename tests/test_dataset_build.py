@@ -364,8 +364,9 @@ from mst_core.data import build
 
 def write(audio, path, write=build.write_audio):
     if len(list(path.parent.glob("*"))) == 3:
-        path.with_name(".0123456789ab.part").write_bytes(b"half")
-        os._exit(9)
+        with build.atomic(path) as scratch:
+            scratch.write_bytes(b"half")
+            os._exit(9)
     write(audio, path)
 
 build.write_audio = write

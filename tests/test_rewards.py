@@ -185,7 +185,7 @@ def test_a_mistake_in_the_table_is_named(greys, tmp_path, row, message):
 
 def test_another_file_is_never_replaced(greys, tmp_path):
     (tmp_path / "creativity.safetensors").write_text("precious")
-    with pytest.raises(MSTError, match="would be lost"):
+    with pytest.raises(MSTError, match="would be replaced"):
         train_rewards(greys, tmp_path)
 
 

@@ -12,6 +12,8 @@ from .item import MAX_ITEMS, PICTURES, SOUNDS, WORK_FOLDER, Drop, Item, walk
 from .listing import MELBENCH_TABLE, read_listing
 from .settings import BuildSettings
 
+_SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
+
 
 def gather(sources: Sequence[Path], folder: Path, settings: BuildSettings) -> list[Item | Drop]:
     """The items of every source, for a dataset in `folder`. Nothing is decoded or written."""
@@ -21,6 +23,8 @@ def gather(sources: Sequence[Path], folder: Path, settings: BuildSettings) -> li
     _require_ours(folder, [*sources, settings.clips, settings.pictures, settings.demucs])
     found: list[Item | Drop] = []
     for source in sources:
+        if source.suffix.lower() in _SPREADSHEETS:  # Numbers may save a folder
+            raise MSTError(f"{bare_name(source)} is a spreadsheet; save it as CSV first.")
         if not os.path.isdir(source):
             if source.suffix.lower() in SOUNDS | PICTURES:
                 raise MSTError(f"{bare_name(source)} is one file; name its folder, or a table.")

@@ -137,7 +137,7 @@ def require_run_folder(record: Path, files: Iterable[Path], inputs: Iterable[Pat
     """Refuse to replace `files`, or the `record` beside them, unless a run of ours made them."""
     try:
         is_ours = {"version", "seed", "learning_rate", "rows"} <= json.loads(
-            resolved(record).read_text()
+            resolved(record).read_bytes()
         ).keys()
     except (OSError, ValueError, AttributeError):
         is_ours = False
@@ -151,7 +151,7 @@ def require_same_run(
     if not checkpoint.exists():
         return
     try:
-        before = dict(json.loads(stored.read_text()))
+        before = dict(json.loads(stored.read_bytes()))
     except (OSError, ValueError, TypeError) as error:
         raise MSTError(f"{bare_name(stored)} is damaged; train into another folder.") from error
     for name, value in record.items():
