@@ -8,6 +8,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from .backbones.starter.backbone import describe_instruments
+from .corrections import Corrections
 from .leadsheet import LeadSheet
 from .sampling.plan import Plan
 from .types import Audio, Backbone, Encoded, Listener, Style
@@ -70,6 +71,15 @@ class Prepared:
         if form not in self._cache.listeners:
             self._cache.listeners[form] = self._backbone.listener(self.encoded, *form, on_step)
         return self._cache.listeners[form]
+
+
+def lead_sheet(
+    backbone: Backbone, song: Audio, corrections: Corrections | None
+) -> LeadSheet | None:
+    """The lead sheet of a whole song, or None for a backbone that uses none."""
+    if not backbone.abilities.corrections:
+        return None
+    return corrections.lead_sheet if corrections else None
 
 
 def forget(backbone: Backbone) -> None:

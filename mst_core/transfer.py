@@ -1,7 +1,7 @@
 """The one restyle that the nodes, the command line and Python all call."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -13,9 +13,11 @@ from .audio.loudness import CEILING, limit
 from .audio.regions import Region
 from .backbones.adapter.cues import picture_notes, style_name
 from .backbones.starter.backbone import load_starter
+from .corrections import Corrections
 from .errors import MSTError, require_range
 from .finishing import finish
-from .preparing import Prepared
+from .leadsheet import PARTS, Arrangement, LeadSheet, Track
+from .preparing import Prepared, lead_sheet
 from .sampling.edit import edit_latent
 from .sampling.plan import Plan, target_name
 from .storyboard import Storyboard
@@ -27,6 +29,7 @@ from .types import (
     EditSettings,
     Encoded,
     OnStep,
+    StemWaves,
     Style,
     Velocity,
 )
@@ -38,6 +41,14 @@ if TYPE_CHECKING:
 # A float file further over full scale than this is turned down: matching it would crush the result.
 _HIGHEST_PEAK = 2.0
 _LONG_S = 60  # from here on, one step is too long to wait for Cancel
+# For each thing that hearing can doubt: its name for the user, and the correction that mends it.
+_DOUBTS = {
+    "melody": ("the melody", "lead_sheet"),
+    "tempo_bpm": ("the tempo", "bpm"),
+    "time_signature": ("the metre", "time_signature"),
+    "key": ("the key", "lead_sheet"),
+    "chords": ("the chords", "progression"),
+}
 
 
 @dataclass(frozen=True)
@@ -50,6 +61,10 @@ class Restyled:
     notes: tuple[str, ...] = ()  # what the backbone assumed, and what went otherwise than asked
     take: "Take | None" = None  # its scores, if it is one of several takes
     evaluations: int = 0  # how many times a latent, or a window of one, went through the model
+    # What was synthesised, at its times in the whole song. None if the backbone plays no notes.
+    arrangement: Arrangement | None = None
+    # If asked for: each of `PARTS`, and `source` where any of it remains. They add up to `audio`.
+    stems: Mapping[str, Audio] = field(default_factory=dict, hash=False)
 
     def __str__(self) -> str:
         edit = f'from "{self.source}" to "{self.style}"' if self.source else "unchanged"
@@ -64,14 +79,25 @@ def restyle(
     source: Style | str = "",
     backbone: Backbone | None = None,
     on_step: OnStep | None = None,
+    corrections: Corrections | None = None,
+    stems: bool = False,
 ) -> Restyled:
     """`audio` in `style`, with its rate, channels, length and loudness.
 
     `source` describes `audio`; left empty, the backbone works it out. The default backbone is the
-    starter. `on_step(done, total)` reports progress, and cancels by raising.
+    starter. `on_step(done, total)` reports progress, and cancels by raising. `corrections` mend
+    what is heard in `audio`. Asking for `stems` changes no sample of the result.
     """
     return restyle_takes(
-        audio, style, settings, takes=1, source=source, backbone=backbone, on_step=on_step
+        audio,
+        style,
+        settings,
+        takes=1,
+        source=source,
+        backbone=backbone,
+        on_step=on_step,
+        corrections=corrections,
+        stems=stems,
     )[0]
 
 
@@ -85,6 +111,8 @@ def restyle_takes(
     source: Style | str = "",
     backbone: Backbone | None = None,
     on_step: OnStep | None = None,
+    corrections: Corrections | None = None,
+    stems: bool = False,
 ) -> list[Restyled]:
     """`restyle` with `takes` seeds from `settings.seed` up, the best first. CLAP ranks several."""
     style = Style(style) if isinstance(style, str) else style
@@ -97,17 +125,19 @@ def restyle_takes(
         audio = Audio(audio.waveform * (CEILING / peak), audio.sample_rate)
     region = Region(audio, settings.start, settings.end, settings.fade, settings.loop)
     backbone = backbone or load_starter(device=find_device())
+    backbone.abilities.require(stems=stems, corrections=corrections)
     plan = Plan(backbone.recipe_for(story.styles), settings)
     _require_possible(backbone, plan, region, story)
     seeds = [(int(settings.seed) + take) % (MAX_SEED + 1) for take in range(takes)]
     if takes > 1:
         require_listener()
+    sheet = lead_sheet(backbone, audio, corrections)
     if settings.strength == 0 or region.is_silent:
-        same = limit(Audio(audio.waveform.clone(), audio.sample_rate), ceiling=1.0)
-        results = [Restyled(same, "", str(story), seed) for seed in seeds]
+        same = _unchanged(backbone, audio, sheet, str(story), stems)
+        results = [replace(same, seed=seed) for seed in seeds]
     else:
         source = Style(source) if isinstance(source, str) else source
-        results = list(_edits(backbone, plan, region, source, story, seeds, on_step))
+        results = list(_edits(backbone, plan, region, sheet, source, story, seeds, stems, on_step))
     return results if takes == 1 else _ranked(results, audio, region, story.overall)
 
 
@@ -117,7 +147,7 @@ def round_trip(audio: Audio, backbone: Backbone | None = None) -> Audio:
     require_audio(audio, "The audio")
     backbone = backbone or load_starter(device=find_device())
     encoded = Prepared(backbone, audio).encoded
-    return finish(backbone, encoded.latent, encoded, 1.0, slice(None))
+    return finish(backbone, encoded.latent, encoded, 1.0, slice(None)).audio
 
 
 def _require_possible(backbone: Backbone, plan: Plan, region: Region, story: Storyboard) -> None:
@@ -140,13 +170,25 @@ def require_listener() -> None:
     embed_texts(["music"])
 
 
+def _unchanged(
+    backbone: Backbone, audio: Audio, sheet: LeadSheet | None, style: str, stems: bool
+) -> Restyled:
+    same = limit(Audio(audio.waveform.clone(), audio.sample_rate), ceiling=1.0)
+    waves = {part: torch.zeros_like(same.waveform) for part in PARTS if stems}
+    waves |= {"source": same.waveform.clone()} if stems else {}
+    arrangement = _arrangement(backbone, sheet or LeadSheet(audio.duration_s), ())
+    return Restyled(same, "", style, arrangement=arrangement, stems=_as_audio(waves, same))
+
+
 def _edits(
     backbone: Backbone,
     plan: Plan,
     region: Region,
+    sheet: LeadSheet | None,
     source: Style,
     story: Storyboard,
     seeds: list[int],
+    stems: bool,
     on_step: OnStep | None,
 ) -> Iterator[Restyled]:
     """The audio and the styles are encoded once for all of `seeds`."""
@@ -179,7 +221,7 @@ def _edits(
         )
 
     report()
-    prepared = Prepared(backbone, region.excerpt())
+    prepared = Prepared(backbone, region.excerpt(), sheet)
     encoded = prepared.encoded
     source = source if source.prompts else Style(prepared.description())
     listener = prepared.listener(plan, report) if plan.is_guided else None
@@ -191,16 +233,51 @@ def _edits(
     names = style_name(backbone, source), story.told(partial(style_name, backbone))
     notes = [*encoded.notes, listener.note if listener else ""]
     notes += picture_notes(backbone, *story.styles, source)
+    notes += [_doubts(backbone, sheet)] if sheet else []
     for seed in seeds:
         evaluations = 0
         edited = backbone.run(encoded, conditions, partial(loop, seed))
-        sound = finish(backbone, edited, encoded, plan.settings.strength, region.changed)
+        played = finish(backbone, edited, encoded, plan.settings.strength, region.changed, stems)
+        whole = region.join(played.audio, played.stems)
         report(1)
         moved = float(encoded.distance(edited - encoded.latent))
         said = tuple(
             filter(None, [*notes, *backbone.remarks(edited, story.styles), _shortfall(moved, plan)])
         )
-        yield Restyled(region.join(sound), *names, seed, moved, said, evaluations=evaluations)
+        heard = sheet or LeadSheet(whole.duration_s, tuning=encoded.tuning)
+        yield Restyled(
+            whole,
+            *names,
+            seed,
+            moved,
+            said,
+            evaluations=evaluations,
+            arrangement=_arrangement(backbone, heard, region.place(played.tracks)),
+            stems=_as_audio(played.stems, whole),
+        )
+
+
+def _arrangement(
+    backbone: Backbone, sheet: LeadSheet, tracks: tuple[Track, ...]
+) -> Arrangement | None:
+    return Arrangement(sheet, tracks) if backbone.abilities.plays_parts else None
+
+
+def _as_audio(stems: StemWaves, mix: Audio) -> dict[str, Audio]:
+    return {name: Audio(wave, mix.sample_rate) for name, wave in stems.items()}
+
+
+def _doubts(backbone: Backbone, sheet: LeadSheet) -> str:
+    """What is doubtful in `sheet`, of what the backbone uses, and how to correct each."""
+    abilities = backbone.abilities
+    doubts = [
+        f"{name} (set {correction})"
+        for what, (name, correction) in _DOUBTS.items()
+        if what in sheet.doubtful
+        and correction in abilities.corrections
+        and (what != "melody" or abilities.plays_parts)
+    ]
+    return f"These may have been misheard: {', '.join(doubts)}." if doubts else ""
 
 
 def _style_weights(

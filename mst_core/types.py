@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .corrections import Corrections
 from .errors import MSTError, require_choice, require_range
-from .leadsheet import LeadSheet
+from .leadsheet import LeadSheet, Track
 
 if TYPE_CHECKING:
     import torch
@@ -47,6 +47,19 @@ class Audio:
     @property
     def duration_s(self) -> float:
         return self.waveform.shape[-1] / self.sample_rate
+
+
+# The parts of a mix by name, each shaped like its waveform. A function that takes them beside the
+# mix does to them, in place, what it does to the mix, so that they go on adding up to it.
+StemWaves = dict[str, "Tensor"]
+
+
+class Played(NamedTuple):
+    """A decoded latent, with its parts if the backbone plays notes."""
+
+    audio: Audio
+    stems: StemWaves  # empty unless they were asked for
+    tracks: tuple[Track, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -351,7 +364,7 @@ class Backbone:
         raise NotImplementedError
 
     def listener(
-        self, source: Encoded, is_exact: bool, whole: bool, on_step: Callable[[], None]
+        self, source: Any, is_exact: bool, whole: bool, on_step: Callable[[], None]
     ) -> Listener:
         """Its melody guidance for `source`: fast, or exact in windows, or exact on the `whole`.
 
@@ -367,6 +380,10 @@ class Backbone:
     @property
     def mount(self) -> Mount:
         raise MSTError(f"{self.abilities.model} cannot take a cross-adapter; use the starter.")
+
+    def play(self, latent: Tensor, source: Any, stems: bool = False) -> Played:
+        """`decode`, with the notes that it played and their stems, if `abilities.plays_parts`."""
+        return Played(self.decode(latent, source), {})
 
     def recipe_for(self, styles: Sequence[Style]) -> Recipe:
         """Its recipe for an edit towards `styles`."""

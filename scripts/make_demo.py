@@ -9,11 +9,12 @@ from PIL import Image
 from mst_core import Audio, restyle, write_audio
 from mst_core.audio.conform import fade_out
 from mst_core.backbones.starter.backbone import SHIPPED, load_part
-from mst_core.backbones.starter.decoder import decode
+from mst_core.backbones.starter.decoder import play_tracks
 from mst_core.backbones.starter.encoder import as_played
 from mst_core.backbones.starter.latent import Sheet, trait_vector
 from mst_core.backbones.starter.orchestra import Orchestra
 from mst_core.backbones.starter.palette import DRUMS
+from mst_core.backbones.starter.performance import Performance
 from mst_core.backbones.starter.voices import SYNTH_RATE_HZ
 from mst_core.features.rolls import LOW_PITCH, PITCHES
 
@@ -50,7 +51,9 @@ def clip() -> Audio:
     traits = trait_vector({"lead": "piano", "chords": "piano", "bass": "piano"})
     silent = torch.zeros(len(DRUMS), frames)
     sheet = Sheet(notes, silent[:5], as_played(notes), silent, traits[:, None].expand(-1, frames))
-    wave = decode(Orchestra(load_part(SHIPPED, "voices")), sheet, 0.0, torch.zeros(frames))
+    performance = Performance(sheet, torch.zeros(frames))
+    tracks = performance.tracks(sheet.played[-1], frames / 50)
+    wave, _ = play_tracks(Orchestra(load_part(SHIPPED, "voices")), tracks, 0.0, performance.rooms)
     return fade_out(Audio(0.7 * wave / wave.abs().max(), SYNTH_RATE_HZ), 0.3)
 
 

@@ -10,7 +10,7 @@ from support import DEMO_PICTURE, lufs, noise, quick, shape, tones
 
 from mst_core import Audio, MSTError, read_audio, write_audio
 from mst_core.audio.conform import conform, mono
-from mst_core.audio.loudness import CEILING, follow_dynamics, limit, loudness_lufs, match_loudness
+from mst_core.audio.loudness import CEILING, dynamics_gain, limit, loudness_lufs, match_loudness
 from mst_core.audio.read import read_comment
 from mst_core.audio.write import FORMATS
 from mst_core.files import atomic
@@ -147,7 +147,8 @@ def test_the_limiter_touches_only_the_surroundings_of_a_peak():
 def test_dynamics_follow_a_step_of_12_db():
     like = noise(1, 48_000, 8000)
     like.waveform[:, 24_000:] /= 4
-    out = follow_dynamics(noise(2, 6 * 44_100, 44_100), like).waveform
+    steady = noise(2, 6 * 44_100, 44_100)
+    out = steady.waveform * dynamics_gain(steady, like)
     assert out[:, :88_200].std() / out[:, -88_200:].std() == pytest.approx(4, rel=0.05)
 
 

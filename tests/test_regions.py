@@ -8,10 +8,15 @@ from hypothesis import strategies as st
 from support import noise, quick
 
 from mst_core import Audio, EditSettings, MSTError, remix
-from mst_core.audio.regions import Region, crossfade
+from mst_core.audio.regions import Region, crossfade_gains
 from mst_core.audio.stems import without_vocals
 
 RATE = 8000
+
+
+def crossfade(leaving, coming):
+    falling, rising = crossfade_gains(leaving, coming)
+    return falling * leaving + rising * coming
 
 
 def sine(hertz, samples, level=0.5):

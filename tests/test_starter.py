@@ -33,9 +33,9 @@ def edited(starter, audio, style, **settings):
         def __getattr__(self, name):
             return getattr(starter, name)
 
-        def decode(self, latent, source):
+        def play(self, latent, *rest):
             latents.append(latent)
-            return starter.decode(latent, source)
+            return starter.play(latent, *rest)
 
     restyle(audio, style, EditSettings(**settings), backbone=Watched())
     return unpack(latents[0])
@@ -71,7 +71,8 @@ def test_the_tune_of_a_scale_is_transcribed_note_for_note(harmonics, starter):
 @pytest.mark.parametrize("instrument", INSTRUMENTS)
 def test_every_instrument_plays_in_tune_and_starts_without_a_click(instrument):
     orchestra = Orchestra(load_part(SHIPPED, "voices"))
-    for pitch in (45, 64, 81):
+    _, low, high, _ = INSTRUMENTS[instrument]
+    for pitch in (max(45, low - 2), (low + high) // 2, min(high + 2, 100)):
         wave = torch.from_numpy(orchestra.note(instrument, pitch, 0.0, 1.0))
         heard = mono(Audio(wave[None], 44_100), 22_050)
         chroma = chromagram(heard).sum(dim=1)

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..types import Audio
+from ..types import Audio, StemWaves
 
 _CENTRE, _LFE = 2, 3  # in the WAV and FLAC order for 5.1 and 7.1
 
@@ -32,28 +32,39 @@ def fit_length(waveform: Tensor, samples: int) -> Tensor:
     return functional.pad(waveform, (0, samples - waveform.shape[-1]))
 
 
-def conform(audio: Audio, like: Audio) -> Audio:
+def conform(audio: Audio, like: Audio, stems: StemWaves | None = None) -> Audio:
     """Mono or stereo `audio` with the rate, channel count and length of `like`."""
-    channels, samples = like.waveform.shape
-    sides = audio.waveform.mean(dim=0, keepdim=True) if channels == 1 else audio.waveform
-    sides = fit_length(resample(sides, audio.sample_rate, like.sample_rate), samples)
-    out = sides if len(sides) == channels else sides[torch.arange(channels) % len(sides)]
-    if channels > 2:
-        if channels != 4:
-            out[_CENTRE] = sides.mean(dim=0)
-        if channels in (6, 8):
-            from scipy.signal import butter, sosfiltfilt  # slow to import, and seldom needed
-
-            low_pass = butter(2, 120, fs=like.sample_rate, output="sos")
-            rumble = sosfiltfilt(low_pass, out[_CENTRE].numpy(), padtype=None)
-            out[_LFE] = torch.from_numpy(rumble.copy())
-        # Each speaker keeps the share of the sound that it had.
-        out *= like.waveform.norm(dim=1, keepdim=True) / (out.norm(dim=1, keepdim=True) + 1e-12)
+    stems = {} if stems is None else stems
+    out = _spread(audio.waveform, audio.sample_rate, like)
+    for name, stem in stems.items():
+        stems[name] = _spread(stem, audio.sample_rate, like)
+    if len(out) > 2:  # each speaker keeps the share of the sound that it had
+        gains = like.waveform.norm(dim=1, keepdim=True) / (out.norm(dim=1, keepdim=True) + 1e-12)
+        for wave in (out, *stems.values()):
+            wave *= gains
     return Audio(out, like.sample_rate)
 
 
-def fade_out(audio: Audio, duration_s: float = 0.008) -> Audio:
+def fade_out(audio: Audio, duration_s: float = 0.008, stems: StemWaves | None = None) -> Audio:
     """Close the last few milliseconds, so that a note cut off by the end does not click."""
     faded, samples = audio.waveform.clone(), round(duration_s * audio.sample_rate)
-    faded[:, -samples:] *= torch.linspace(1, 0, samples)
+    for wave in (faded, *(stems or {}).values()):
+        wave[:, -samples:] *= torch.linspace(1, 0, samples)
     return Audio(faded, audio.sample_rate)
+
+
+def _spread(waveform: Tensor, rate: int, like: Audio) -> Tensor:
+    """The linear part of `conform`."""
+    channels, samples = like.waveform.shape
+    sides = waveform.mean(dim=0, keepdim=True) if channels == 1 else waveform
+    sides = fit_length(resample(sides, rate, like.sample_rate), samples)
+    out = sides if len(sides) == channels else sides[torch.arange(channels) % len(sides)]
+    if channels > 2 and channels != 4:
+        out[_CENTRE] = sides.mean(dim=0)
+    if channels in (6, 8):
+        from scipy.signal import butter, sosfiltfilt  # slow to import, and seldom needed
+
+        low_pass = butter(2, 120, fs=like.sample_rate, output="sos")
+        rumble = sosfiltfilt(low_pass, out[_CENTRE].numpy(), padtype=None)
+        out[_LFE] = torch.from_numpy(rumble.copy())
+    return out

@@ -9,7 +9,7 @@ from scipy.ndimage import minimum_filter1d, uniform_filter1d
 from torch import Tensor
 from torch.nn import functional
 
-from ..types import Audio
+from ..types import Audio, StemWaves
 from .cores import side_by_side
 
 CEILING = 0.95  # leaves room for a lossy encoder's overshoot
@@ -60,7 +60,9 @@ def _mean_db(levels_db: np.ndarray) -> float:
     return 10 * math.log10(np.mean(10 ** (levels_db / 10)))
 
 
-def match_loudness(audio: Audio, like: Audio, within: slice = slice(None)) -> Audio:
+def match_loudness(
+    audio: Audio, like: Audio, within: slice = slice(None), stems: StemWaves | None = None
+) -> Audio:
     """`audio` as loud as `like` is `within` some samples, with its peaks held under `CEILING`."""
 
     def measure(whole: Audio) -> float:
@@ -68,19 +70,29 @@ def match_loudness(audio: Audio, like: Audio, within: slice = slice(None)) -> Au
 
     target_lufs, lufs = side_by_side(measure, (like, audio))
     if -math.inf in (target_lufs, lufs):
+        for stem in (stems or {}).values():
+            stem.zero_()
         return Audio(torch.zeros_like(audio.waveform), audio.sample_rate)
     gain_db = target_lufs - lufs
     # Limiting takes loudness away, so a loud target needs a few rounds, and a faster limiter.
     for attempt in range(12):
-        louder = Audio(audio.waveform * 10 ** (gain_db / 20), audio.sample_rate)
-        out = limit(louder, _LIMITER_S / 2 ** max(0, attempt - 2))
+        gain, reach_s = 10 ** (gain_db / 20), _LIMITER_S / 2 ** max(0, attempt - 2)
+        louder = Audio(audio.waveform * gain, audio.sample_rate)
+        out = limit(louder, reach_s)
         if out is louder or abs(short_db := target_lufs - measure(out)) < 0.4:
             break
         gain_db += 1.5 * short_db
+    if stems:
+        limit(louder, reach_s, stems={name: stem.mul_(gain) for name, stem in stems.items()})
     return out
 
 
-def limit(audio: Audio, reach_s: float = _LIMITER_S, ceiling: float = CEILING) -> Audio:
+def limit(
+    audio: Audio,
+    reach_s: float = _LIMITER_S,
+    ceiling: float = CEILING,
+    stems: StemWaves | None = None,
+) -> Audio:
     """Duck smoothly around each peak over `ceiling`. Audio with none comes back as it is."""
     low, high = audio.waveform.aminmax()
     if max(-low, high) <= ceiling:
@@ -89,10 +101,12 @@ def limit(audio: Audio, reach_s: float = _LIMITER_S, ceiling: float = CEILING) -
     for start in range(0, len(most), size := _PART_S * audio.sample_rate):
         peaks = audio.waveform[:, start : start + size].abs().amax(dim=0).numpy()
         most[start : start + size] = ceiling / np.maximum(peaks, ceiling)
-    return ducked(audio, most, reach_s)
+    return ducked(audio, most, reach_s, stems)
 
 
-def ducked(audio: Audio, most: np.ndarray, reach_s: float = _LIMITER_S) -> Audio:
+def ducked(
+    audio: Audio, most: np.ndarray, reach_s: float = _LIMITER_S, stems: StemWaves | None = None
+) -> Audio:
     """`audio` under a smooth gain that at no sample is above `most`."""
     if most.min() >= 1:
         return audio
@@ -106,12 +120,13 @@ def ducked(audio: Audio, most: np.ndarray, reach_s: float = _LIMITER_S) -> Audio
             gain = minimum_filter1d(near, 4 * reach + 1)
             # Two averages, each half as wide as the hold, can only lower the gain at the peak itself.
             gain = uniform_filter1d(uniform_filter1d(gain, 2 * reach + 1), 2 * reach + 1)
-            out[:, start : start + size] *= torch.from_numpy(gain[start - first :][:size])
+            for wave in (out, *(stems or {}).values()):
+                wave[:, start : start + size] *= torch.from_numpy(gain[start - first :][:size])
     return Audio(out, audio.sample_rate)
 
 
-def follow_dynamics(audio: Audio, like: Audio) -> Audio:
-    """Make `audio` swell and fade with `like`, over phrases rather than single notes."""
+def dynamics_gain(audio: Audio, like: Audio) -> Tensor:
+    """(samples,): what makes `audio` swell and fade with `like`, over phrases rather than notes."""
     ours = _envelope(audio)
     theirs = _envelope(like)
     theirs = functional.pad(theirs[None], (0, len(ours) - len(theirs)), mode="replicate")[0]
@@ -120,7 +135,7 @@ def follow_dynamics(audio: Audio, like: Audio) -> Audio:
     # A pause in `audio` must not be turned up into a roar of reverb.
     gain = (ratio / (typical + 1e-12)).clamp(max=3.0)
     gain = _stretched(gain, round(_DYNAMICS_BLOCK_S * audio.sample_rate))
-    return Audio(audio.waveform * gain[: audio.waveform.shape[1]], audio.sample_rate)
+    return gain[: audio.waveform.shape[1]]
 
 
 def _stretched(values: Tensor, times: int) -> Tensor:

@@ -1,10 +1,14 @@
 """Cutting out the stretch to restyle, and joining the result back in without a seam."""
 
+import math
+from collections.abc import Iterable, Iterator
+
 import torch
 from torch import Tensor
 
 from ..errors import MSTError
-from ..types import Audio
+from ..leadsheet import CURVE_STEP_S, Note, Track
+from ..types import Audio, StemWaves
 from .limits import MIN_SECONDS
 from .loudness import CEILING
 
@@ -12,6 +16,7 @@ _CONTEXT_S = 4.0  # heard either side, so that notes and reverb already ring whe
 _SHORTEST_FADE_S = 0.005  # a shorter one clicks
 _WRAP_S = 0.12
 _END_SLACK_S = 0.05  # an end typed from a rounded duration
+_SLIVER_S = 0.02  # what an edge leaves of a note, if it is shorter, is not heard as one
 
 
 class Region:
@@ -55,6 +60,12 @@ class Region:
         """The samples of the excerpt that reach the result."""
         return slice(*(position - self._heard[0] for position in self._changed))
 
+    @property
+    def heard_s(self) -> tuple[float, float]:
+        """Where the excerpt lies in the whole."""
+        first, last = self._heard
+        return first / self._audio.sample_rate, last / self._audio.sample_rate
+
     def excerpt(self) -> Audio:
         """The region, its fades, and some of what surrounds them."""
         wave, (first, last) = self._audio.waveform, self._heard
@@ -66,39 +77,96 @@ class Region:
         time_s = time_s + self._heard[0] / self._audio.sample_rate
         return time_s % self._audio.duration_s if self._loop else time_s
 
-    def join(self, edited: Audio) -> Audio:
-        """The whole, with `edited` in place of the excerpt. Past the fades no sample changes."""
-        old, rate, new = self._audio.waveform, edited.sample_rate, edited.waveform[:, self.changed]
+    def join(self, edited: Audio, stems: StemWaves | None = None) -> Audio:
+        """The whole, with `edited` in place of the excerpt. Past the fades no sample changes.
+
+        What remains of the whole is added to the stem `source`.
+        """
         if self._is_whole and not self._loop:
             return edited
-        new = new.clone()
-        if self._is_whole:
-            # The loop begins with what followed its end, which soon gives way to its own start.
-            wrap = min(round(_WRAP_S * rate), new.shape[1])
-            sequel = edited.waveform[:, self.changed.stop :][:, :wrap]
-            new[:, :wrap] = crossfade(sequel, new[:, :wrap])
-            return Audio(new, rate)
-        places, (rise, fall) = self._wrapped(*self._changed), self._fades
+        join = self._looped if self._is_whole else self._spliced
+        return Audio(join(edited.waveform, {} if stems is None else stems), edited.sample_rate)
+
+    def place(self, tracks: Iterable[Track]) -> tuple[Track, ...]:
+        """The notes of the excerpt that reach the result, at their times in the whole."""
+        if self._is_whole and not self._loop:
+            return tuple(tracks)
+        placed = (track._replace(notes=tuple(sorted(self._placed(track)))) for track in tracks)
+        return tuple(track for track in placed if track.notes)
+
+    def _placed(self, track: Track) -> Iterator[Note]:
+        """In a loop, a note that passes the end goes on as another at the start."""
+        rate, length = self._audio.sample_rate, self._audio.waveform.shape[1]
+        for lap in (-length, 0, length):
+            first_s = max(self._changed[0] - lap, 0) / rate
+            last_s = min(self._changed[1] - lap, length) / rate
+            offset_s = (self._heard[0] - lap) / rate
+            for note in track.notes:
+                start_s, end_s = note.start_s + offset_s, note.end_s + offset_s
+                span_s = max(start_s, first_s), min(end_s, last_s)
+                is_tail = track.part == "drums" and start_s < first_s - _SLIVER_S
+                is_left = span_s == (start_s, end_s) or span_s[1] - span_s[0] >= _SLIVER_S
+                if is_left and not is_tail:
+                    yield cut_note(note._replace(start_s=start_s, end_s=end_s), *span_s)
+
+    def _looped(self, edited: Tensor, stems: StemWaves) -> Tensor:
+        """The loop begins with what followed its end, which soon gives way to its own start."""
+        first, last = self.changed.start, self.changed.stop
+        wrap = min(round(_WRAP_S * self._audio.sample_rate), last - first)
+        head, sequel = slice(first, first + wrap), slice(last, last + wrap)
+        falling, rising = crossfade_gains(edited[:, sequel], edited[:, head])
+
+        def looped(wave: Tensor) -> Tensor:
+            start = falling * wave[:, sequel] + rising * wave[:, head]
+            return torch.cat([start, wave[:, head.stop : last]], dim=1)
+
+        for name, stem in stems.items():
+            stems[name] = looped(stem)
+        return looped(edited)
+
+    def _spliced(self, edited: Tensor, stems: StemWaves) -> Tensor:
+        whole, places, (rise, fall) = (
+            self._audio.waveform,
+            self._wrapped(*self._changed),
+            self._fades,
+        )
+        old, new = whole[:, places], edited[:, self.changed]
+        old_gain, new_gain = torch.zeros(len(places)), torch.ones(len(places))
         if rise:
-            new[:, :rise] = crossfade(old[:, places[:rise]], new[:, :rise])
+            old_gain[:rise], new_gain[:rise] = crossfade_gains(old[:, :rise], new[:, :rise])
         if fall:
-            new[:, -fall:] = crossfade(new[:, -fall:], old[:, places[-fall:]])
-        return Audio(old.index_copy(1, places, new), rate)
+            new_gain[-fall:], old_gain[-fall:] = crossfade_gains(new[:, -fall:], old[:, -fall:])
+        old *= old_gain
+        for name, stem in stems.items():
+            own = stem[:, self.changed] * new_gain
+            stems[name] = torch.zeros_like(whole).index_copy_(1, places, own)
+        if stems:
+            stems["source"] = whole.index_copy(1, places, old).add_(stems.get("source", 0))
+        return whole.index_copy(1, places, old.addcmul_(new, new_gain))
 
     def _wrapped(self, first: int, last: int) -> Tensor:
         return torch.arange(first, last) % self._audio.waveform.shape[1]
 
 
-def crossfade(leaving: Tensor, coming: Tensor) -> Tensor:
-    """From one (channels, samples) to the other at a steady level, however alike they are."""
+def cut_note(note: Note, start_s: float, end_s: float) -> Note:
+    """`note` between other times. Its curve stays where it was, and holds its last value."""
+    first = round((start_s - note.start_s) / CURVE_STEP_S)
+    steps = range(first, first + max(1, math.ceil((end_s - start_s) / CURVE_STEP_S - 1e-6)))
+    curve = note.curve and tuple(note.curve[min(step, len(note.curve) - 1)] for step in steps)
+    return note._replace(start_s=start_s, end_s=end_s, curve=curve)
+
+
+def crossfade_gains(leaving: Tensor, coming: Tensor) -> tuple[Tensor, Tensor]:
+    """For two (channels, samples): the gain on each that keeps the level, however alike they are."""
     share = torch.linspace(0, torch.pi / 2, leaving.shape[1]).sin().square()
     mixed = torch.lerp(leaving, coming, share)
     likeness = (leaving * coming).sum() / (leaving.norm() * coming.norm() + 1e-20)
     power = 1 - 2 * share * (1 - share) * (1 - likeness.clamp(min=-0.5))
-    lift = mixed * (power.rsqrt() - 1)
+    lift = power.rsqrt() - 1
     # The plain mix cannot clip, so the lift is held to what keeps it that way.
-    ceiling = max(CEILING, float(mixed.abs().max()))
-    return mixed + lift * ((ceiling - mixed.abs()) / lift.abs()).nan_to_num(1.0).min().clamp(max=1)
+    room = max(CEILING, float(mixed.abs().max())) - mixed.abs()
+    gain = 1 + lift * (room / (mixed * lift).abs()).nan_to_num(1.0).min().clamp(max=1)
+    return (1 - share) * gain, share * gain
 
 
 def _require_inside(start: float, end: float | None, duration_s: float) -> None:

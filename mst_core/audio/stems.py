@@ -1,16 +1,19 @@
 """Taking a singer's own recording out of a song, and putting it back over a new band."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import torch
 
 from ..errors import MSTError
-from ..types import Audio
+from ..leadsheet import PARTS
+from ..types import Audio, StemWaves
 from .conform import fit_length, mono, resample
 from .limits import require_audio
-from .loudness import ducked
+from .loudness import ducked, limit
 from .separate import Stems
 
+STEMS = (*PARTS, "source", "vocals")  # every name that a stem of a result can have
 _SLACK_S = 0.25  # separators and lossy formats pad a little
 
 
@@ -37,12 +40,28 @@ def without_vocals(song: Audio, vocals: Audio) -> Stems:
 
 def remix(vocals: Audio, backing: Audio) -> Remix:
     """The voice is never turned down: where the two would clip, the backing gives way."""
+    return _remix(vocals, backing, {})
+
+
+def remix_stems(
+    vocals: Audio, backing: Audio, stems: Mapping[str, Audio]
+) -> tuple[Audio, dict[str, Audio]]:
+    """`remix`, held to full scale, and its stems: those of `backing`, if any, and `vocals`."""
+    waves = {name: stem.waveform.clone() for name, stem in stems.items()}
+    mixed = _remix(vocals, backing, waves)
+    if waves:
+        waves["vocals"] = mixed.vocals.waveform.clone()
+    audio = limit(mixed.audio, ceiling=1.0, stems=waves)
+    return audio, {name: Audio(wave, audio.sample_rate) for name, wave in waves.items()}
+
+
+def _remix(vocals: Audio, backing: Audio, stems: StemWaves) -> Remix:
     vocals = _like(vocals, backing, "backing")
     voice, band = vocals.waveform, backing.waveform
     room = (1 - voice * band.sign()).clamp(min=0) / band.abs()
     # Where the source itself touched full scale, rounding must not count as clipping.
     gain = torch.where((voice + band).abs() > 1 + 1e-6, room, 1.0).nan_to_num(1.0).amin(dim=0)
-    backing = ducked(backing, gain.clamp(max=1).numpy())
+    backing = ducked(backing, gain.clamp(max=1).numpy(), stems=stems)
     return Remix(Audio(voice + backing.waveform, backing.sample_rate), vocals, backing)
 
 

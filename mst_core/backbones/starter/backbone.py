@@ -1,5 +1,6 @@
 """The starter as a `Backbone`."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache, partial
@@ -10,14 +11,14 @@ import torch
 from torch import Tensor, nn
 
 from ...audio.conform import fit_length, mono
-from ...audio.loudness import follow_dynamics
+from ...audio.loudness import dynamics_gain
 from ...corrections import Corrections
 from ...errors import MSTError
 from ...features.chroma import CHROMA_RATE_HZ, chromagram
 from ...features.hearing import hear
 from ...features.spectrum import FRAME_RATE_HZ, HOP, RATE_HZ
 from ...features.text import TEXT_WIDTH, embed_tokens
-from ...leadsheet import LeadSheet
+from ...leadsheet import Arrangement, LeadSheet, Note, Track
 from ...types import (
     Abilities,
     Advice,
@@ -29,6 +30,7 @@ from ...types import (
     Hear,
     Listener,
     Mount,
+    Played,
     Recipe,
     Style,
 )
@@ -38,7 +40,7 @@ from ..adapter.cues import cue, is_shown
 from ..adapter.mount import Shown, seeing
 from .attention import MODEL_NAME, mount_starter, tap_director
 from .band import STRIDE, Band
-from .decoder import decode
+from .decoder import play_tracks
 from .director import Director
 from .encoder import encode
 from .flow import Prompts, denoise
@@ -46,12 +48,14 @@ from .guide import LevelGuide
 from .latent import LEVEL_ROWS, PARTS, TRAIT_FRAMES, Sheet, by_trait, overall_traits, pack, unpack
 from .orchestra import Orchestra
 from .palette import TRAITS
+from .performance import PLAIN_ROOM, Performance
 from .probe import chroma_predictor
 from .voices import SYNTH_RATE_HZ
 
 SHIPPED = Path(__file__).with_name("weights")
 WEIGHTS_VERSION = 1
 _PICTURE_STEPS = 6  # a picture leaves a wide choice, which three steps would narrow
+_INAUDIBLE = 1e-3  # the gain under which a note counts as not played
 _REINSTALL = "Its weights may be damaged; install the package again, or train the starter again."
 _OWN_TRANSCRIBER = (
     "This starter's own transcriber is no longer used, as every backbone shares one hearing; "
@@ -139,9 +143,19 @@ class Starter(Backbone):
         )
 
     def decode(self, latent: Tensor, source: Transcription) -> Audio:
-        stereo = decode(self._orchestra, _sheet(latent), source.tuning, source.timing)
-        stereo = stereo[:, : round(source.audio.duration_s * SYNTH_RATE_HZ) + 1]
-        return follow_dynamics(Audio(stereo, SYNTH_RATE_HZ), source.audio)
+        return self.play(latent, source).audio
+
+    def play(self, latent: Tensor, source: Transcription, stems: bool = False) -> Played:
+        sheet, duration_s = _sheet(latent), source.audio.duration_s
+        performance = Performance(sheet, source.timing, source.sheet.melody)
+        tracks = performance.tracks(sheet.played[-1], duration_s)
+        mix, parts = play_tracks(self._orchestra, tracks, source.tuning, performance.rooms, stems)
+        samples = round(duration_s * SYNTH_RATE_HZ) + 1
+        audio = Audio(mix[:, :samples], SYNTH_RATE_HZ)
+        gain = dynamics_gain(audio, source.audio)
+        audio.waveform.mul_(gain)
+        parts = {part: wave[:, :samples].mul_(gain) for part, wave in parts.items()}
+        return Played(audio, parts, _with_dynamics(tracks, gain))
 
     def describe(self, latent: Tensor) -> str:
         """The instruments that `latent` starts with."""
@@ -154,11 +168,11 @@ class Starter(Backbone):
         return []
 
     def listener(
-        self, source: Encoded, is_exact: bool, whole: bool, on_step: Callable[[], None]
+        self, source: Transcription, is_exact: bool, whole: bool, on_step: Callable[[], None]
     ) -> Listener:
         target = Frames(chromagram(mono(source.audio, RATE_HZ), source.tuning), CHROMA_RATE_HZ)
         note = "No gradient passes through this backbone's decoder, so fast guidance was used."
-        levels = partial(_levels, self._orchestra)
+        levels = partial(_levels, self._orchestra, source.timing, source.sheet.melody)
 
         def hear_all(latent: Tensor) -> Iterable[Frames]:
             rows, hear_rows = levels(latent)
@@ -194,6 +208,14 @@ def load_starter(folder: str | Path | None = None, device: str | torch.device = 
     return _cached(path, torch.device(device), written)
 
 
+def play_arrangement(arrangement: Arrangement, duration_s: float) -> Audio:
+    """`arrangement` as it stands, in a dry room, on the shipped voices. No network is loaded."""
+    rooms = torch.tensor(PLAIN_ROOM)[:, None].expand(-1, math.ceil(duration_s * FRAME_RATE_HZ) + 1)
+    orchestra = Orchestra(load_part(SHIPPED, "voices"))
+    mix, _ = play_tracks(orchestra, arrangement.tracks, arrangement.sheet.tuning, rooms)
+    return Audio(mix[:, : round(duration_s * SYNTH_RATE_HZ)].contiguous(), SYNTH_RATE_HZ)
+
+
 def describe_instruments(audio: Audio) -> str:
     """What the starter hears playing in the loudest half minute, for backbones that cannot tell."""
     parts = audio.waveform.split(30 * audio.sample_rate, dim=-1)
@@ -227,10 +249,35 @@ def load_network(network: Net, folder: Path, part: str) -> Net:
     return network.eval().requires_grad_(False)
 
 
-def _levels(orchestra: Orchestra, latent: Tensor) -> tuple[slice, Hear]:
+def _levels(
+    orchestra: Orchestra, timing: Tensor, melody: Sequence[Note], latent: Tensor
+) -> tuple[slice, Hear]:
     """The rows of the played levels, and the chroma of this latent's notes at other levels."""
-    predict = chroma_predictor(orchestra, _sheet(latent.detach()))
+    with torch.inference_mode(False):  # autograd keeps what is made here
+        predict = chroma_predictor(orchestra, Performance(_sheet(latent.detach()), timing, melody))
     return LEVEL_ROWS, lambda levels: [Frames(predict(levels[0].cpu()), FRAME_RATE_HZ)]
+
+
+def _with_dynamics(tracks: Sequence[Track], gain: Tensor) -> tuple[Track, ...]:
+    """`tracks` at the levels that they have under `gain`, (samples,), with none of them above 1."""
+    gains = gain.numpy()
+
+    def level(note: Note) -> float:
+        times_s = note.start_s, (note.start_s + note.end_s) / 2
+        own = max(gains[min(int(time_s * SYNTH_RATE_HZ), len(gains) - 1)] for time_s in times_s)
+        return note.level * math.sqrt(own) * bool(own > _INAUDIBLE)
+
+    levels = [[level(note) for note in track.notes] for track in tracks]
+    loudest = max([1.0, *map(max, levels)])
+    scaled = [
+        track._replace(
+            notes=tuple(
+                n._replace(level=x / loudest) for n, x in zip(track.notes, own, strict=True) if x
+            )
+        )
+        for track, own in zip(tracks, levels, strict=True)
+    ]
+    return tuple(track for track in scaled if track.notes)
 
 
 def _sheet(latent: Tensor) -> Sheet:
@@ -243,5 +290,6 @@ def _describe(sheet: Sheet) -> str:
     chosen = {
         t: TRAITS[t][int(weights.argmax())] for t, weights in by_trait(sheet.traits[:, 0]).items()
     }
-    heard = [chosen[part] for index, part in enumerate(PARTS) if (sheet.played[index] > 0.5).any()]
+    rolls = zip(PARTS, (sheet.notes[2], *sheet.played[1:3]), strict=True)
+    heard = [chosen[part] for part, roll in rolls if (roll > 0.5).any()]
     return ", ".join([*dict.fromkeys(heard), "no drums" if chosen["groove"] == "none" else "drums"])

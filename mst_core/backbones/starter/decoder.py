@@ -1,6 +1,7 @@
-"""From a sheet of music to sound. It never sees a style's words, only the sheet."""
+"""From the notes of an arrangement to sound. It plays those notes and nothing else."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
 
@@ -10,40 +11,46 @@ from scipy.signal import butter, lfilter, oaconvolve
 from torch import Tensor
 
 from ...audio.cores import side_by_side
-from ...features.rolls import LOW_PITCH
 from ...features.spectrum import FRAME_RATE_HZ
-from .latent import Sheet
+from ...leadsheet import PARTS, Note, Track
 from .orchestra import Orchestra
-from .palette import DRUMS, INSTRUMENTS
-from .performance import Player, Room, read_performance
+from .palette import DRUMS, INSTRUMENTS, nearest_drum
+from .performance import Room
 from .voices import SYNTH_RATE_HZ
 
 _FRAME = SYNTH_RATE_HZ // FRAME_RATE_HZ
 _ROOM_FRAMES = 25  # the room is read twice a second
 _LONGEST_MARKS = 60  # and applied to at most half a minute at a time
-_DRUM_PANS = (0.0, 0.05, 0.35, 0.1, 0.35, -0.35, -0.2, -0.3, 0.3, -0.45)
-_PART_PANS = {"lead": 0.1, "chords": -0.15, "bass": 0.0}
+DRUM_GAIN = 2.0  # a hit is as loud as a note at its start, but far shorter
+_DRUM_PANS = dict(
+    zip(DRUMS, (0.0, 0.05, 0.35, 0.1, 0.35, -0.35, -0.2, -0.3, 0.3, -0.45), strict=True)
+)
+_PART_PANS = {"melody": 0.1, "chords": -0.15, "bass": 0.0}
+
+Sound = tuple[Note, np.ndarray, float]  # a note, its wave at a level of 1, and its pan
 
 
-def decode(orchestra: Orchestra, sheet: Sheet, tuning: float, timing: Tensor) -> Tensor:
-    """Play an unbatched sheet on the CPU: (2, samples) at `SYNTH_RATE_HZ`.
+def play_tracks(
+    orchestra: Orchestra, tracks: Iterable[Track], tuning: float, rooms: Tensor, stems: bool = False
+) -> tuple[Tensor, dict[str, Tensor]]:
+    """The mix, (2, samples) at `SYNTH_RATE_HZ`, and with `stems` each of `PARTS` alone.
 
-    `timing`, (frames,), is how far from each frame, in frames, a note there really begins.
+    `rooms` is (3, frames): the fields of `Room` at each frame. It also sets the length.
     """
-    performance = read_performance(sheet)
-    frames = len(timing)
-    starts = ((torch.arange(frames) + timing.double()) * _FRAME).round().clamp(min=0).long()
-    mix = np.zeros((2, frames * _FRAME), np.float32)
-    for player in performance.players:
-        _play_notes(mix, orchestra, player, tuning, starts)
-    for kit, share in performance.kits.items():
-        for drum, pan, gains in zip(DRUMS, _DRUM_PANS, share * performance.hits, strict=True):
-            if (at := gains > 0).any():
-                wave = orchestra.hit(kit, drum)
-                for start, gain in zip(starts[at].tolist(), gains[at].tolist(), strict=True):
-                    _add(mix, wave, start, gain, pan)
-    _reverberate(mix, performance.rooms)
-    return torch.from_numpy(mix)
+    shape = 2, rooms.shape[1] * _FRAME
+    mix = np.zeros(shape, np.float32)
+    parts = {part: np.zeros(shape, np.float32) for part in PARTS if stems}
+    for track in tracks:
+        is_drums = track.part == "drums"
+        sounds = _hits(orchestra, track) if is_drums else _notes(orchestra, track, tuning)
+        buses = [mix, parts[track.part]] if stems else [mix]
+        for note, wave, pan in sounds:
+            for bus in buses:
+                _add(bus, wave, round(note.start_s * SYNTH_RATE_HZ), note.level**2, pan)
+    for bus in (mix, *parts.values()):
+        if bus.any():
+            _reverberate(bus, rooms)
+    return torch.from_numpy(mix), {part: torch.from_numpy(bus) for part, bus in parts.items()}
 
 
 def _reverberate(mix: np.ndarray, rooms: Tensor) -> None:
@@ -68,26 +75,43 @@ def _reverberate(mix: np.ndarray, rooms: Tensor) -> None:
         mix[:, start : start + done], ringing = wet[:, :done], wet[:, done:]
 
 
-def _play_notes(
-    mix: np.ndarray, orchestra: Orchestra, player: Player, tuning: float, starts: Tensor
-) -> None:
-    release_s = INSTRUMENTS[player.instrument].release_s
+def _hits(orchestra: Orchestra, track: Track) -> Iterator[Sound]:
+    for key, notes in _by_pitch(track.notes).items():
+        drum = nearest_drum(key)
+        wave = DRUM_GAIN * orchestra.hit(track.instrument, drum)
+        yield from ((note, wave, _DRUM_PANS[drum]) for note in notes)
+
+
+def _notes(orchestra: Orchestra, track: Track, tuning: float) -> Iterator[Sound]:
+    release_s = INSTRUMENTS[track.instrument].release_s
     fading = np.linspace(0, 1, int(release_s * SYNTH_RATE_HZ), dtype=np.float32)
     release = (0.01**fading - 0.01) / 0.99
-    rows = defaultdict(list)
-    fields = player.notes.row, player.notes.frames, starts[player.notes.start], player.gains
-    for row, *note in zip(*(field.tolist() for field in fields), strict=True):
-        rows[row].append(note)
+
+    def length(note: Note) -> int:
+        return round((note.end_s - note.start_s) * SYNTH_RATE_HZ) + len(release)
+
     # With the longest first, a voice that several pitches share is seldom made twice.
-    for row, notes in sorted(rows.items(), key=lambda entry: max(entry[1]), reverse=True):
-        pitch, longest_s = row + LOW_PITCH, max(notes)[0] / FRAME_RATE_HZ + release_s
-        wave = orchestra.note(player.instrument, pitch, tuning, longest_s)
+    for pitch, notes in _by_pitch(sorted(track.notes, key=length, reverse=True)).items():
+        steady = None
         # Chord notes fan out by pitch, as players on a stage do.
-        spread = 0.5 * np.sin(2.1 * pitch) if player.part == "chords" else 0.0
-        for frames, start, gain in notes:
-            sound = wave[: frames * _FRAME + len(release)].copy()
-            sound[-len(release) :] *= release
-            _add(mix, sound, start, gain, _PART_PANS[player.part] + spread)
+        spread = 0.5 * np.sin(2.1 * pitch) if track.part == "chords" else 0.0
+        for note in notes:
+            if note.curve:
+                wave = orchestra.bent(track.instrument, pitch, tuning, length(note), note.curve)
+            else:
+                if steady is None:
+                    longest_s = length(note) / SYNTH_RATE_HZ
+                    steady = orchestra.note(track.instrument, pitch, tuning, longest_s)
+                wave = steady[: length(note)].copy()
+            wave[-len(release) :] *= release
+            yield note, wave, _PART_PANS[track.part] + spread
+
+
+def _by_pitch(notes: Iterable[Note]) -> dict[int, list[Note]]:
+    grouped = defaultdict(list)
+    for note in notes:
+        grouped[note.pitch].append(note)
+    return grouped
 
 
 def _add(mix: np.ndarray, wave: np.ndarray, start: int, gain: float, pan: float) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 
 import numpy as np
@@ -12,12 +12,14 @@ from torch import Tensor
 
 from ...features.rolls import LOW_PITCH, PITCHES
 from ...features.spectrum import FRAME_RATE_HZ
+from ...leadsheet import CURVE_STEP_S
 from .palette import DRUMS, INSTRUMENTS
 from .voices import SYNTH_RATE_HZ, Voice, amplitudes, synthesise
 
 MAX_NOTE_FRAMES = 8 * FRAME_RATE_HZ
 MAX_RELEASE_FRAMES = math.ceil(FRAME_RATE_HZ * max(i.release_s for i in INSTRUMENTS.values()))
 _DRUM_S = 1.5
+_LONGEST_KEPT_S = 12.0  # a longer synthesis is too rare to be worth its memory
 
 
 class _Held:
@@ -49,16 +51,35 @@ class Orchestra:
         self.outline = cache(self._outline)
         self.kit_outline = cache(self._kit_outline)
 
-    def note(self, instrument: str, pitch: int, tuning: float, duration_s: float) -> np.ndarray:
-        """`pitch`, moved into the instrument's range and held for at least `duration_s`."""
+    def note(
+        self,
+        instrument: str,
+        pitch: int,
+        tuning: float,
+        duration_s: float,
+        rate_hz: int = SYNTH_RATE_HZ,
+    ) -> np.ndarray:
+        """`pitch`, even outside the instrument's range, held for at least `duration_s`."""
         anchor, semitones = self._nearest(instrument, pitch)
         speed = 2 ** ((semitones + tuning) / 12)
         needed_s = duration_s * speed + 0.01
         # Rounding the length up lets most notes share one synthesis.
         held_s = 1.5 * 2 ** max(0, math.ceil(math.log2(needed_s / 1.5)))
-        wave = self._held(instrument, anchor, held_s).first(needed_s)
+        hold = self._held if held_s <= _LONGEST_KEPT_S else self._hold
+        wave = hold(instrument, anchor, held_s).first(needed_s)
         wave = wave[: math.ceil(needed_s * SYNTH_RATE_HZ)]
-        return soxr.resample(wave, SYNTH_RATE_HZ * speed, SYNTH_RATE_HZ, "LQ")
+        return soxr.resample(wave, SYNTH_RATE_HZ * speed, rate_hz, "LQ")
+
+    def bent(
+        self, instrument: str, pitch: int, tuning: float, samples: int, curve: Sequence[float]
+    ) -> np.ndarray:
+        """`samples` of `note`, read faster and slower so that it follows a `Note.curve`."""
+        knots = np.arange(len(curve)) * (CURVE_STEP_S * SYNTH_RATE_HZ)
+        speeds = np.interp(np.arange(samples), knots, np.exp2(np.array(curve) / 12))
+        read = speeds.cumsum() - speeds[0]
+        # At twice the rate, a straight line between samples is close enough.
+        wave = self.note(instrument, pitch, tuning, read[-1] / SYNTH_RATE_HZ, 2 * SYNTH_RATE_HZ)
+        return np.interp(2 * read, np.arange(len(wave)), wave).astype(np.float32)
 
     def hit(self, kit: str, drum: str) -> np.ndarray:
         wave = self._held(kit, drum, _DRUM_S).first(_DRUM_S)
@@ -69,10 +90,6 @@ class Orchestra:
 
     def _nearest(self, instrument: str, pitch: int) -> tuple[str, int]:
         """The voice to play `pitch` with, and how many semitones to raise it."""
-        _, low, high, _ = INSTRUMENTS[instrument]
-        pitch += 12 * (
-            max(0, math.ceil((low - pitch) / 12)) - max(0, math.ceil((pitch - high) / 12))
-        )
         anchor = min(self._voices[instrument], key=lambda anchor: abs(int(anchor) - pitch))
         return anchor, pitch - int(anchor)
 

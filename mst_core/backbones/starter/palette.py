@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class Instrument(NamedTuple):
     program: int | None  # General MIDI's number from 0; None for a patch of our own
-    low: int  # MIDI notes outside low..high move into range by octaves
+    low: int  # its range, in MIDI notes
     high: int
     release_s: float  # time to fall 40 dB once a note ends
 
@@ -63,6 +63,15 @@ INSTRUMENTS = {
     "steel drums": Instrument(114, 52, 88, 0.7),
 }
 
+# The programs that sound most like our own patches: a warm pad, two leads and a synth bass.
+_STAND_INS = {"synth pad": 89, "synth pluck": 84, "supersaw": 81, "acid bass": 39}
+_FIXED_PITCH = (
+    *("piano", "electric piano", "harpsichord", "celesta", "glockenspiel", "music box"),
+    *("vibraphone", "marimba", "kalimba", "steel drums", "harp", "pizzicato strings"),
+    *("electric organ", "pipe organ", "accordion"),
+)
+BENDING = frozenset(INSTRUMENTS).difference(_FIXED_PITCH)  # these play slides and vibrato
+
 # General MIDI's kits and keys.
 KITS = {"standard": 0, "power": 16, "machine": 25, "electronic": 24, "jazz": 32, "brush": 40}
 DRUMS = {
@@ -76,6 +85,18 @@ DRUMS = {
     "low conga": 64,
     "high conga": 62,
     "shaker": 70,
+}
+# The other keys of General MIDI that each of them stands in for.
+_LIKE_DRUMS = {
+    "kick": (35,),
+    "snare": (39, 40),
+    "hat": (44,),
+    "rim": (56, 67, 68, 75, 76, 77),
+    "open hat": (49, 52, 55, 57),
+    "ride": (53, 59, 80, 81),
+    "tom": (43, 45, 47, 48, 50),
+    "low conga": (61, 66, 79),
+    "high conga": (60, 63, 65, 78),
 }
 
 # A style is one choice for each trait. The flow turns the manners, registers and groove into
@@ -108,3 +129,25 @@ TRAITS = {
     "tone": ("neutral", "dark", "warm", "bright", "brilliant"),
     "space": ("room", "dry", "hall", "cathedral"),
 }
+
+
+def midi_program(instrument: str) -> int:
+    """Its General MIDI program, from 0, or the nearest one for a patch of our own."""
+    program = INSTRUMENTS[instrument].program
+    return _STAND_INS[instrument] if program is None else program
+
+
+def nearest_instrument(program: int) -> str:
+    """The instrument for a General MIDI program, from the same family of eight if there is one."""
+
+    def distance(name: str) -> int:
+        ours = midi_program(name)
+        return abs(ours - program) + 8 * (ours // 8 != program // 8)
+
+    return min(INSTRUMENTS, key=distance)
+
+
+def nearest_drum(key: int) -> str:
+    """The one of `DRUMS` for a General MIDI key. Small percussion becomes the shaker."""
+    like = (name for name, own in DRUMS.items() if key in (own, *_LIKE_DRUMS.get(name, ())))
+    return next(like, "shaker")

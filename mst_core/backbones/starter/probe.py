@@ -11,10 +11,10 @@ from torch import Tensor
 from ...features.chroma import WINDOW_PERIODS
 from ...features.rolls import LOW_PITCH, PITCHES
 from ...features.spectrum import FRAME_RATE_HZ, pitch_to_hz
-from .latent import Sheet
+from .decoder import DRUM_GAIN
 from .orchestra import Orchestra
 from .palette import INSTRUMENTS
-from .performance import Player, level_gains, read_performance
+from .performance import Performance, Player
 
 _REACH_FRAMES = 100  # how far the analysis window and the reverb smear a note
 _FLOOR = 0.01  # an amplitude that every recording has at every pitch
@@ -24,38 +24,34 @@ class _Ringing(NamedTuple):
     """One player's notes, cell by cell. A cell is a place in a flattened roll."""
 
     spectra: Tensor  # (semitones, pitches)
-    written: Tensor  # the cells whose levels the notes take
-    written_note: Tensor
-    frames: Tensor  # (notes,)
+    part: str
     sounding: Tensor  # the cells in which they sound
-    sounding_note: Tensor
+    sounding_note: Tensor  # which of the part's notes sounds in each
     power: Tensor  # in each of those, at a level of 1
 
 
-def chroma_predictor(orchestra: Orchestra, sheet: Sheet) -> Callable[[Tensor], Tensor]:
-    """For an unbatched sheet: from its played levels, (pitches, frames), to (12, frames).
+def chroma_predictor(orchestra: Orchestra, performance: Performance) -> Callable[[Tensor], Tensor]:
+    """From the played levels, (pitches, frames), to the chroma of `performance`, (12, frames).
 
     The notes are found once, and the gradient reaches only their levels. So guidance can rebalance
-    the notes but never add one.
+    the notes but never add one. Call it outside inference mode, where `performance` was made too.
     """
-    frames = sheet.played.shape[-1]
-    with torch.inference_mode(False):  # autograd keeps these
-        performance = read_performance(sheet)
-        drums = torch.zeros(PITCHES, frames)
-        for kit, share in performance.kits.items():
-            drums += orchestra.kit_outline(kit) @ (share * performance.hits).square()
-        players = [_ringing(orchestra, player, frames) for player in performance.players]
-        _, reverb_s, reverb_level = performance.rooms.mean(dim=1).tolist()
-        size = next_fast_len(frames + 2 * _REACH_FRAMES, real=True)
-        smear = torch.fft.rfft(_smear(round(reverb_s, 1), round(reverb_level, 1)), size)
+    frames = performance.hits.shape[-1]
+    drums = torch.zeros(PITCHES, frames)
+    for kit, share in performance.kits.items():
+        drums += orchestra.kit_outline(kit) @ (DRUM_GAIN * share * performance.hits).square()
+    players = [_ringing(orchestra, player, frames) for player in performance.players]
+    _, reverb_s, reverb_level = performance.rooms.mean(dim=1).tolist()
+    size = next_fast_len(frames + 2 * _REACH_FRAMES, real=True)
+    smear = torch.fft.rfft(_smear(round(reverb_s, 1), round(reverb_level, 1)), size)
 
     def predict(levels: Tensor) -> Tensor:
-        power, cells = drums + 0 * levels, levels.flatten()
+        power, gains = drums + 0 * levels, performance.gains(levels)
         for notes in players:
-            sums = cells.new_zeros(len(notes.frames))
-            sums = sums.index_add(0, notes.written_note, cells.index_select(0, notes.written))
-            powers = level_gains(sums / notes.frames).square().index_select(0, notes.sounding_note)
-            roll = torch.zeros_like(cells).index_add(0, notes.sounding, powers * notes.power)
+            powers = gains[notes.part].square().index_select(0, notes.sounding_note)
+            roll = levels.new_zeros(levels.numel()).index_add(
+                0, notes.sounding, powers * notes.power
+            )
             power = power.addmm(notes.spectra, roll.view(PITCHES, frames))
         smeared = torch.fft.irfft(torch.fft.rfft(power, size) * smear, size)
         smeared = smeared[:, _REACH_FRAMES : _REACH_FRAMES + frames].clamp(min=0)
@@ -71,12 +67,14 @@ def _ringing(orchestra: Orchestra, player: Player, frames: int) -> _Ringing:
     release = INSTRUMENTS[player.instrument].release_s * FRAME_RATE_HZ
     ringing = notes._replace(frames=(notes.frames + int(release / 2)).minimum(frames - notes.start))
     note, row, frame = ringing.cells()
+    # A tune may pass either end of the roll, and then counts in the nearest octave inside.
+    row = torch.where(row < 0, row % 12, torch.where(row < PITCHES, row, PITCHES - 12 + row % 12))
     age = frame - notes.start[note]
     fade = 1e-4 ** ((age - notes.frames[note]).clamp(min=0) / release)
-    power = player.weights[note].square() * envelopes[row, age] * fade
-    written_note, written_row, written_frame = player.written.cells()
-    written = written_row * frames + written_frame
-    return _Ringing(spectra, written, written_note, notes.frames, row * frames + frame, note, power)
+    power = (
+        player.weights[note].square() * envelopes[row, age.clamp(max=envelopes.shape[1] - 1)] * fade
+    )
+    return _Ringing(spectra, player.part, row * frames + frame, player.which[note], power)
 
 
 @lru_cache(maxsize=8)
