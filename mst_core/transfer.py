@@ -154,8 +154,8 @@ def _require_possible(backbone: Backbone, plan: Plan, region: Region, story: Sto
     heard_s = region.excerpt().duration_s if plan.is_paper and plan.is_guided else 0
     if heard_s > (longest_s := backbone.abilities.longest_paper_s):
         raise MSTError(
-            f"The paper's guidance takes at most {longest_s:g} s, not {heard_s:.0f}; choose a region, "
-            "or set guidance to exact with the default preset."
+            f"The paper's guidance takes at most {longest_s:g} s, not {heard_s:.0f}; "
+            "choose a region, or the default preset."
         )
     if plan.settings.method == "rf-edit" and backbone.tapping is None:
         raise MSTError("rf-edit cannot reach this backbone's attention; choose another method.")
@@ -221,7 +221,7 @@ def _edits(
         )
 
     report()
-    prepared = Prepared(backbone, region.excerpt(), sheet)
+    prepared = Prepared(backbone, region.excerpt(), sheet and sheet.excerpt(*region.heard_s))
     encoded = prepared.encoded
     source = source if source.prompts else Style(prepared.description())
     listener = prepared.listener(plan, report) if plan.is_guided else None

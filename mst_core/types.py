@@ -157,11 +157,19 @@ class EditSettings:
                 if name in WHOLE_NUMBERS and not isinstance(value, Integral):
                     raise MSTError(f"{name} must be a whole number, but it is {value}.")
         if (self.sigma_min or 0) > (self.sigma_max or 1):
-            raise MSTError(f"sigma_min ({self.sigma_min}) is above sigma_max ({self.sigma_max}).")
+            raise MSTError(
+                f"sigma_min ({self.sigma_min}) is above sigma_max ({self.sigma_max}); "
+                "lower it, or raise sigma_max."
+            )
         if self.method != "flowedit" and self.preset != "default":
-            raise MSTError(f"The preset {self.preset} is of flowedit, not of {self.method}.")
+            raise MSTError(
+                f"The preset {self.preset} is of flowedit, not of {self.method}; "
+                "change the preset or the method."
+            )
         if self.end is not None and self.end <= self.start:
-            raise MSTError(f"end ({self.end:g} s) must come after start ({self.start:g} s).")
+            raise MSTError(
+                f"end ({self.end:g} s) must come after start ({self.start:g} s); move one of them."
+            )
 
     @property
     def has_region(self) -> bool:
@@ -307,8 +315,8 @@ class Abilities:
         """Refuse an output that the backbone cannot give, or a correction that it would ignore."""
         if midi and not self.plays_parts:
             raise MSTError(
-                f"{self.model} gives no MIDI; use the starter, or transcribe the result with "
-                "mst describe --midi."
+                f"{self.model} gives no MIDI; "
+                "use the starter, or run mst describe --midi on the result."
             )
         if stems and not self.plays_parts:
             raise MSTError(
@@ -325,7 +333,7 @@ class Abilities:
 class Advice(NamedTuple):
     """What a user should do about each fault whose cause depends on the backbone."""
 
-    silent_result: str = "check the backbone (mst check, or the Check Backbone node)"
+    silent_result: str = "run mst check, or the Check Backbone node"
     broken_decoder: str = "Run the VAE in float32 (in ComfyUI, --fp32-vae), or download it again."
     lossy_codec: str = "The VAE loses the tune; load this model's own, or download it again."
     overflow: str = "Run the model in bfloat16 or float32 (in ComfyUI, --bf16-unet or --fp32-unet)."
@@ -408,7 +416,8 @@ class Backbone:
     ) -> Backbone:
         """A copy that uses a ComfyUI user's own conditionings, sigmas and latent."""
         raise MSTError(
-            "Your own conditioning, sigmas or latent need a backbone from Backbone from Model."
+            "Your own conditioning, sigmas or latent need a backbone from Backbone from Model; "
+            "connect one."
         )
 
 

@@ -167,7 +167,7 @@ def test_an_adapter_refuses_features_from_another_clip(beach):
     adapter = random_adapter(core, starter.mount, ({"clip": "theirs"}, {"clip": 4}))
     seen = read_picture(DEMO_PICTURE, clip=Encoder("theirs", lambda _: torch.arange(4.0)))
     assert cue(with_adapter(starter, adapter), Style(picture=seen)).picture is not None
-    with pytest.raises(MSTError, match=r"through theirs, but .* laion"):
+    with pytest.raises(MSTError, match=r"through theirs, but got CLIP-ViT"):
         cue(with_adapter(starter, adapter), Style(picture=beach))
 
 

@@ -172,6 +172,9 @@ def crossfade_gains(leaving: Tensor, coming: Tensor) -> tuple[Tensor, Tensor]:
 def _require_inside(start: float, end: float | None, duration_s: float) -> None:
     for name, value in (("start", start), ("end", end)):
         if value is not None and value > duration_s + _END_SLACK_S:
-            raise MSTError(f"{name} is {value:g} s, but the audio lasts only {duration_s:.2f} s.")
+            raise MSTError(
+                f"{name} is {value:g} s, but the audio lasts only {duration_s:.2f} s; "
+                "choose an earlier time."
+            )
     if min(end or duration_s, duration_s) - start < MIN_SECONDS - 1e-9:
-        raise MSTError(f"The region from {start:g} s must last at least {MIN_SECONDS} s.")
+        raise MSTError(f"The region from {start:g} s must last at least {MIN_SECONDS} s; widen it.")

@@ -32,8 +32,8 @@ def without_vocals(song: Audio, vocals: Audio) -> Stems:
     # What is left of a stem that is late, or at another level, would be a second singer.
     if abs(backing.flatten() @ voice) > 0.3 * (voice @ voice):
         raise MSTError(
-            "The vocals do not cancel out of the song; give its own stem, at the same level and "
-            "time, in a lossless format."
+            "The vocals do not cancel out of the song; "
+            "give its own lossless stem, at the same level and time."
         )
     return Stems(vocals, Audio(backing, song.sample_rate))
 

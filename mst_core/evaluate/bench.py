@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ..data.dataset import Triplet, read_dataset
-from ..errors import MSTError
+from ..errors import MSTError, bare_name
 from ..features.text import embed_sentences
 from ..metrics.imsm import Viewer
 from ..sampling.plan import Plan
@@ -34,7 +34,9 @@ class Bench:
         triplets, seed = read_dataset(dataset), int(settings.edit.seed)
         self.test, self.validation = (Split(triplets, s, seed) for s in ("test", "validation"))
         if not self.test.clips:
-            raise MSTError(f"{dataset} has no test clips; add songs to it, and build it again.")
+            raise MSTError(
+                f"{bare_name(dataset)} has no test clips; add songs to it, and build it again."
+            )
         self.restyles = Restyles(settings, work, own)
         self.sets = Sets(settings, work, self.test, self.restyles.content)
         self.studio = Studio(settings, work, self.restyles.content)

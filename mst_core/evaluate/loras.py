@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import MSTError
+from ..errors import MSTError, bare_name
 from ..painting.rewards.axes import AXES, LORA_KIND, LORA_VERSION
 from ..weights import damaged, read_metadata
 
@@ -29,7 +29,7 @@ def read_loras(given: Sequence[Path]) -> dict[Tuning, tuple[Path, ...]]:
 def _files(path: Path) -> list[Path]:
     files = sorted(path.rglob("*-lora.safetensors")) if path.is_dir() else [path]
     if not files:
-        raise MSTError(f"{path} holds no {_NOUN}; make one with {_MAKER}.")
+        raise MSTError(f"{bare_name(path)} holds no {_NOUN}; make one with {_MAKER}.")
     return files
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import matplotlib
 
 from ..audio.read import read_audio
-from ..errors import MSTError
+from ..errors import MSTError, bare_name
 from ..files import atomic, require_output
 from ..metrics.pair import compare
 from ..metrics.takes import Take
@@ -40,10 +40,10 @@ def require_folder(output: Path, settings: EvaluateSettings) -> None:
     names = os.listdir(output) if output.is_dir() else []
     if _MARK not in names and any(not name.startswith(".") for name in names):
         raise MSTError(
-            f"{output} holds other files; name a new folder, or an earlier evaluation's."
+            f"{bare_name(output)} holds other files; name a new folder, or an earlier evaluation's."
         )
     if settings.weights and output.resolve().is_relative_to(settings.weights.resolve()):
-        raise MSTError(f"{output} is inside the weights' folder; name one outside it.")
+        raise MSTError(f"{bare_name(output)} is inside the weights' folder; name one outside it.")
 
 
 def claim(output: Path) -> None:

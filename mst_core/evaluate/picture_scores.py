@@ -87,14 +87,14 @@ def score_pictures(
     """
     given = [pictures] if isinstance(pictures, Picture) else pictures
     if not 0 < len(given) <= MAX_SCORED:
-        raise MSTError(f"From 1 to {MAX_SCORED} pictures are scored, but {len(given)} were given.")
+        raise MSTError(
+            f"From 1 to {MAX_SCORED} pictures are scored, but {len(given)} were given; "
+            "change their number."
+        )
     labels = dict(zip(WEIGHTS, map(_tidy, (emotion, usage, genre, feature)), strict=True))
     has_music = audio is not None or bool(caption.strip())
     if not (has_music or any(labels.values())):
-        raise MSTError(
-            "There is nothing to score against; give a recording, a caption, or labels for "
-            "emotion, usage, genre and feature."
-        )
+        raise MSTError("There is nothing to score against; give a recording, a caption or labels.")
     for picture in given:
         if not isinstance(picture, Image.Image):
             open_picture(picture)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import MSTError
+from ..errors import MSTError, bare_name
 from ..files import open_input
 from ..sampling.baselines import SEARCH
 from ..types import EditSettings
@@ -110,6 +110,6 @@ def _read_tuning(bench: Bench, path: Path) -> dict[str, Arm]:
             return {method: _baseline(bench, method, tuned[method]) for method in baselines(bench)}
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise MSTError(
-                f"{path} does not hold tuned baselines; name the results.json of an evaluation "
-                "that ran the methods experiment."
+                f"{bare_name(path)} does not hold tuned baselines; "
+                "name the results.json of a methods experiment."
             ) from error

@@ -99,7 +99,7 @@ class HostBackbone(CodecBackbone):
         own._conditionings, own._latent, own._brought = conditionings, latent, None
         if sigmas is not None:
             if len(sigmas) < 2 or not (sigmas.diff() <= 0).all() or not sigmas[0] > 0:
-                raise MSTError("sigmas must fall, and hold at least one step; is denoise 0?")
+                raise MSTError("sigmas must fall, and hold at least one step; set denoise above 0.")
             if is_flow(self.model) and sigmas[0] > 1.001:
                 raise MSTError(
                     f"sigmas start at {sigmas[0]:.3g}, but {self.family.name}'s end at 1; "
@@ -113,8 +113,8 @@ class HostBackbone(CodecBackbone):
     def encode(self, audio: Audio, sheet: LeadSheet | None = None) -> _Source:
         if self._lyrics and audio.duration_s > self.family.longest_s:
             raise MSTError(
-                f"{self.family.name} fits lyrics to at most {self.family.longest_s:g} s, but the "
-                f"audio lasts {audio.duration_s:.0f} s; split it, or leave lyrics empty."
+                f"{self.family.name} fits lyrics to at most {self.family.longest_s:g} s, not {audio.duration_s:.0f}; "
+                "split the audio, or leave lyrics empty."
             )
         facts = read_facts(sheet or hear(audio))
         song = Song(facts, audio.duration_s, self._lyrics, self._language)
@@ -192,8 +192,8 @@ class HostBackbone(CodecBackbone):
         frames, spare = divmod(round(audio.duration_s * self.codec.sample_rate), hop)
         if samples.shape[:-1] != made.shape[:-1] or samples.shape[-1] not in (frames, frames + 1):
             raise MSTError(
-                f"The latent has shape {tuple(samples.shape)}, but this audio through this VAE "
-                f"gives {(*made.shape[:-1], frames)}; encode the same audio with the same VAE."
+                f"The latent has shape {tuple(samples.shape)}, not {(*made.shape[:-1], frames)}; "
+                "encode the same audio with the same VAE."
             )
         if not samples.any():
             raise MSTError("The latent is empty; connect VAEEncodeAudio, or leave it unconnected.")

@@ -33,8 +33,8 @@ def encode(
     """One entry for each of a style's sentences; the host averages them by `strength`."""
     if clip is None:
         raise MSTError(
-            f"No CLIP arrived; connect {family.name}'s text encoder (a checkpoint may hold none), "
-            "or give the sampler conditioning for both the target and the source."
+            "No CLIP arrived; "
+            f"connect {family.name}'s text encoder, or both positive and source_positive."
         )
     return [
         [tensor, {**options, "strength": weight}]
@@ -112,13 +112,13 @@ def _require_usable(conditioning: Conditioning, role: str, family: Family) -> No
             found[:2] != (family.text_width, family.is_ace) or found[2] is not None
         ):
             raise MSTError(
-                f"The {role} conditioning comes from a text encoder that does not match "
-                f"{family.name}; connect that model's own CLIP."
+                f"The {role} conditioning is from a text encoder that does not match; "
+                f"connect {family.name}'s."
             )
         if options.get("start_percent", 0) <= reached:
             reached = max(reached, options.get("end_percent", 1))
     if reached < 1:  # the host would give a meaningless velocity there, and no error
         raise MSTError(
             f"The {role} conditioning does not apply after {reached:.0%} of the way; "
-            "remove its timestep range, or combine it with one that covers the rest."
+            "remove its timestep range."
         )

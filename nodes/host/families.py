@@ -52,15 +52,15 @@ def identify(model: Any) -> Family:
     family = _BY_CLASS.get(kind, Family(kind, 50, 7.0))
     if is_flow(model) == (family is STABLE_AUDIO):
         raise MSTError(
-            f"{family.name} is set to a kind of sampling that it was not trained for, or that "
-            "cannot be edited with; remove any ModelSampling node before this one."
+            f"{family.name} cannot edit with this kind of sampling; "
+            "remove any ModelSampling node before this one."
         )
     if is_flow(model):
         wanted = config.sampling_settings.get("multiplier", 1000)
         if getattr(model.get_model_object("model_sampling"), "multiplier", wanted) != wanted:
             raise MSTError(
-                f"A ModelSampling node has changed {family.name}'s timestep scale; "
-                f"use {_SHIFT_NODES.get(wanted, 'none')} to set its shift."
+                f"A ModelSampling node changed {family.name}'s timestep scale; "
+                f"use {_SHIFT_NODES.get(wanted, 'none')} instead."
             )
     return family
 
@@ -89,10 +89,9 @@ def require_matching_vae(vae: Any, model: Any, family: Family) -> None:
     if not isinstance(hop, int) or hop < 128:
         raise MSTError(f"The VAE ({kind}) is not one for music; load {family.name}'s own.")
     if not hasattr(vae.first_stage_model, "encode") or family.name == "MiniMaxMusic3":
-        raise MSTError(f"The VAE ({kind}) has no encoder, so it cannot edit a recording.")
+        raise MSTError(
+            f"The VAE ({kind}) has no encoder, so it cannot edit; use ACE-Step or Stable Audio."
+        )
     wanted = model.model.latent_format.latent_channels, family.hop or hop
     if (vae.latent_channels, hop) != wanted:
-        raise MSTError(
-            f"The VAE ({kind}, {vae.latent_channels} channels every {hop} samples) does not match "
-            f"{family.name} ({wanted[0]} every {wanted[1]}); load that model's own."
-        )
+        raise MSTError(f"The VAE ({kind}) does not match {family.name}; load that model's own.")

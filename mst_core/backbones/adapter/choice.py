@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
-from ...errors import MSTError
+from ...errors import MSTError, bare_name
 from ...types import Backbone, Mount
 from ..loading import abilities_of
 from .network import CrossAdapter, Layout
@@ -53,8 +53,8 @@ def _cached(path: Path, written: int) -> CrossAdapter:
 def _require_backbone(layout: Layout, backbone: str, name: str) -> None:
     if layout.backbone != backbone:
         raise MSTError(
-            f"The adapter {name} was trained for {layout.backbone}, but the backbone is "
-            f"{backbone}; change one of the two."
+            f"{bare_name(name)} was trained for {layout.backbone}, but the backbone is {backbone}; "
+            "change one."
         )
 
 
@@ -62,6 +62,6 @@ def _require_fit(layout: Layout, mount: Mount, name: str) -> None:
     _require_backbone(layout, mount.backbone, name)
     if layout != Layout.on(mount, layout.encoders, layout.feature_widths, layout.tokens):
         raise MSTError(
-            f"The adapter {name} was trained for {layout.backbone} of another size or with other "
-            "weights; load those, or train an adapter for these."
+            f"{bare_name(name)} is for {layout.backbone} of another size or with other weights; "
+            "load those, or retrain."
         )

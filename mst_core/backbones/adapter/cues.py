@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import torch
 
-from ...errors import MSTError
+from ...errors import MSTError, bare_name
 from ...features.vision import Look
 from ...types import Backbone, Style
 from .mount import Shown
@@ -25,8 +25,8 @@ def cue(backbone: Backbone, style: Style) -> Cue:
     for name, model in adapter.layout.encoders.items():
         if look.encoders[name].model != model:
             raise MSTError(
-                f"The adapter {adapter.name} sees through {model}, but the picture comes through "
-                f"{look.encoders[name].model}; change what Read Picture's clip_vision is given."
+                f"The adapter sees through {bare_name(model)}, but got {bare_name(look.encoders[name].model)}; "
+                "change clip_vision."
             )
     keys, values = adapter({name: look.features(name) for name in adapter.layout.encoders})
     keys, values = (rows.mean(dim=1, keepdim=True) for rows in (keys, values))  # pictures blend

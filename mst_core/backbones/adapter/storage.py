@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from ...errors import MSTError
+from ...errors import MSTError, bare_name
 from ...types import PICTURE_ENCODERS
 from ...weights import damaged, load_built, read_metadata, save_weights
 from .network import CrossAdapter, Layout
@@ -21,7 +21,7 @@ def save_adapter(adapter: CrossAdapter, path: Path) -> None:
 def read_layout(path: Path) -> Layout:
     """Quick at any size, as it reads no weights."""
     if path.is_dir():
-        raise MSTError(f"{path} is a folder; name the adapter's .safetensors file.")
+        raise MSTError(f"{bare_name(path)} is a folder; name the adapter's .safetensors file.")
     found = read_metadata(path, kind=_KIND, version=_VERSION, noun=_NOUN, maker="mst train adapter")
     try:
         layout = Layout._make(

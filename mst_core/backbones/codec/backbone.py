@@ -122,8 +122,8 @@ class CodecBackbone(Backbone):
         latent = torch.cat(pieces, dim=-1)
         if not (latent.isfinite().all() and latent.any()):
             raise MSTError(
-                "The VAE encoded the audio to nothing, or to values that are not numbers; "
-                "check its file, and run it in float32 (in ComfyUI, --fp32-vae)."
+                "The VAE encoded zeros, or values that are not numbers; "
+                "check its file, or use float32 (--fp32-vae)."
             )
         return Encoded(audio, latent)
 

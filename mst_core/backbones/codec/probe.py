@@ -111,7 +111,7 @@ def _finite(values: Tensor) -> Tensor:
     """Raises, rather than let a passing fault be cached as a poor probe."""
     if not values.isfinite().all():
         raise MSTError(
-            "The VAE gave values that are not numbers while the melody probe was fitted; "
-            "check its file, and run it in float32 (in ComfyUI, --fp32-vae)."
+            "The VAE gave values that are not numbers; "
+            "check its file, or run it in float32 (--fp32-vae)."
         )
     return values

@@ -10,7 +10,7 @@ import torch
 import yaml
 from torch import Tensor, nn
 
-from ...errors import MSTError
+from ...errors import MSTError, bare_name
 from ...files import open_input
 from ...weights import load_pickle, load_safetensors
 from .codec import MelCodec
@@ -38,12 +38,15 @@ def read_release(release: Release, precision: torch.dtype) -> tuple[DiT, MelCode
     weights = _entry(path, "state_dict", _MUSIC)
     if under(weights, "cond_stage_model.caption_encoder."):
         raise MSTError(
-            f"{path} is Make-An-Audio 3's text-to-audio model; use the one in music_generation."
+            f"{bare_name(path)} is Make-An-Audio 3's text-to-audio model; "
+            "use the one in music_generation."
         )
     dit = fill(DiT.sized_for, under(weights, DIT_PREFIX), path, _MUSIC)
     scale = weights.get("scale_factor", torch.zeros(0))
     if scale.numel() != 1 or not 0 < float(scale) < math.inf:
-        raise MSTError(f"{path} has no usable scale_factor; use the authors' file as it is.")
+        raise MSTError(
+            f"{bare_name(path)} has no usable scale_factor; use the authors' file as it is."
+        )
     vae = _vae(release, under(weights, VAE_PREFIX), dit)
     vocoder = _vocoder(*release.vocoder())
     text = _text_encoder(release, under(weights, T5_PREFIX), dit)
@@ -73,7 +76,7 @@ def fill(build: Callable[[Weights], Net], weights: Weights, path: Path, role: st
 
 
 def _wrong(path: Path, role: str, reason: str) -> MSTError:
-    return MSTError(f"{path} is not {role} ({reason}); download the authors' file in its place.")
+    return MSTError(f"{bare_name(path)} is not {role} ({reason}); download it again.")
 
 
 def _entry(path: Path, entry: str, role: str) -> dict[str, Tensor]:
@@ -99,7 +102,7 @@ def _vae(release: Release, weights: Weights, dit: DiT) -> VAE:
     vae = fill(VAE.sized_for, weights, path, role)
     found = vae.sizes.bands, vae.sizes.channels, vae.stride * MEL_HOP
     needed = MEL_BANDS, dit.channels, MelCodec.hop
-    _require_match(f"The VAE in {path}", "mel bands, channels and hop", found, needed)
+    _require_match(f"The VAE in {bare_name(path)}", "mel bands, channels and hop", found, needed)
     return vae
 
 
@@ -113,7 +116,9 @@ def _vocoder(path: Path, args_path: Path) -> Vocoder:
         raise _wrong(args_path, "the vocoder's settings", reason) from error
     found = vocoder.bands, vocoder.hop, args.get("sampling_rate", SAMPLE_RATE_HZ)
     needed = MEL_BANDS, MEL_HOP, SAMPLE_RATE_HZ
-    _require_match(f"The vocoder in {args_path}", "mel bands, hop and sample rate", found, needed)
+    _require_match(
+        f"The vocoder in {bare_name(args_path)}", "mel bands, hop and sample rate", found, needed
+    )
     role = f"the vocoder that its {args_path.name} describes"
     return fill(lambda _: vocoder, _entry(path, "generator", role), path, role)
 
@@ -141,9 +146,12 @@ def _text_encoder(release: Release, weights: Weights, dit: DiT) -> TextEncoder:
     t5 = fill(t5_sized_for, weights, path, role)
     t5.set_input_embeddings(t5.shared)  # so that it holds one table
     vocabulary, width = t5.shared.weight.shape
-    _require_match(f"The text encoder in {path}", "channels", width, dit.text_width)
+    _require_match(f"The text encoder in {bare_name(path)}", "channels", width, dit.text_width)
     if tokenizer.get_vocab_size() > vocabulary:
-        raise MSTError(f"{tokenizer_path} is not the tokenizer of the text encoder in {path}.")
+        raise MSTError(
+            f"{bare_name(tokenizer_path)} is not the tokenizer of the text encoder; "
+            "download flan-t5-large's."
+        )
     return TextEncoder(t5, tokenizer)
 
 
@@ -151,5 +159,5 @@ def _require_match(part: str, what: str, found: object, needed: object) -> None:
     if found != needed:
         raise MSTError(
             f"{part} does not match the model: its {what} are {found}, not {needed}; "
-            "use the one that was released with Make-An-Audio 3."
+            "use the authors'."
         )

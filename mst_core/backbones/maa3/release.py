@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...errors import MSTError
+from ...errors import MSTError, bare_name
 from ...weights import download_file, download_folder
 
 SPACE, TEXT_MODEL = "AIGC-Audio/Make-An-Audio-3", "google/flan-t5-large"
@@ -31,7 +31,8 @@ class Release:
         weights = _only(found, "vocoders", "keep one of them there")
         if not weights.with_name(_ARGS).exists():
             raise MSTError(
-                f"{weights} has no {_ARGS} beside it; download {_TOP}/bigvnat/{_ARGS} from {SPACE}."
+                f"{bare_name(weights)} has no {_ARGS} beside it; "
+                f"download bigvnat/{_ARGS} from {SPACE}."
             )
         return weights, weights.with_name(_ARGS)
 
@@ -66,10 +67,7 @@ class Release:
         return [path for path in self.files if path.name in names]
 
     def _lacks(self, part: str, name: str, repo: str) -> MSTError:
-        return MSTError(
-            f"{part} for {self.checkpoint} is missing; "
-            f"put {name} from {repo} (on huggingface.co) in its folder."
-        )
+        return MSTError(f"{part} for {bare_name(self.checkpoint)} is missing; put {name} from {repo} beside it.")
 
 
 def download_release() -> Release:
@@ -83,7 +81,7 @@ def download_release() -> Release:
 def find_release(path: Path) -> Release:
     """`path` is the checkpoint, or a folder with the files anywhere under it."""
     if not path.exists():
-        raise MSTError(f"{path} does not exist.")
+        raise MSTError(f"{bare_name(path)} does not exist; check the path of the weights.")
     folder = path if path.is_dir() else path.parent
     files = _files(folder)
     if folder.name == _MUSIC:  # in the authors' layout, the other parts lie beside this folder
@@ -105,8 +103,8 @@ def _checkpoint(folder: Path, files: Iterable[Path]) -> Path:
     found = found or [path for path in others if path.suffix.lower() in _OTHER_SUFFIXES]
     if not found:
         raise MSTError(
-            f"{folder} holds no Make-An-Audio 3 checkpoint; put the .ckpt file from "
-            f"{_TOP}/{_MUSIC} of {SPACE} (on huggingface.co) there."
+            f"{bare_name(folder)} holds no Make-An-Audio 3 checkpoint; "
+            f"put the .ckpt of {SPACE} there."
         )
     return _only(_prefer(_prefer(found, _MUSIC), _CHECKPOINT), "checkpoints", "give one's own path")
 
@@ -118,5 +116,6 @@ def _prefer(paths: list[Path], name: str) -> list[Path]:
 
 def _only(paths: list[Path], kind: str, fix: str) -> Path:
     if len(paths) > 1:
-        raise MSTError(f"There are several {kind}, such as {paths[0]} and {paths[1]}; {fix}.")
+        first, second = ("/".join(path.parts[-2:]) for path in paths[:2])  # names may be equal
+        raise MSTError(f"There are several {kind}, such as {first} and {second}; {fix}.")
     return paths[0]

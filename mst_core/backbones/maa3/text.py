@@ -9,7 +9,7 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from ...errors import MSTError
+from ...errors import MSTError, bare_name
 from .mapping import passing
 from .sizes import count
 
@@ -20,7 +20,7 @@ _REMEMBERED = 32  # prompts, of 0.3 MB each
 
 def read_tokenizer(path: Path) -> Tokenizer:
     """T5's tokenizer, set to give exactly `TOKENS` ids: the words, the end, and padding."""
-    problem = f"{path} is not flan-t5-large's tokenizer; download it again."
+    problem = f"{bare_name(path)} is not flan-t5-large's tokenizer; download it again."
     try:
         tokenizer = Tokenizer.from_str(path.read_text(encoding="utf-8-sig"))
     except Exception as error:  # the library raises nothing narrower

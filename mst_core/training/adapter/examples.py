@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from ...audio.read import read_audio
 from ...data.dataset import Triplet
-from ...errors import MSTError
+from ...errors import MSTError, bare_name
 from ...features.picture import open_picture
 from ...features.vision import Encoder
 from ...files import atomic, open_input
@@ -89,7 +89,9 @@ class Examples:
         try:
             loaded = torch.load(path, map_location="cpu", weights_only=True)
         except Exception as error:  # a damaged pickle can raise anything
-            raise MSTError(f"{path} is damaged; delete it, and it is made again.") from error
+            raise MSTError(
+                f"{bare_name(path)} in the run's cache is damaged; delete it, and it is made again."
+            ) from error
         if self._kept_bytes < _IN_MEMORY_BYTES:
             self._kept[key], self._kept_bytes = loaded, self._kept_bytes + path.stat().st_size
         return loaded
@@ -104,7 +106,7 @@ def _music(course: Course, triplet: Triplet) -> Any:
     try:
         return course.prepare(audio, triplet.text)
     except MSTError as error:
-        raise MSTError(f"{triplet.audio} cannot be trained on: {error}") from error
+        raise MSTError(f"{bare_name(triplet.audio)} cannot be trained on: {error}") from error
 
 
 def _content(path: Path) -> str:

@@ -17,7 +17,7 @@ from ...backbones.adapter.mount import Shown
 from ...backbones.adapter.network import CrossAdapter, Layout
 from ...backbones.adapter.storage import save_adapter
 from ...data.dataset import Triplet, read_dataset
-from ...errors import MSTError
+from ...errors import MSTError, bare_name
 from ...features.vision import Encoder, picture_encoders
 from ...files import atomic, require_output
 from ...types import OnStep
@@ -64,12 +64,16 @@ def plan_training(dataset: Path, folder: Path) -> list[Triplet]:
     """The triplets that a run uses, after every check that needs no model."""
     triplets = [triplet for triplet in read_dataset(dataset) if triplet.split != "test"]
     if not any(triplet.split == "train" for triplet in triplets):
-        raise MSTError(f"{dataset} has nothing in its training split; add songs and build again.")
+        raise MSTError(
+            f"{bare_name(dataset)} has nothing in its training split; add songs and build again."
+        )
     require_output(folder / ADAPTER, inputs=())
     if not (folder / _RECORD).exists():
         for name in (ADAPTER, BEST, PLOT, _CHECKPOINT):
             if (folder / name).exists():
-                raise MSTError(f"{folder / name} would be replaced; train into another folder.")
+                raise MSTError(
+                    f"{name} in {bare_name(folder)} would be replaced; train into another folder."
+                )
     return triplets
 
 
@@ -208,6 +212,6 @@ class _Trainer:
             weight.grad = self.team.total(own).div_(_LOSS_SCALE)
             if not weight.grad.sum().isfinite():
                 raise MSTError(
-                    "The gradients are not numbers (NaN or infinity); lower learning_rate, or run "
-                    "the model in bfloat16 or float32."
+                    "The gradients are not numbers; "
+                    "lower learning_rate, or run the model in bfloat16 or float32."
                 )
