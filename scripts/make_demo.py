@@ -51,9 +51,10 @@ def clip() -> Audio:
     traits = trait_vector({"lead": "piano", "chords": "piano", "bass": "piano"})
     silent = torch.zeros(len(DRUMS), frames)
     sheet = Sheet(notes, silent[:5], as_played(notes), silent, traits[:, None].expand(-1, frames))
-    performance = Performance(sheet, torch.zeros(frames))
+    orchestra = Orchestra(load_part(SHIPPED, "voices"))
+    performance = Performance(orchestra, sheet, torch.zeros(frames))
     tracks = performance.tracks(sheet.played[-1], frames / 50)
-    wave, _ = play_tracks(Orchestra(load_part(SHIPPED, "voices")), tracks, 0.0, performance.rooms)
+    wave, _ = play_tracks(orchestra, tracks, 0.0, performance.rooms)
     return fade_out(Audio(0.7 * wave / wave.abs().max(), SYNTH_RATE_HZ), 0.3)
 
 

@@ -72,7 +72,10 @@ def test_the_tune_of_a_scale_is_transcribed_note_for_note(harmonics, starter):
 def test_every_instrument_plays_in_tune_and_starts_without_a_click(instrument):
     orchestra = Orchestra(load_part(SHIPPED, "voices"))
     _, low, high, _ = INSTRUMENTS[instrument]
-    for pitch in (max(45, low - 2), (low + high) // 2, min(high + 2, 100)):
+    for pitch in (45, 64, 81):
+        pitch = min(
+            range(pitch % 12, 108, 12), key=lambda p: (not low <= p <= high, abs(p - pitch))
+        )
         wave = torch.from_numpy(orchestra.note(instrument, pitch, 0.0, 1.0))
         heard = mono(Audio(wave[None], 44_100), 22_050)
         chroma = chromagram(heard).sum(dim=1)

@@ -96,15 +96,15 @@ def test_notes_of_a_region_that_wraps_round_a_loop_are_placed_in_the_songs_time(
     assert [note[:3] for note in drums.notes] == [(0, pytest.approx(0.1), 38)]
 
 
-def late_ms(stem, start_s):
-    """How long after `start_s` the treble of `stem` jumps the most, within 40 ms either way."""
+def attack_s(stem, start_s):
+    """When the treble of `stem` jumps the most, within 40 ms either side of `start_s`."""
     rate, reach = stem.sample_rate, round(0.04 * stem.sample_rate)
     wave = np.pad(np.diff(stem.waveform.numpy().mean(axis=0), 2), 2 * reach)
     first, width = round(start_s * rate), round(0.006 * rate)
     energy = np.cumsum(np.square(wave[first : first + 4 * reach], dtype=np.float64)) + 1e-12
     at = np.arange(reach, 3 * reach)
     rise = (energy[at + width] - energy[at]) / (energy[at] - energy[at - width] + 1e-3 * energy[-1])
-    return 1000 * (at[rise.argmax()] - 2 * reach) / rate
+    return start_s + (at[rise.argmax()] - 2 * reach) / rate
 
 
 @pytest.mark.parametrize("settings", [EditSettings(), EditSettings(start=2, fade=0, loop=True)])
@@ -119,6 +119,6 @@ def test_another_library_finds_each_midi_note_within_10_ms_of_its_stem(settings,
         inside = {
             n.time for n in track.notes if settings.start + 0.05 < n.time < clip.duration_s - 0.05
         }
-        assert [late_ms(stem, time_s) for time_s in inside] == pytest.approx(
-            [0] * len(inside), abs=10
-        ), track.name
+        for time_s in inside:  # of two notes that close together, only the louder is measured
+            found_s = attack_s(stem, time_s)
+            assert min(abs(found_s - note.time) for note in track.notes) < 0.01, track.name

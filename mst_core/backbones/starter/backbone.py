@@ -147,7 +147,7 @@ class Starter(Backbone):
 
     def play(self, latent: Tensor, source: Transcription, stems: bool = False) -> Played:
         sheet, duration_s = _sheet(latent), source.audio.duration_s
-        performance = Performance(sheet, source.timing, source.sheet.melody)
+        performance = Performance(self._orchestra, sheet, source.timing, source.sheet.melody)
         tracks = performance.tracks(sheet.played[-1], duration_s)
         mix, parts = play_tracks(self._orchestra, tracks, source.tuning, performance.rooms, stems)
         samples = round(duration_s * SYNTH_RATE_HZ) + 1
@@ -254,7 +254,8 @@ def _levels(
 ) -> tuple[slice, Hear]:
     """The rows of the played levels, and the chroma of this latent's notes at other levels."""
     with torch.inference_mode(False):  # autograd keeps what is made here
-        predict = chroma_predictor(orchestra, Performance(_sheet(latent.detach()), timing, melody))
+        performance = Performance(orchestra, _sheet(latent.detach()), timing, melody)
+        predict = chroma_predictor(orchestra, performance)
     return LEVEL_ROWS, lambda levels: [Frames(predict(levels[0].cpu()), FRAME_RATE_HZ)]
 
 

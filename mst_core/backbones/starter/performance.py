@@ -9,12 +9,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...audio.regions import cut_note
-from ...features.rolls import LOW_PITCH, Notes, find_notes, peaks
+from ...features.rolls import LOW_PITCH, PITCHES, Notes, find_notes, peaks
 from ...features.spectrum import FRAME_RATE_HZ
 from ...leadsheet import Note, Track
 from .latent import PARTS, Sheet, by_trait
 from .melody import articulated, octave_shift, read_melody, register_shift
-from .orchestra import MAX_NOTE_FRAMES
+from .orchestra import MAX_NOTE_FRAMES, Orchestra
 from .palette import BENDING, DRUMS, INSTRUMENTS, KITS, TRAITS, midi_program
 
 _DOUBLE_GAIN = 0.6
@@ -26,6 +26,8 @@ _SPACES = {"room": (0.7, 0.3), "dry": (0.3, 0.12), "hall": (1.7, 0.5), "cathedra
 _BALANCES = {"even": (1.0, 1.0), "lead": (1.3, 1.3), "backing": (0.8, 0.8)}
 _MASKING = {"chords": 1.0, "bass": 0.5}  # how much each part's power counts in that backing
 _AROUND_FRAMES = 15
+_ATTACK_FRAMES = 20  # a tune that dies away is judged by this much of each note
+_LEAST_POWER = 0.25  # nor is a faint instrument made up for beyond this
 _HIT_S = 0.1  # a drum's note, which says nothing of how long it rings
 _QUIETEST = 1e-5  # the amplitude of a note that is not worth playing
 
@@ -58,7 +60,9 @@ class Performance:
     `written` is the lead sheet's melody.
     """
 
-    def __init__(self, sheet: Sheet, timing: Tensor, written: Sequence[Note] = ()) -> None:
+    def __init__(
+        self, orchestra: Orchestra, sheet: Sheet, timing: Tensor, written: Sequence[Note] = ()
+    ) -> None:
         weights = by_trait(sheet.traits.detach().T)
         shares = {trait: _shares(TRAITS[trait], weights[trait]) for trait in TRAITS}
         self._frames = frames = len(timing)
@@ -68,7 +72,7 @@ class Performance:
         manners = weights["lead_manner"][_on_frames(heard, frames).start].argmax(dim=1).tolist()
         self._melody = articulated(heard, [TRAITS["lead_manner"][index] for index in manners])
         self._tune = tune = _on_frames(self._melody, frames)
-        louder, self._prominence = _mean(shares["balance"], _BALANCES)[:, tune.start]
+        louder, prominence = _mean(shares["balance"], _BALANCES)[:, tune.start]
         self._tune_gains = louder * torch.tensor([note.level for note in self._melody]).square()
         register = TRAITS["register"][int(weights["register"].sum(dim=0).argmax())]
         self.players = self._soloists(_layers(shares["lead"], shares["double"]), register)
@@ -79,6 +83,9 @@ class Performance:
             self._backing[part] = notes = _backing_notes(held, struck)
             self.players += map(_in_range, _players(part, notes, _layers(shares[part])))
         self._cells = {part: _cells(notes, frames) for part, notes in self._backing.items()}
+        powers = self._powers(orchestra)
+        self._masking = {part: weight * powers[part] for part, weight in _MASKING.items()}
+        self._prominence = prominence / powers["melody"].clamp(min=_LEAST_POWER)
 
         drums = sheet.drums.detach()
         self.hits = peaks(drums, 0.2, 1) * drums.clamp(max=1.2).square()  # (drums, frames)
@@ -98,7 +105,7 @@ class Performance:
             note, cell = self._cells[part]
             sums = cells.new_zeros(len(notes.row)).index_add(0, note, cells.index_select(0, cell))
             gains[part] = (sums / notes.frames).clamp(0, 2).square()
-            power = _MASKING[part] * gains[part].double().square()
+            power = self._masking[part] * gains[part].double().square()
             changes = changes.index_add(0, notes.start, power)
             changes = changes.index_add(0, notes.start + notes.frames, -power)
         energy = functional.pad(changes.cumsum(0).cumsum(0), (1, 0))
@@ -118,6 +125,16 @@ class Performance:
         tracks += self._drummers()
         ended = (track._replace(notes=_playable(track.notes, end_s)) for track in tracks)
         return [track for track in ended if track.notes]
+
+    def _powers(self, orchestra: Orchestra) -> dict[str, Tensor]:
+        """The mean power of each note of each part at an amplitude of 1, over all its players."""
+        written = {"melody": self._tune, **self._backing}
+        powers = {part: torch.zeros(len(notes.row)) for part, notes in written.items()}
+        for part, name, _, which, notes, weights in self.players:
+            frames = notes.frames.clamp(max=_ATTACK_FRAMES) if part == "melody" else notes.frames
+            energy = orchestra.outline(name)[1].cumsum(dim=1)[inside_roll(notes.row), frames - 1]
+            powers[part][which] += weights.square() * energy / frames
+        return powers
 
     def _soloists(self, layers: Mapping[str, Tensor], register: str) -> list[Player]:
         """The tune's players. It changes octave only where a new instrument cannot reach it."""
@@ -172,6 +189,11 @@ class Performance:
             yield Track(
                 "drums", player.instrument, KITS[player.instrument], notes, player.is_double
             )
+
+
+def inside_roll(rows: Tensor) -> Tensor:
+    """A tune may pass either end of the roll, and then counts in the nearest octave inside."""
+    return rows.clamp(rows % 12, PITCHES - 12 + rows % 12)
 
 
 def _shares(options: tuple[str, ...], weights: Tensor) -> dict[str, Tensor]:

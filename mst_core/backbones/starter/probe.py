@@ -14,7 +14,7 @@ from ...features.spectrum import FRAME_RATE_HZ, pitch_to_hz
 from .decoder import DRUM_GAIN
 from .orchestra import Orchestra
 from .palette import INSTRUMENTS
-from .performance import Performance, Player
+from .performance import Performance, Player, inside_roll
 
 _REACH_FRAMES = 100  # how far the analysis window and the reverb smear a note
 _FLOOR = 0.01  # an amplitude that every recording has at every pitch
@@ -67,8 +67,7 @@ def _ringing(orchestra: Orchestra, player: Player, frames: int) -> _Ringing:
     release = INSTRUMENTS[player.instrument].release_s * FRAME_RATE_HZ
     ringing = notes._replace(frames=(notes.frames + int(release / 2)).minimum(frames - notes.start))
     note, row, frame = ringing.cells()
-    # A tune may pass either end of the roll, and then counts in the nearest octave inside.
-    row = torch.where(row < 0, row % 12, torch.where(row < PITCHES, row, PITCHES - 12 + row % 12))
+    row = inside_roll(row)
     age = frame - notes.start[note]
     fade = 1e-4 ** ((age - notes.frames[note]).clamp(min=0) / release)
     power = (
