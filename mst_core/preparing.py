@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 from .backbones.starter.backbone import describe_instruments
 from .corrections import Corrections
+from .features.hearing import hear
 from .leadsheet import LeadSheet
 from .sampling.plan import Plan
 from .types import Audio, Backbone, Encoded, Listener, Style
@@ -77,9 +78,7 @@ def lead_sheet(
     backbone: Backbone, song: Audio, corrections: Corrections | None
 ) -> LeadSheet | None:
     """The lead sheet of a whole song, or None for a backbone that uses none."""
-    if not backbone.abilities.corrections:
-        return None
-    return corrections.lead_sheet if corrections else None
+    return hear(song, corrections) if backbone.abilities.corrections else None
 
 
 def forget(backbone: Backbone) -> None:

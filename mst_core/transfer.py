@@ -131,13 +131,14 @@ def restyle_takes(
     seeds = [(int(settings.seed) + take) % (MAX_SEED + 1) for take in range(takes)]
     if takes > 1:
         require_listener()
-    sheet = lead_sheet(backbone, audio, corrections)
     if settings.strength == 0 or region.is_silent:
-        same = _unchanged(backbone, audio, sheet, str(story), stems)
+        same = _unchanged(backbone, audio, corrections, str(story), stems)
         results = [replace(same, seed=seed) for seed in seeds]
     else:
         source = Style(source) if isinstance(source, str) else source
-        results = list(_edits(backbone, plan, region, sheet, source, story, seeds, stems, on_step))
+        results = list(
+            _edits(backbone, plan, region, corrections, source, story, seeds, stems, on_step)
+        )
     return results if takes == 1 else _ranked(results, audio, region, story.overall)
 
 
@@ -171,12 +172,13 @@ def require_listener() -> None:
 
 
 def _unchanged(
-    backbone: Backbone, audio: Audio, sheet: LeadSheet | None, style: str, stems: bool
+    backbone: Backbone, audio: Audio, corrections: Corrections | None, style: str, stems: bool
 ) -> Restyled:
     same = limit(Audio(audio.waveform.clone(), audio.sample_rate), ceiling=1.0)
     waves = {part: torch.zeros_like(same.waveform) for part in PARTS if stems}
     waves |= {"source": same.waveform.clone()} if stems else {}
-    arrangement = _arrangement(backbone, sheet or LeadSheet(audio.duration_s), ())
+    sheet = lead_sheet(backbone, audio, corrections) if backbone.abilities.plays_parts else None
+    arrangement = _arrangement(backbone, sheet, ())
     return Restyled(same, "", style, arrangement=arrangement, stems=_as_audio(waves, same))
 
 
@@ -184,7 +186,7 @@ def _edits(
     backbone: Backbone,
     plan: Plan,
     region: Region,
-    sheet: LeadSheet | None,
+    corrections: Corrections | None,
     source: Style,
     story: Storyboard,
     seeds: list[int],
@@ -221,6 +223,8 @@ def _edits(
         )
 
     report()
+    # Heard from the whole song, so that a region has the same bars as the player and the MIDI file.
+    sheet = lead_sheet(backbone, region.song, corrections)
     prepared = Prepared(backbone, region.excerpt(), sheet and sheet.excerpt(*region.heard_s))
     encoded = prepared.encoded
     source = source if source.prompts else Style(prepared.description())
@@ -244,7 +248,6 @@ def _edits(
         said = tuple(
             filter(None, [*notes, *backbone.remarks(edited, story.styles), _shortfall(moved, plan)])
         )
-        heard = sheet or LeadSheet(whole.duration_s, tuning=encoded.tuning)
         yield Restyled(
             whole,
             *names,
@@ -252,15 +255,15 @@ def _edits(
             moved,
             said,
             evaluations=evaluations,
-            arrangement=_arrangement(backbone, heard, region.place(played.tracks)),
+            arrangement=_arrangement(backbone, sheet, region.place(played.tracks)),
             stems=_as_audio(played.stems, whole),
         )
 
 
 def _arrangement(
-    backbone: Backbone, sheet: LeadSheet, tracks: tuple[Track, ...]
+    backbone: Backbone, sheet: LeadSheet | None, tracks: tuple[Track, ...]
 ) -> Arrangement | None:
-    return Arrangement(sheet, tracks) if backbone.abilities.plays_parts else None
+    return Arrangement(sheet, tracks) if sheet and backbone.abilities.plays_parts else None
 
 
 def _as_audio(stems: StemWaves, mix: Audio) -> dict[str, Audio]:

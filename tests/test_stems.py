@@ -1,11 +1,10 @@
 """Stems add up to the mix, and the MIDI file holds what they play."""
 
-import numpy as np
 import pytest
-import symusic
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from note_lags import note_lags_s
 from support import noise, quick, shape
 
 from mst_core import Audio, EditSettings, remix, restyle
@@ -96,29 +95,10 @@ def test_notes_of_a_region_that_wraps_round_a_loop_are_placed_in_the_songs_time(
     assert [note[:3] for note in drums.notes] == [(0, pytest.approx(0.1), 38)]
 
 
-def attack_s(stem, start_s):
-    """When the treble of `stem` jumps the most, within 40 ms either side of `start_s`."""
-    rate, reach = stem.sample_rate, round(0.04 * stem.sample_rate)
-    wave = np.pad(np.diff(stem.waveform.numpy().mean(axis=0), 2), 2 * reach)
-    first, width = round(start_s * rate), round(0.006 * rate)
-    energy = np.cumsum(np.square(wave[first : first + 4 * reach], dtype=np.float64)) + 1e-12
-    at = np.arange(reach, 3 * reach)
-    rise = (energy[at + width] - energy[at]) / (energy[at] - energy[at - width] + 1e-3 * energy[-1])
-    return start_s + (at[rise.argmax()] - 2 * reach) / rate
-
-
 @pytest.mark.parametrize("settings", [EditSettings(), EditSettings(start=2, fade=0, loop=True)])
 def test_another_library_finds_each_midi_note_within_10_ms_of_its_stem(settings, clip):
-    """On struck instruments, whose attacks can be measured."""
     result = restyle(clip, "marimba, harpsichord and picked bass with drums", settings, stems=True)
-    tracks = symusic.Score.from_midi(midi_bytes(result.arrangement), "second").tracks
-    assert sum(len(t.notes) for t in tracks) == sum(len(t.notes) for t in result.arrangement.tracks)
-    assert {track.name.split()[0] for track in tracks} == set(PARTS)
-    for track in tracks:
-        stem = result.stems[track.name.split()[0]]
-        inside = {
-            n.time for n in track.notes if settings.start + 0.05 < n.time < clip.duration_s - 0.05
-        }
-        for time_s in inside:  # of two notes that close together, only the louder is measured
-            found_s = attack_s(stem, time_s)
-            assert min(abs(found_s - note.time) for note in track.notes) < 0.01, track.name
+    midi, tuning = midi_bytes(result.arrangement), result.arrangement.sheet.tuning
+    lags_s = note_lags_s(midi, result.stems, tuning, settings.start + 0.1)
+    assert set(lags_s) == set(PARTS)
+    assert max(abs(lag_s) for own in lags_s.values() for lag_s in own) < 0.01

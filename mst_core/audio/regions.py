@@ -31,7 +31,7 @@ class Region:
         _require_inside(start, end, audio.duration_s)
         rate, length = audio.sample_rate, audio.waveform.shape[1]
         first, last = round(start * rate), length if end is None else min(length, round(end * rate))
-        self._audio, self._is_whole, self._loop = audio, (first, last) == (0, length), loop
+        self.song, self._is_whole, self._loop = audio, (first, last) == (0, length), loop
         reach, context = round(fade * rate), round(_CONTEXT_S * rate)
         if loop:
             before = after = min(reach, (length - last + first) // 2)
@@ -49,7 +49,7 @@ class Region:
 
     @property
     def is_silent(self) -> bool:
-        return not self.inside(self._audio).waveform.any()
+        return not self.inside(self.song).waveform.any()
 
     def inside(self, whole: Audio) -> Audio:
         """The region alone."""
@@ -64,18 +64,18 @@ class Region:
     def heard_s(self) -> tuple[float, float]:
         """Where the excerpt lies in the whole."""
         first, last = self._heard
-        return first / self._audio.sample_rate, last / self._audio.sample_rate
+        return first / self.song.sample_rate, last / self.song.sample_rate
 
     def excerpt(self) -> Audio:
         """The region, its fades, and some of what surrounds them."""
-        wave, (first, last) = self._audio.waveform, self._heard
+        wave, (first, last) = self.song.waveform, self._heard
         cut = wave[:, self._wrapped(first, last)] if self._loop else wave[:, first:last]
-        return Audio(cut, self._audio.sample_rate)
+        return Audio(cut, self.song.sample_rate)
 
     def song_time_s(self, time_s: Tensor) -> Tensor:
         """Times in the excerpt as times in the whole."""
-        time_s = time_s + self._heard[0] / self._audio.sample_rate
-        return time_s % self._audio.duration_s if self._loop else time_s
+        time_s = time_s + self._heard[0] / self.song.sample_rate
+        return time_s % self.song.duration_s if self._loop else time_s
 
     def join(self, edited: Audio, stems: StemWaves | None = None) -> Audio:
         """The whole, with `edited` in place of the excerpt. Past the fades no sample changes.
@@ -96,7 +96,7 @@ class Region:
 
     def _placed(self, track: Track) -> Iterator[Note]:
         """In a loop, a note that passes the end goes on as another at the start."""
-        rate, length = self._audio.sample_rate, self._audio.waveform.shape[1]
+        rate, length = self.song.sample_rate, self.song.waveform.shape[1]
         for lap in (-length, 0, length):
             first_s = max(self._changed[0] - lap, 0) / rate
             last_s = min(self._changed[1] - lap, length) / rate
@@ -112,7 +112,7 @@ class Region:
     def _looped(self, edited: Tensor, stems: StemWaves) -> Tensor:
         """The loop begins with what followed its end, which soon gives way to its own start."""
         first, last = self.changed.start, self.changed.stop
-        wrap = min(round(_WRAP_S * self._audio.sample_rate), last - first)
+        wrap = min(round(_WRAP_S * self.song.sample_rate), last - first)
         head, sequel = slice(first, first + wrap), slice(last, last + wrap)
         falling, rising = crossfade_gains(edited[:, sequel], edited[:, head])
 
@@ -126,7 +126,7 @@ class Region:
 
     def _spliced(self, edited: Tensor, stems: StemWaves) -> Tensor:
         whole, places, (rise, fall) = (
-            self._audio.waveform,
+            self.song.waveform,
             self._wrapped(*self._changed),
             self._fades,
         )
@@ -145,7 +145,7 @@ class Region:
         return whole.index_copy(1, places, old.addcmul_(new, new_gain))
 
     def _wrapped(self, first: int, last: int) -> Tensor:
-        return torch.arange(first, last) % self._audio.waveform.shape[1]
+        return torch.arange(first, last) % self.song.waveform.shape[1]
 
 
 def cut_note(note: Note, start_s: float, end_s: float) -> Note:

@@ -12,7 +12,7 @@ import matplotlib
 
 from ..audio.read import read_audio
 from ..errors import MSTError, bare_name
-from ..files import atomic, require_output
+from ..files import atomic, require_output, resolved
 from ..metrics.pair import compare
 from ..metrics.takes import Take
 from ..report.page import write_report
@@ -37,7 +37,7 @@ _PATTERNS = ("tables/{}-*.csv", "plots/{}-*.png", "players/{}-*.html")
 def require_folder(output: Path, settings: EvaluateSettings) -> None:
     """Refuse a folder that holds anything but an earlier evaluation. Writes nothing."""
     require_output(output / RESULTS, filter(None, [settings.tuned]))
-    names = os.listdir(output) if output.is_dir() else []
+    names = os.listdir(real) if (real := resolved(output)).is_dir() else []
     if _MARK not in names and any(not name.startswith(".") for name in names):
         raise MSTError(
             f"{bare_name(output)} holds other files; name a new folder, or an earlier evaluation's."

@@ -113,8 +113,8 @@ class HostBackbone(CodecBackbone):
     def encode(self, audio: Audio, sheet: LeadSheet | None = None) -> _Source:
         if self._lyrics and audio.duration_s > self.family.longest_s:
             raise MSTError(
-                f"{self.family.name} fits lyrics to at most {self.family.longest_s:g} s, not {audio.duration_s:.0f}; "
-                "split the audio, or leave lyrics empty."
+                f"{self.family.name} fits lyrics to at most {self.family.longest_s:g} s, not "
+                f"{audio.duration_s:.0f}; split the audio, or leave lyrics empty."
             )
         facts = read_facts(sheet or hear(audio))
         song = Song(facts, audio.duration_s, self._lyrics, self._language)
@@ -201,10 +201,11 @@ class HostBackbone(CodecBackbone):
         return self.codec.adopt(samples), spare // 2 if samples.shape[-1] == frames else 0
 
     def _notes(self, song: Song) -> tuple[str, ...]:
-        tempo, key, *_ = song.facts
+        tempo, key, beats = song.facts
         heard = ", ".join(
             filter(None, [key, f"{song.duration_s:.0f} s", tempo and f"{tempo:.0f} bpm"])
         )
+        heard += f", {beats} to the bar" if beats and self.family.takes_facts else ""
         notes = [f"{self.family.name} was told: {heard}."]
         if self._conditionings:
             notes = [f"Your own conditioning should agree with the source: {heard}."]

@@ -19,9 +19,9 @@ from ...backbones.adapter.storage import save_adapter
 from ...data.dataset import Triplet, read_dataset
 from ...errors import MSTError, bare_name
 from ...features.vision import Encoder, picture_encoders
-from ...files import atomic, require_output
+from ...files import atomic
 from ...types import OnStep
-from ..loop import History, Losses, Run, fit, require_same_run
+from ..loop import History, Losses, Run, fit, require_run_folder, require_same_run
 from ..team import Team
 from .course import Course, Lesson
 from .examples import Examples
@@ -67,13 +67,9 @@ def plan_training(dataset: Path, folder: Path) -> list[Triplet]:
         raise MSTError(
             f"{bare_name(dataset)} has nothing in its training split; add songs and build again."
         )
-    require_output(folder / ADAPTER, inputs=())
-    if not (folder / _RECORD).exists():
-        for name in (ADAPTER, BEST, PLOT, _CHECKPOINT):
-            if (folder / name).exists():
-                raise MSTError(
-                    f"{name} in {bare_name(folder)} would be replaced; train into another folder."
-                )
+    require_run_folder(
+        folder / _RECORD, [folder / name for name in (ADAPTER, BEST, PLOT, _CHECKPOINT)]
+    )
     return triplets
 
 
