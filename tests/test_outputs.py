@@ -4,12 +4,14 @@ import io
 import json
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 from random import Random
 
 import pytest
 import torch
-from support import noise, tones
+from support import ROOT, noise, tones
 
 from mst_core import MSTError, read_record, write_audio
 from mst_core.audio.write import FORMATS
@@ -245,3 +247,21 @@ def test_a_message_names_a_file_without_its_folders_and_briefly(quick_mst, tmp_p
     assert (
         bare_name("in/a" + "n" * 200 + "\nz.flac") == "a" + "n" * 26 + "..." + "n" * 23 + " z.flac"
     )
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs a POSIX system")
+def test_a_batch_that_is_stopped_at_random_moments_ends_with_the_same_bytes():
+    options = ["--moments", "6", "--formats", ".ogg", ".mp4"]
+    done = subprocess.run(
+        [sys.executable, ROOT / "benchmarks" / "interruptions.py", *options],
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert json.loads(done.stdout) == {
+        "formats": options[3:],
+        "SIGINT": 3,
+        "SIGKILL": 3,
+        "failed": 0,
+    }

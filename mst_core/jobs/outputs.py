@@ -6,13 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..audio.stems import STEMS
 from ..audio.video import VIDEO_FORMATS
 from ..files import identity, require_outputs, resolved, sweep
-from ..leadsheet import PARTS
 from ..types import LIMITS
 from .record import has_place, has_seal, place_mark, recorded_job
 
-STEMS = (*PARTS, "source", "vocals")
 _SINGER_STEMS = ("vocals", "backing")
 _MOST_TAKES = int(LIMITS["takes"][1])
 
@@ -91,7 +90,7 @@ class Outputs:
             yield (path := self.singer_stem(name)), place_mark(path, self.main.name)
         if self.stems:
             for rank in range(1, takes + 1):
-                for name in STEMS if has_singer else STEMS[:-1]:
+                for name in (name for name in STEMS if has_singer or name != "vocals"):
                     yield (path := stem_of(self.stems, rank, name)), place_mark(path, "stems")
 
     def _is_ours(self, path: Path, mark: str) -> bool:

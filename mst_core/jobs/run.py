@@ -9,9 +9,12 @@ from ..audio.separate import load_separator, separate_vocals
 from ..audio.stems import without_vocals
 from ..audio.video import is_video, require_video
 from ..audio.write import require_writable
+from ..corrections import Corrections
 from ..errors import MSTError, bare_name
 from ..features.picture import open_picture, read_picture
 from ..features.shots import read_storyboard, read_video_storyboard
+from ..midi.container import is_midi
+from ..midi.read import read_lead_sheet
 from ..options import PICTURES
 from ..storyboard import Storyboard
 from ..types import Audio, OnStep, Style
@@ -28,7 +31,7 @@ if TYPE_CHECKING:
 def run_job(job: Job, on_step: OnStep | None = None) -> str:
     """Write the job's outputs. Returns the words that the edit used, and the takes' scores."""
     options, settings, made_by = job.options, job.settings, fingerprint(job)
-    audio = read_audio(job.audio)
+    audio, corrections = _source(job)
     _require_fit(job, audio)
     Region(audio, settings.start, settings.end, settings.fade, settings.loop)
     pictures = [[open_picture(path) for path in options[name]] for name in PICTURES]
@@ -57,19 +60,35 @@ def run_job(job: Job, on_step: OnStep | None = None) -> str:
         takes=options["takes"],
         source=source,
         backbone=backbone,
+        corrections=corrections,
+        stems=bool(options["stems"]),
         on_step=on_step,
     )
     overall = style.overall if isinstance(style, Storyboard) else style
-    notes = save(job, Outcome(made_by, audio, overall, results, parted.vocals if parted else None))
+    vocals = parted.vocals if parted else None
+    notes = save(job, Outcome(made_by, audio, overall, corrections, results, vocals))
     ranking = [f"{take_of(job.output, n)}: {r.take}" for n, r in enumerate(results, 1) if r.take]
     return "\n".join([str(results[0]), *ranking, *notes])
+
+
+def _source(job: Job) -> tuple[Audio, Corrections]:
+    """The song, and all that is known of it without hearing it."""
+    from ..backbones.loading import abilities_of
+
+    options, abilities = job.options, abilities_of(job.options["backbone"])
+    edited = options["lead_sheet"] and read_lead_sheet(options["lead_sheet"])
+    corrections = replace(job.corrections, lead_sheet=edited)
+    abilities.require(
+        midi=bool(options["midi"]), stems=bool(options["stems"]), corrections=corrections
+    )
+    return read_audio(job.audio), corrections
 
 
 def _require_fit(job: Job, audio: Audio) -> None:
     """Refuse an output whose format cannot hold this source."""
     if not job.outputs.is_video:
         require_writable(audio, job.output)
-    elif is_video(job.audio):
+    elif not is_midi(job.audio) and is_video(job.audio):
         require_video(audio, job.output, job.audio)
     else:
         raise MSTError(

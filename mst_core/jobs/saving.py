@@ -1,19 +1,21 @@
 """Writing a job's results as one set of files: all of them, or none."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..audio.loudness import limit
-from ..audio.stems import remix
+from ..audio.stems import remix, remix_stems
 from ..audio.video import write_video
-from ..audio.write import write_audio
+from ..audio.write import write_audio, write_stem
+from ..corrections import Corrections
 from ..errors import bare_name
 from ..files import atomic_set, resolved
 from ..interrupts import stop_if_interrupted
+from ..midi.write import write_midi
 from ..types import Audio, Style
-from .outputs import take_of
+from .outputs import stem_of, take_of
 from .plan import Job
 from .record import record, seal
 
@@ -28,6 +30,7 @@ class Outcome:
     fingerprint: str
     source: Audio
     style: Style
+    corrections: Corrections
     results: Sequence["Restyled"]
     vocals: Audio | None
 
@@ -69,7 +72,9 @@ def _write_take(job: Job, outcome: Outcome, rank: int, scratch: Callable[[Path],
     def tag(path: Path) -> str:
         return record(outcome.fingerprint, {**job.options, **told}, marks.get(path, ""))
 
-    mix, _ = _mixed(result, outcome.vocals)
+    mix, stems = limit(result.audio, ceiling=1.0), result.stems
+    if outcome.vocals:
+        mix, stems = remix_stems(outcome.vocals, result.audio, result.stems)
     path = take_of(outputs.main, rank)
     if outputs.is_video:
         write_video(mix, scratch(path), job.audio, tag(path))
@@ -80,11 +85,14 @@ def _write_take(job: Job, outcome: Outcome, rank: int, scratch: Callable[[Path],
         for name, sound in (("vocals", outcome.vocals), ("backing", backing)):
             path = outputs.singer_stem(name)
             write_audio(limit(sound, ceiling=1.0), scratch(path), tag(path))
+    if outputs.stems:
+        for name, stem in stems.items():
+            path = stem_of(outputs.stems, rank, name)
+            write_stem(stem, scratch(path), tag(path))
+    if outputs.midi and result.arrangement:
+        path = take_of(outputs.midi, rank)
+        write_midi(result.arrangement, scratch(path), marks.get(path, ""))
     return mix
-
-
-def _mixed(result: "Restyled", vocals: Audio | None) -> tuple[Audio, Mapping[str, Audio]]:
-    return limit(remix(vocals, result.audio).audio if vocals else result.audio, ceiling=1.0), {}
 
 
 def _write_report(job: Job, outcome: Outcome, mixes: list[Audio], path: Path) -> None:
