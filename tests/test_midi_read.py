@@ -235,6 +235,16 @@ def test_a_performance_that_ignores_the_grid_has_no_beats(beat_s, start_s, has_b
     assert bool(read_lead_sheet(save(tmp_path / "a.mid", played)).beats) == has_beats
 
 
+@pytest.mark.parametrize(("start_s", "has_beats"), [(2.0, True), (2.5, False)])
+def test_one_who_plays_to_the_click_must_also_keep_to_its_bars(start_s, has_beats, tmp_path):
+    random = np.random.default_rng(0)
+    played = [
+        note._replace(start_s=note.start_s + random.uniform(-0.07, 0.07))
+        for note in ode(start_s=start_s) + block_chords(start_s=start_s)
+    ]
+    assert bool(read_lead_sheet(save(tmp_path / "a.mid", track(played))).beats) == has_beats
+
+
 @pytest.mark.parametrize(("semitones", "key"), [(0, "C major"), (3, None)])
 def test_a_key_signature_counts_only_where_the_notes_bear_it_out(semitones, key, tmp_path):
     signed = track(raised(ode(), semitones), extra=[(0, MetaMessage("key_signature", key="C"))])

@@ -10,6 +10,7 @@ from .tempo_map import TempoMap, beats_in, count_beats
 
 MAX_BEATS = 100_000
 _DIVISIONS = np.array([1, 2, 3, 4, 6])
+_QUANTISED = 0.9  # notes this close to the divisions were written on the grid, or moved to it
 
 
 def file_beats(tempo_map: TempoMap, duration_s: float) -> list[Beat]:
@@ -63,7 +64,18 @@ def follows_grid(notes: Sequence[Note], beats: Sequence[Beat]) -> bool:
     # Music that is a sixteenth off the grid is on its divisions too, but seldom on a beat.
     sixteenths = np.bincount(np.rint(4 * places).astype(int) % 4, minlength=4)
     chance = min(0.8, 2 / math.sqrt(len(np.unique(places.round(1)))))
-    return on_divisions > max(0.3, chance) and sixteenths[0] >= 0.6 * sixteenths.max()
+    if on_divisions <= max(0.3, chance) or sixteenths[0] < 0.6 * sixteenths.max():
+        return False
+    return bool(on_divisions > _QUANTISED) or _follows_bars(notes, beats)
+
+
+def _follows_bars(notes: Sequence[Note], beats: Sequence[Beat]) -> bool:
+    """Whether long notes start at bar lines. One who plays to a click may come in on any beat."""
+    places = np.interp([n.start_s for n in notes], [b.time_s for b in beats], range(len(beats)))
+    eighths = np.rint(2 * places).astype(int)
+    in_bar = 2 * (np.array([beat.number for beat in beats])[eighths // 2] - 1) + eighths % 2
+    held_s = np.bincount(in_bar, [min(note.end_s - note.start_s, 2) for note in notes])
+    return bool(held_s[0] >= 0.6 * held_s.max())
 
 
 def measure_swing(notes: Sequence[Note], beats: Sequence[Beat]) -> float:
