@@ -34,14 +34,15 @@ SECONDS = 15
 def composed(count: int) -> Iterator[tuple[Audio, np.ndarray]]:
     """Pieces with a lead, on a soundfont that the starter's voices are not made from."""
     import torch
-
     from mst_core.training.starter.compose import Part, compose
     from mst_core.training.starter.render import Soundfont, render
 
     font = Soundfont(Path("/usr/share/sounds/sf2/sf_GMbank.sf2"), RATE_HZ)
     for seed in range(10 * count):
         song = compose(rng := Random(f"tune kept {seed}"), SECONDS)
-        tune = [note[:3] for note in song.notes if note.part == Part.LEAD and note.start_s < SECONDS]
+        tune = [
+            note[:3] for note in song.notes if note.part == Part.LEAD and note.start_s < SECONDS
+        ]
         if len(tune) >= 12 and (count := count - 1) >= 0:
             wave = torch.from_numpy(render(song, font, rng))[None]
             yield Audio(0.5 * wave / wave.abs().max(), RATE_HZ), np.array(sorted(tune))
@@ -118,7 +119,9 @@ def main() -> None:
     for damage, own in rows.items():
         print(f"{damage}:", *np.mean(own, axis=0).round(2))
     everything = np.concatenate(list(rows.values()))
-    print(f"correlation over {len(everything)} results:", *np.corrcoef(everything.T)[0, 1:].round(3))
+    print(
+        f"correlation over {len(everything)} results:", *np.corrcoef(everything.T)[0, 1:].round(3)
+    )
 
 
 if __name__ == "__main__":

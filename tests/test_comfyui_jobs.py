@@ -80,7 +80,7 @@ def test_an_example_saves_what_python_returns_with_its_workflow(
 @pytest.mark.parametrize(
     ("name", "changes", "reporter", "says"),
     [
-        ("best_of_several_takes", {}, "MST_Restyle", "seed 2: melody kept"),
+        ("best_of_several_takes", {}, "MST_Restyle", "seed 2: tune kept"),
         (
             "follow_a_storyboard",
             {"MST_Storyboard": {"times": "0, 1"}},

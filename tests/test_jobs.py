@@ -130,7 +130,7 @@ def test_takes_come_ranked_with_a_report_and_each_can_be_rerun_alone(mst, clip_f
     source = read_audio(clip_file)
     merits = [Take(None, compare(source, read_audio(name), "jazz")).merit for name in names]
     assert merits == sorted(merits, reverse=True)
-    assert f"out.take2.flac: seed {seeds[1]}: melody kept" in out
+    assert f"out.take2.flac: seed {seeds[1]}: tune kept" in out
     assert Path("out.html").stat().st_size > 50_000
     assert mst(*job, "-o", "alone.flac", "--seed", seeds[1])[0] == 0
     assert torch.equal(read_audio("alone.flac").waveform, read_audio(names[1]).waveform)

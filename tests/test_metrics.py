@@ -91,7 +91,7 @@ def test_sections_show_where_the_tune_was_lost_and_are_undefined_in_silence():
     assert (same["melody_kept"], same["rhythm_kept"]) == pytest.approx((1, 1), abs=1e-3)
     assert (silent["melody_kept"], silent["rhythm_kept"]) == (None, None)
     assert lost["melody_kept"] < 0
-    assert "melody kept, every 8 s: 1.00 - -0." in str(comparison)
+    assert "tune kept, every 8 s: 1.00 - 0.0" in str(comparison)
     assert draw_chromagrams(comparison).size == (1000, 600)
 
 

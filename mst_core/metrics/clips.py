@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
+import torch
 from torch import Tensor
 
 from ..audio.conform import mono
 from ..audio.limits import require_audio
 from ..audio.read import read_audio
+from ..features.hearing.networks import weights_folder
 from ..features.spectrum import RATE_HZ, mel_db
 from ..files import hash_file
 from ..types import Audio
-from .cache import audio_digest, cached, cached_tensor
+from .cache import audio_digest, cached, cached_tensor, model_digest
 from .kept import Tracks, follow
+from .tune import Tune, hear_tune
 
 Recording = Audio | Path | str
 
@@ -43,6 +46,10 @@ class Clip:
         key = ("tracks", self.digest)
         return Tracks(**cached(key, lambda: follow(self.wave, self.mel_db)._asdict()))
 
+    def tune(self) -> Tune:
+        key = ("tune", _hearing_digest(weights_folder()), self.digest)
+        return cached_tensor(key, lambda: torch.from_numpy(hear_tune(self.audio))).numpy()
+
     def embedding(self, model_digest: str, embed: Callable[[Audio], Tensor]) -> Tensor:
         return cached_tensor(("audio", model_digest, self.digest), lambda: embed(self.audio))
 
@@ -50,3 +57,6 @@ class Clip:
         """Let go of the sound, so that a set of any size fits in memory."""
         for name in ("audio", "wave", "mel_db"):
             vars(self).pop(name, None)
+
+
+_hearing_digest = cache(model_digest)

@@ -12,7 +12,7 @@ USUAL_SECTIONS = 12
 
 @dataclass(frozen=True)
 class Section:
-    """A stretch of the piece, with its own melody kept, style gained and rhythm kept."""
+    """A stretch of the piece, with its own tune kept, style gained, melody kept and rhythm kept."""
 
     start_s: float
     end_s: float
@@ -37,6 +37,12 @@ class Comparison:
     def near_copy(self) -> bool:
         return not self.changed_s and (self.scores["copy_likeness"].value or 0.0) > NEAR_COPY
 
+    @property
+    def main_scores(self) -> tuple[str, str]:
+        """The names of what was kept and what was gained. Chroma stands in where no tune is."""
+        tune = self.scores.get("tune_kept")
+        return "tune_kept" if tune and tune.value is not None else "melody_kept", "style_gained"
+
     def is_of(self, source: Audio, result: Audio) -> bool:
         """Whether these are the two recordings that were scored."""
         return self._checksums == (checksum(source), checksum(result))
@@ -51,9 +57,10 @@ class Comparison:
 
     def __str__(self) -> str:
         lines = score_lines(self.scores)
-        lines += filter(None, map(self._by_section, ("melody_kept", "style_gained")))
+        lines += filter(None, map(self._by_section, self.main_scores))
         if self.changed_s:
             lines.append("Only {:.1f} to {:.1f} s differs from the source.".format(*self.changed_s))
+            lines.append("Tune kept is of that part, and the other scores are of the whole.")
         if self.near_copy:
             lines.append(
                 "The result is a near copy of the source: raise strength, or choose a more distant style."

@@ -20,7 +20,7 @@ SHIFTED = f"{AGAINST}the source shifted in time"
 BASELINED = ("melody_kept", "rhythm_kept", "chroma_similarity", "f0_pcc")
 _CHROMA, _PYIN = "constant-Q chroma, 22050 Hz, hop 512", "pYIN, 65.4 to 2093 Hz, hop 512"
 _ONSETS = "log-mel flux, 50 frames a second"
-_SHIFTS = (0.236, 0.382, 0.618, 0.764)  # of the length; golden sections avoid whole phrases
+SHIFTS = (0.236, 0.382, 0.618, 0.764)  # of the length; golden sections avoid whole phrases
 _FEWEST_VOICED = 10  # frames, a quarter of a second
 _FLAT_SEMITONES = 0.11  # a held note wavers by one of the tracker's steps
 
@@ -70,7 +70,7 @@ def kept_scores(source: Tracks, result: Tracks) -> dict[str, Score]:
 
 def shifts_of(source: Tracks) -> Iterable[Tracks]:
     """Stand-ins for another piece. They keep the source's key, so they are harder to beat."""
-    return (source.shifted(share) for share in _SHIFTS)
+    return (source.shifted(share) for share in SHIFTS)
 
 
 def with_baselines(

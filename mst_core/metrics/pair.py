@@ -4,12 +4,15 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from ..audio.conform import mono
 from ..audio.limits import require_audio
+from ..corrections import Corrections
+from ..errors import require_range
 from ..features.chroma import CHROMA_RATE_HZ
 from ..features.spectrum import RATE_HZ, mel_db
 from ..types import Audio, Frames, OnStep, Score, Style
@@ -28,6 +31,7 @@ from .kept import (
     with_baselines,
 )
 from .likeness import LIKENESS_MODEL, copy_likeness
+from .tune import Span, Tune, hear_tune, match_tunes, shifted_tunes, tune_kept, tune_of
 from .wording import in_order
 
 _EXCERPT_S = 10  # what CLAP hears at once
@@ -35,9 +39,20 @@ _LONGEST_SECTION_S = 60
 _SILENCE = 1e-3  # of the loudest section's level
 
 
-def compare(source: Audio, result: Audio, style: Style | str = "") -> Comparison:
-    """Score `result` against `source`, over the time that both last. A style brings in CLAP."""
-    return compare_all(source, [result], style)[0]
+def compare(
+    source: Audio,
+    result: Audio,
+    style: Style | str = "",
+    *,
+    corrections: Corrections | None = None,
+    region_s: tuple[float, float | None] | None = None,
+) -> Comparison:
+    """Score `result` against `source`, over the time that both last. A style brings in CLAP.
+
+    The melody of a lead sheet among `corrections` is the source's tune. With `region_s`, a start
+    and an end or None, only that part is scored, and the comparison's times count from its start.
+    """
+    return compare_all(source, [result], style, corrections=corrections, region_s=region_s)[0]
 
 
 def compare_all(
@@ -46,29 +61,48 @@ def compare_all(
     style: Style | str = "",
     *,
     on_step: OnStep | None = None,
+    corrections: Corrections | None = None,
+    region_s: tuple[float, float | None] | None = None,
 ) -> list[Comparison]:
     """`compare` for each of `results`. Those of one length share one analysis of the source."""
     require_audio(source, "The source")
     for result in results:
         require_audio(result, "The result")
     style = Style(style) if isinstance(style, str) else style
-    whole, before = mono(source, RATE_HZ), None
+    start_s, end_s = region_s or (0.0, None)
+    span = (start_s, min(end_s or math.inf, source.duration_s)) if region_s else None
+    part, *parts = (_inside(audio, span) for audio in (source, *results))
+    written = corrections.lead_sheet if corrections else None
+    tune = tune_of(written) if written and written.melody else hear_tune(source, span)
+    origin = np.array([start_s, 0])
+
+    whole, before = mono(part, RATE_HZ), None
     comparisons: list[Comparison] = []
-    for result in results:
+    for result, inside in zip(results, parts, strict=True):
         if on_step is not None:
             on_step(len(comparisons), len(results))
-        wave = mono(result, RATE_HZ)[: len(whole)]
+        wave = mono(inside, RATE_HZ)[: len(whole)]
         if before is None or len(before.wave) != len(wave):
-            before = _Analysis(source, whole[: len(wave)])
-        comparisons.append(_compare(before, _Analysis(result, wave), style))
+            before = _Analysis(part, whole[: len(wave)], tune - origin)
+        after = _Analysis(inside, wave, hear_tune(result, span) - origin)
+        comparisons.append(_compare(before, after, style))
     return comparisons
+
+
+def _inside(audio: Audio, span: Span | None) -> Audio:
+    if span is None:
+        return audio
+    require_range("start", span[0], 0, round(audio.duration_s, 3))
+    part = Audio(during(audio.waveform, audio.sample_rate, *span), audio.sample_rate)
+    require_audio(part, "The region")
+    return part
 
 
 class _Analysis:
     """All that the scores need of one recording, over the length of its mono `wave`."""
 
-    def __init__(self, audio: Audio, wave: Tensor) -> None:
-        self.audio, self.wave, self.checksum = audio, wave, checksum(audio)
+    def __init__(self, audio: Audio, wave: Tensor, tune: Tune) -> None:
+        self.audio, self.wave, self.tune, self.checksum = audio, wave, tune, checksum(audio)
         self.spans_s = _section_spans(len(wave) / RATE_HZ)
         levels = [float(during(wave, RATE_HZ, *span).norm()) for span in self.spans_s]
         self.sounds = [level > _SILENCE * max(levels) for level in levels]
@@ -97,6 +131,16 @@ class _Analysis:
 
 def _compare(before: _Analysis, after: _Analysis, style: Style) -> Comparison:
     excerpts_s = [before.loudest_excerpt(*span) for span in before.spans_s]
+    # Sound that was left alone keeps its tune for nothing, and would hide a broken region.
+    changed_s = _changed_part(before.audio, after.audio)
+    scored_s = changed_s or (0.0, before.spans_s[-1][1])
+    matching = match_tunes(before.tune, after.tune, scored_s)
+
+    def tune_during(start_s: float, end_s: float) -> Score:
+        start_s, end_s, span = max(start_s, scored_s[0]), min(end_s, scored_s[1]), (start_s, end_s)
+        if start_s < end_s:
+            return matching.score(start_s, end_s)
+        return match_tunes(before.tune, before.tune, span).score(*span)
 
     def gained(indices: Sequence[int]) -> dict[str, Score]:
         heard = [i for i in indices if before.sounds[i]]
@@ -111,8 +155,9 @@ def _compare(before: _Analysis, after: _Analysis, style: Style) -> Comparison:
         span = before.spans_s[index]
         source, result = before.tracks.during(*span), after.tracks.during(*span)
         scores = [
-            chroma_similarity(source.chroma, result.chroma, source.audible, centred=True),
+            tune_during(*span),
             gained([index])["style_gained"],
+            chroma_similarity(source.chroma, result.chroma, source.audible, centred=True),
             rhythm_kept(source.onsets, result.onsets),
         ]
         if not before.sounds[index]:  # the spectra of its neighbours reach into it
@@ -121,13 +166,15 @@ def _compare(before: _Analysis, after: _Analysis, style: Style) -> Comparison:
 
     everywhere = range(len(before.spans_s))
     kept = with_baselines(before.tracks, after.tracks, shifts_of(before.tracks), SHIFTED)
+    wrong = shifted_tunes(before.tune, scored_s)
+    kept["tune_kept"] = tune_kept(before.tune, after.tune, scored_s, wrong, SHIFTED)
     return Comparison(
         in_order(kept | gained(everywhere) | {"copy_likeness": _likeness(before, after)}),
         Frames(before.tracks.chroma, CHROMA_RATE_HZ),
         Frames(after.tracks.chroma, CHROMA_RATE_HZ),
         tuple(map(section, everywhere)),
         style,
-        _changed_part(before.audio, after.audio),
+        changed_s,
         (before.checksum, after.checksum),
     )
 

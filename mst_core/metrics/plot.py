@@ -37,16 +37,16 @@ def draw_chromagrams(comparison: Comparison) -> Image.Image:
         )
         axes.set_yticks(range(12), PITCH_CLASSES)
         axes.set_ylabel(name, fontsize=13)
-    _draw_sections(scores, comparison.sections)
+    _draw_sections(scores, comparison.sections, comparison.main_scores)
     headline = str(comparison).splitlines()[:2] + ["near copy"] * comparison.near_copy
     figure.suptitle("     ".join(headline), fontsize=13)
     canvas.draw()
     return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
-def _draw_sections(axes: Axes, sections: Sequence[Section]) -> None:
+def _draw_sections(axes: Axes, sections: Sequence[Section], names: Sequence[str]) -> None:
     edges_s = [0, *(section.end_s for section in sections)]
-    for name in ("melody_kept", "style_gained"):
+    for name in names:
         values = np.array([section.scores[name].value for section in sections], dtype=float)
         if not np.isnan(values).all():  # an undefined score leaves a gap
             axes.stairs(values, edges_s, baseline=None, linewidth=2, label=name.replace("_", " "))

@@ -9,7 +9,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ..corrections import Corrections
 from ..errors import MSTError
+from ..features.spectrum import FRAME_RATE_HZ
 from ..types import OnStep, Score, Style
 from .cache import cached_tensor
 from .clips import Clip, Recording
@@ -28,6 +30,7 @@ from .kept import (
 from .likeness import LIKENESS_MODEL, copy_likeness
 from .pair import compare
 from .reference import MetricModels, distance_scores, load_embedders
+from .tune import Tune, shifted_tunes, tune_kept
 from .wording import AGAINST, PAIR_SCORES, in_order, score_lines, scores_as_dict
 
 MAX_CLIPS = 20_000  # on either side; KAD compares every two
@@ -100,10 +103,13 @@ def score_pair(
     *,
     models: MetricModels = _NO_MODELS,
     on_step: OnStep | None = None,
+    corrections: Corrections | None = None,
 ) -> Comparison:
     """`compare`, with the scores that need a picture or a reference added."""
     job = _Job([pair], reference, models, on_step, passes=0)
-    comparison = compare(job.sources[0].audio, job.results[0].audio, pair.style)
+    comparison = compare(
+        job.sources[0].audio, job.results[0].audio, pair.style, corrections=corrections
+    )
     scores = comparison.scores | {"imsm": _pictured(job)[0]} | job.distances()
     return replace(comparison, scores=in_order(scores))
 
@@ -142,7 +148,7 @@ class _Job:
 
 
 def _gained(job: _Job) -> list[dict[str, Score]]:
-    """The scores that need a pair's sound. On the way, each clip's tracks go into the cache."""
+    """The scores that need a pair's sound. On the way, each clip's tracks and tune go into the cache."""
     found: list[dict[str, Score]] = []
     heard: dict[int, tuple[Style, Tensor, Tensor]] = {}
     for index, (source, result) in enumerate(zip(job.sources, job.results, strict=True)):
@@ -156,6 +162,8 @@ def _gained(job: _Job) -> list[dict[str, Score]]:
             if (style := job.pairs[index].style).prompts:
                 heard[index] = style, clap_embedding(source), clap_embedding(result)
         found.append(scores)
+        for clip in (source, result):
+            clip.tune()
         result.release()
         if job.sources[index + 1 : index + 2] != [source]:
             source.release()
@@ -190,18 +198,23 @@ def _kept(job: _Job) -> list[dict[str, Score]]:
     places = {digest: place for place, digest in enumerate(sorted(sources))}
     ring = [sources[digest] for digest in places]
 
-    def tracks_of(clip: Clip) -> Tracks:
-        tracks = clip.tracks()
+    def measured(clip: Clip) -> tuple[Tracks, Tune]:
+        both = clip.tracks(), clip.tune()
         clip.release()
-        return tracks
+        return both
 
-    recent: Callable[[Clip], Tracks] = lru_cache(maxsize=_STRANGERS + 1)(tracks_of)
+    recent: Callable[[Clip], tuple[Tracks, Tune]] = lru_cache(maxsize=_STRANGERS + 1)(measured)
     found = {}
     for place, index in sorted((places[clip.digest], i) for i, clip in enumerate(job.sources)):
         near = range(place, place + min(len(ring), _STRANGERS + 1))
-        own, *others = (recent(ring[other % len(ring)]) for other in near)
-        wrong = (others, _OTHER_SOURCES) if others else (shifts_of(own), SHIFTED)
-        found[index] = with_baselines(own, tracks_of(job.results[index]), *wrong)
+        (own, tune), *others = (recent(ring[other % len(ring)]) for other in near)
+        result, played = measured(job.results[index])
+        span = 0.0, min(len(own.onsets), len(result.onsets)) / FRAME_RATE_HZ
+        note = _OTHER_SOURCES if others else SHIFTED
+        others = others or [*zip(shifts_of(own), shifted_tunes(tune, span), strict=True)]
+        wrong_tracks, wrong_tunes = zip(*others, strict=True)
+        found[index] = with_baselines(own, result, wrong_tracks, note)
+        found[index]["tune_kept"] = tune_kept(tune, played, span, wrong_tunes, note)
         job.step()
     return [found[index] for index in sorted(found)]
 

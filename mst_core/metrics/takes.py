@@ -15,17 +15,18 @@ class Take(NamedTuple):
 
     @property
     def merit(self) -> float:
-        """Melody kept times style gained: a copy gains no style, and another song keeps no tune."""
-        kept, gained = (self._score(name) for name in ("melody_kept", "style_gained"))
+        """Tune kept times style gained: a copy gains no style, and another song keeps no tune."""
+        kept, gained = map(self._score, self.comparison.main_scores)
         return max(0.0, kept) * gained if gained > 0 else gained
 
     def _score(self, name: str) -> float:
         return self.comparison.scores[name].value or 0.0
 
     def __str__(self) -> str:
-        kept, gained = (self._score(name) for name in ("melody_kept", "style_gained"))
+        kept, gained = map(self._score, self.comparison.main_scores)
         verdict = ", a near copy" * self.comparison.near_copy
-        return f"seed {self.seed}: melody kept {kept:.2f}, style gained {gained:.2f}{verdict}"
+        name = self.comparison.main_scores[0].replace("_", " ")
+        return f"seed {self.seed}: {name} {kept:.2f}, style gained {gained:.2f}{verdict}"
 
 
 def ranked(takes: Iterable[Take]) -> list[Take]:

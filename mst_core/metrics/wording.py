@@ -7,8 +7,9 @@ from ..types import Score
 
 AGAINST = "shuffled is against "  # starts the note of every score that has a baseline
 PAIR_SCORES = (
-    "melody_kept",
+    "tune_kept",
     "style_gained",
+    "melody_kept",
     "rhythm_kept",
     "chroma_similarity",
     "copy_likeness",
