@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from .painting.rewards.ranking import rank_pictures
     from .painting.writers import load_writer
     from .report.page import write_report
+    from .songs import read_song
     from .transfer import restyle, restyle_takes
 
 __all__ = [
@@ -69,6 +70,7 @@ __all__ = [
     "read_lead_sheet",
     "read_picture",
     "read_record",
+    "read_song",
     "remix",
     "restyle",
     "restyle_takes",
@@ -102,6 +104,7 @@ _MODULES = {
     "read_lead_sheet": ".midi.read",
     "read_picture": ".features.picture",
     "read_record": ".jobs.record",
+    "read_song": ".songs",
     "remix": ".audio.stems",
     "restyle": ".transfer",
     "restyle_takes": ".transfer",

@@ -139,7 +139,7 @@ def restyle_takes(
         results = list(
             _edits(backbone, plan, region, corrections, source, story, seeds, stems, on_step)
         )
-    return results if takes == 1 else _ranked(results, audio, region, story.overall)
+    return results if takes == 1 else _ranked(results, region, story.overall, corrections)
 
 
 @torch.no_grad()
@@ -291,12 +291,15 @@ def _style_weights(
     return story.weights(time_s, region.span_s).to(source.latent)
 
 
-def _ranked(results: list[Restyled], audio: Audio, region: Region, style: Style) -> list[Restyled]:
+def _ranked(
+    results: list[Restyled], region: Region, style: Style, corrections: Corrections | None
+) -> list[Restyled]:
     """By their scores inside the region, as the rest is the source in all of them."""
     from .metrics.pair import compare_all  # brings in CLAP, which a single take never needs
     from .metrics.takes import Take, ranked
 
-    scores = compare_all(region.inside(audio), [region.inside(r.audio) for r in results], style)
+    mixes = [result.audio for result in results]
+    scores = compare_all(region.song, mixes, style, corrections=corrections, region_s=region.span_s)
     by_seed = {result.seed: result for result in results}
     takes = (Take(r.audio, c, r.seed, str(r)) for r, c in zip(results, scores, strict=True))
     return [replace(by_seed[take.seed or 0], take=take) for take in ranked(takes)]
