@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from ...features.layers import half_precision
 from .band import MANNERS, REACH_FRAMES, Band, evidence
@@ -13,6 +14,9 @@ from .latent import AMPLITUDES, TRAIT_FRAMES, Sheet, by_trait, overall_traits, p
 
 Prompts = Sequence[tuple[Tensor, float]]  # text tokens, (1, length, width), and their weights
 _CHUNK_FRAMES = 640
+# Torch keeps about 6 MB of compiled kernels for each length that the band has been given, so
+# chunks are padded to a multiple of this, which leaves a dozen lengths.
+_LENGTH_STEP = 64
 
 
 def denoise(band: Band, director: Director, x: Tensor, sigma: float, prompts: Prompts) -> Tensor:
@@ -29,7 +33,8 @@ def denoise(band: Band, director: Director, x: Tensor, sigma: float, prompts: Pr
     clean = torch.empty_like(x)
     for start in range(0, x.shape[-1], _CHUNK_FRAMES):
         first = max(0, start - REACH_FRAMES)
-        noisy = unpack(x[..., first : start + _CHUNK_FRAMES + REACH_FRAMES].to(device))
+        chunk = x[..., first : start + _CHUNK_FRAMES + REACH_FRAMES].to(device)
+        noisy = unpack(functional.pad(chunk, (0, -chunk.shape[-1] % _LENGTH_STEP)))
         with half_precision(device):
             logits, levels, drums = band(noisy, manners, traits.new_full((1,), sigma))
         sheet = Sheet(
@@ -39,9 +44,8 @@ def denoise(band: Band, director: Director, x: Tensor, sigma: float, prompts: Pr
             drums=drums,
             traits=traits[..., None].expand_as(noisy.traits),
         )
-        clean[..., start : start + _CHUNK_FRAMES] = pack(sheet)[..., start - first :][
-            ..., :_CHUNK_FRAMES
-        ]
+        kept = clean[..., start : start + _CHUNK_FRAMES]
+        kept.copy_(pack(sheet).narrow(-1, start - first, kept.shape[-1]))
     return clean
 
 
