@@ -128,6 +128,11 @@ def _copied(
     """The stream is added at once, as all must be there before the first packet is written."""
     copy = out.add_stream_from_template(picture, opaque=True)
     copy.time_base = picture.time_base
+    # Some containers state these in place of the codec.
+    if picture.average_rate:
+        copy.codec_context.framerate = picture.average_rate
+    if picture.sample_aspect_ratio:
+        copy.codec_context.sample_aspect_ratio = picture.sample_aspect_ratio
     if picture.codec_context.codec_tag == "hvc1":  # Apple's players refuse FFmpeg's own tag
         copy.codec_context.codec_tag = "hvc1"
 
