@@ -1,5 +1,6 @@
 """MIDI, stems and corrections on the command line and in tables."""
 
+import json
 import os
 from pathlib import Path
 
@@ -74,6 +75,18 @@ def test_what_remains_of_the_source_and_the_singer_are_stems_until_a_run_has_nei
     assert_adds_up("parts", "out.wav")
 
 
+def test_a_midi_source_keeps_its_tune_note_for_note(mst):
+    write_tune("sketch.mid")
+    assert (
+        mst("restyle", "sketch.mid", "-o", "a.flac", "--style", "flute", "--midi", "a.mid")[0] == 0
+    )
+    result = read_audio("a.flac")
+    assert (result.sample_rate, len(result.waveform)) == (44_100, 2)
+    assert 4 <= result.duration_s < 8
+    assert melody("a.mid") == TUNE
+    assert json.loads(mst("score", "sketch.mid", "a.flac", "--json")[1])["tune_kept"] > 0.7
+
+
 def test_corrections_in_a_table_reach_the_midi_file(mst, clip_file):
     write_tune("edited.mid")
     Path("jobs.csv").write_text(
@@ -106,6 +119,7 @@ def test_corrections_in_a_table_reach_the_midi_file(mst, clip_file):
         ("song.flac --stems=", "stems is empty"),
         ("cut.mid --stems parts", "cut.mid"),
         ("empty.mid", "empty.mid is empty"),
+        ("silent.mid --midi a.mid", "silent.mid"),
     ],
 )
 def test_a_mistake_is_named_in_one_sentence_and_nothing_is_written(

@@ -15,6 +15,7 @@ from support import ROOT, noise, tones
 
 from mst_core import MSTError, read_record, write_audio
 from mst_core.audio.write import FORMATS
+from mst_core.backbones.starter.backbone import Starter
 from mst_core.errors import bare_name
 from mst_core.files import atomic_set, require_outputs
 from mst_core.interrupts import remembering_interrupts, stop_if_interrupted
@@ -35,7 +36,7 @@ def quick_mst(mst, monkeypatch):
 
     monkeypatch.setattr("mst_core.transfer.restyle_takes", restyle_takes)
     monkeypatch.setattr("mst_core.transfer.require_listener", lambda: None)
-    monkeypatch.setattr("mst_core.backbones.loading.load_backbone", lambda *_: None)
+    monkeypatch.setattr("mst_core.backbones.loading.load_backbone", lambda *_: Starter)
     write_audio(tones([60], 0.2, 48_000), "song.flac")
     return mst
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..corrections import Corrections
 from ..errors import MSTError, bare_name
 from ..metrics.weighted import LABELS
 from ..paths import find_paths
@@ -18,7 +19,9 @@ def add_parser(choices: Any) -> None:
     text = "measure the tune kept and the style gained, in one pair or in two folders"
     parser = choices.add_parser("score", help=text, description=text)
     parser.set_defaults(run=score)
-    parser.add_argument("source", type=Path, help="the original, or a folder of them")
+    parser.add_argument(
+        "source", type=Path, help="the original, which may be MIDI, or a folder of recordings"
+    )
     parser.add_argument(
         "result", type=Path, help="the restyled recording, or a folder of them, paired by name"
     )
@@ -93,19 +96,28 @@ def score(arguments: Namespace) -> None:
     from ..features.picture import read_picture
     from ..files import atomic
     from ..metrics.sets import MetricModels, Pair, score_pair, score_set
+    from ..midi.container import is_midi
+    from ..songs import read_song
 
     if images:
         style = replace(style, picture=read_picture(images, option(arguments, "encoder")))
-    pairs = [Pair(*pair, style) for pair in paths]
     models = MetricModels(arguments.vggish, arguments.cnn14, arguments.clip)
     with progress("score") as on_step:
         if are_folders:
+            pairs = [Pair(*pair, style) for pair in paths]
             scores = score_set(pairs, reference, models=models, on_step=on_step)
             names = [{"source": str(before), "result": str(after)} for before, after in paths]
             rows = [name | row for name, row in zip(names, scores.per_pair, strict=True)]
             text, facts = str(scores), scores.as_dict() | {"per_pair": rows}
         else:
-            comparison = score_pair(pairs[0], reference, models=models, on_step=on_step)
+            song, sheet = read_song(source) if is_midi(source) else (source, None)
+            comparison = score_pair(
+                Pair(song, result, style),
+                reference,
+                models=models,
+                on_step=on_step,
+                corrections=Corrections(lead_sheet=sheet),
+            )
             text, facts = str(comparison), comparison.as_dict()
     if plot:
         from ..metrics.plot import draw_chromagrams

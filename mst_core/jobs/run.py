@@ -16,6 +16,7 @@ from ..features.shots import read_storyboard, read_video_storyboard
 from ..midi.container import is_midi
 from ..midi.read import read_lead_sheet
 from ..options import PICTURES
+from ..songs import read_song
 from ..storyboard import Storyboard
 from ..types import Audio, OnStep, Style
 from ..weights import find_device
@@ -53,6 +54,7 @@ def run_job(job: Job, on_step: OnStep | None = None) -> str:
     if separator:
         device = find_device(options["device"])
         parted = separate_vocals(audio, separator, device=device, on_step=on_step)
+    takes_sheet = "lead_sheet" in backbone.abilities.corrections  # or a MIDI source is only sound
     results = restyle_takes(
         parted.backing if parted else audio,
         style,
@@ -60,7 +62,7 @@ def run_job(job: Job, on_step: OnStep | None = None) -> str:
         takes=options["takes"],
         source=source,
         backbone=backbone,
-        corrections=corrections,
+        corrections=corrections if takes_sheet else replace(corrections, lead_sheet=None),
         stems=bool(options["stems"]),
         on_step=on_step,
     )
@@ -81,7 +83,8 @@ def _source(job: Job) -> tuple[Audio, Corrections]:
     abilities.require(
         midi=bool(options["midi"]), stems=bool(options["stems"]), corrections=corrections
     )
-    return read_audio(job.audio), corrections
+    audio, own_sheet = read_song(job.audio)
+    return audio, replace(corrections, lead_sheet=edited or own_sheet)
 
 
 def _require_fit(job: Job, audio: Audio) -> None:
@@ -105,7 +108,7 @@ def _styles(
     if options["style_audio"]:
         from ..features.describe import style_words
 
-        heard = style_words(read_audio(options["style_audio"]))
+        heard = style_words(read_song(options["style_audio"])[0])
         words = f"{words}, {heard}" if words.strip() else heard
     style, source = (
         Style(text, read_picture(seen, encoder) if seen else None, image_weight)

@@ -102,7 +102,9 @@ def _write_report(job: Job, outcome: Outcome, mixes: list[Audio], path: Path) ->
 
     results = outcome.results
     if outcome.vocals or job.settings.has_region or not results[0].take:
-        comparisons = compare_all(outcome.source, mixes, outcome.style)
+        comparisons = compare_all(
+            outcome.source, mixes, outcome.style, corrections=outcome.corrections
+        )
     else:
         comparisons = [result.take.comparison for result in results if result.take]
     takes = [
