@@ -1,6 +1,7 @@
 """The options of a restyle. Each has one name and one help text in nodes, CLI and tables."""
 
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -91,6 +92,10 @@ _YES, _NO = ("yes", "y", "true", "on", "1", "x"), ("no", "n", "false", "off", "0
 def parse_option(name: str, text: str) -> Any:
     """An option's value from the way people type it: 0.5, 0,5 and 50% are one number."""
     kind = OPTIONS[name].kind
+    if kind is str:  # as pasted from a web page, or from macOS
+        text = unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
+    elif kind is not Path:  # which also reads full-width digits
+        text = unicodedata.normalize("NFKC", text)
     if name in ("start", "end", "fade", "downbeat"):
         return parse_time(name, text)
     if kind is bool:

@@ -106,7 +106,7 @@ def require_times(times_s: Sequence[float], styles: int) -> None:
 def parse_time(name: str, text: str) -> float:
     """Seconds from 90, 90.5, 90,5, 90 s, 1:30 or 0:01:30."""
     found = re.fullmatch(
-        r"(?:(?:(\d+):)?(\d+):(?=[0-5]\d))?(\d*(?:\d|\.\d+|,\d\d?))\s*(?:s|sec)?",
+        r"(?:(?:(\d+):)?(\d+):(?=[0-5]\d))?(\d*(?:\d|\.\d+|,\d\d?)(?:e[-+]\d\d?)?)\s*(?:s|sec)?",
         text.strip().lower(),
     )
     if not found:

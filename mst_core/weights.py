@@ -245,9 +245,10 @@ def pretrained_part(loader: Any, model: str, **options: Any) -> Any:
 def _loading(model: str) -> Iterator[None]:
     try:
         yield
-    except (ImportError, MemoryError):
-        raise
     except Exception as error:  # a damaged file can raise anything
+        # Transformers 4 may import a library just to name the exception that it is catching.
+        if isinstance(error, ImportError | MemoryError) and error.__context__ is None:
+            raise
         is_absent = isinstance(error, OSError) and not isinstance(
             error.__context__, JSONDecodeError
         )

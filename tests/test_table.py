@@ -24,6 +24,9 @@ SAVED = {
     "titled": ("My jobs,,,\n,,,\n" + CLEAN + ",,,\n\n# the end\n").encode(),
     "typed": 'Audio , OUTPUT, Style, --image-weight,\nsong.flac , café.wav, "jazz, piano", .25,\n'.encode(),
     "remarks": CLEAN.replace("weight\n", "weight,remarks\n").replace("25", "25,nice").encode(),
+    "pasted": f"```csv\n{CLEAN}```\n".replace(", p", ",\xa0p")
+    .replace("25", "\uff12\uff15")
+    .encode(),
     "joined": (CLEAN + CLEAN.splitlines()[0]).encode(),
 }
 
@@ -114,6 +117,10 @@ def test_whole_numbers_are_exact_or_refused():
     for ambiguous in ("7,000", "1.5", "1.2E+19"):
         with pytest.raises(MSTError, match="whole number"):
             parse_option("seed", ambiguous)
+
+
+def test_a_time_may_be_in_a_spreadsheets_exponent_form():
+    assert parse_option("start", "4.5E+01") == 45
 
 
 def test_text_guarded_against_a_spreadsheet_reads_back_as_it_was(tmp_path):

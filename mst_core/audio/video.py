@@ -127,7 +127,6 @@ def _copied(
 ) -> Iterator[av.Packet]:
     """The stream is added at once, as all must be there before the first packet is written."""
     copy = out.add_stream_from_template(picture, opaque=True)
-    copy.time_base = picture.time_base
     # Some containers state these in place of the codec.
     if picture.average_rate:
         copy.codec_context.framerate = picture.average_rate

@@ -159,7 +159,7 @@ def _records(
     records = {}
     for line, cells in rows:
         filled = [cell for cell in cells if cell]
-        is_comment = (len(filled) == 1 and filled[0].startswith("#")) or (
+        is_comment = (len(filled) == 1 and filled[0].startswith(("#", "```"))) or (
             cells[:1] and cells[0].startswith("# ")
         )
         if not filled or is_comment or [_column(cell) for cell in cells] == typed:

@@ -170,7 +170,7 @@ def _shots(table: Path, words: str) -> tuple[Shot, ...]:
         pictures = find_paths(row.get("image", ""), table.parent)
         if not (pictures or row.get("style", words).strip()):
             raise MSTError(f"There is neither an image nor a style on {where}; give one.")
-        shots.append(Shot(time_s, row.get("style", words), pictures))
+        shots.append(Shot(time_s, parse_option("style", row.get("style", words)), pictures))
     require_times(sorted(shot.time_s for shot in shots), len(shots))
     return tuple(sorted(shots))
 
