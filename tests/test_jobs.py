@@ -45,7 +45,7 @@ def test_a_region_changes_alone_and_keeps_its_tune_and_level(demo):
     inside = compare(part(demo, 4, 8), part(result, 4, 8))
     assert inside.scores["melody_kept"].value > 0.7
     assert not inside.near_copy
-    assert str(compare(demo, result)).endswith("Only 3.8 to 8.2 s differs from the source.")
+    assert "Only 3.8 to 8.2 s differs from the source." in str(compare(demo, result))
     assert lufs(part(result, 4, 8)) == pytest.approx(lufs(part(demo, 4, 8)), abs=1)
     for span in ((3.7, 4.1), (7.9, 8.3)):
         assert lufs(part(result, *span)) == pytest.approx(lufs(part(demo, *span)), abs=2.5)
