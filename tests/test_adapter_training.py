@@ -196,6 +196,19 @@ def test_mistakes_are_named(mst, pairs, whole, tmp_path):
         assert (status, message in error) == (1, True), error
 
 
+@pytest.mark.parametrize("room", [50, 5_000, 200_000])  # the record, the plot or the weights fail
+def test_a_full_disk_is_a_sentence_and_leaves_no_scratch_file(room, course, pairs, cached):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(MSTError, match="could not be written, as the disk is full"):
+            train_adapter(course, pairs, cached, replace(SETTINGS, epochs=1))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(cached.rglob("*.part"))
+
+
 def test_a_changed_picture_is_another_dataset(course, pairs, whole, tmp_path):
     shutil.copytree(pairs, tmp_path / "pairs")
     shutil.copy(pairs / "blue0.png", tmp_path / "pairs" / "red0.png")

@@ -25,6 +25,7 @@ from mst_core import (
     check_backbone,
     load_maa3,
     load_starter,
+    preparing,
     read_picture,
     restyle,
     with_adapter,
@@ -139,6 +140,13 @@ def test_the_required_members_are_enough_and_the_rest_is_refused_in_a_sentence()
         with_adapter(backbone, load_starter().adapter)
     with pytest.raises(MSTError, match="cannot be trained on the smallest"):
         course_for(backbone)
+
+
+def test_no_lead_sheet_is_heard_for_a_backbone_that_uses_none(monkeypatch):
+    monkeypatch.setattr(preparing, "hear", lambda *_: pytest.fail("It was heard."))
+    assert restyle(tones([60]), "any", backbone=Smallest()).arrangement is None
+    with pytest.raises(MSTError, match="cannot use bpm"):
+        restyle(tones([60]), "any", backbone=Smallest(), corrections=Corrections(bpm=90))
 
 
 def test_abilities_are_known_without_weights():

@@ -2,7 +2,9 @@
 
 import copy
 import gc
+import re
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import import_module
 from types import SimpleNamespace
@@ -311,6 +313,46 @@ def test_lyrics_pass_through_and_length_tempo_and_key_come_from_the_source(
     else:
         assert words == rf"jazz \(live\), 107 bpm, {key}"
     assert branches["target"][0][1]["seconds_total"] == 12
+
+
+@each_family
+def test_the_model_is_told_the_users_corrections_and_refuses_those_that_it_cannot_use(
+    family, parts, build, core, clip, monkeypatch
+):
+    asked, tokenize = [], parts.clip.tokenize
+    monkeypatch.setattr(
+        parts.clip, "tokenize", lambda words, **o: asked.append((words, o)) or tokenize(words, **o)
+    )
+
+    def restyle(stems=False, **corrections):
+        settings = core.EditSettings(steps=2, melody=0)
+        given = {"corrections": core.Corrections(**corrections), "stems": stems}
+        return core.restyle(clip, "metal", settings, source="piano", backbone=build(), **given)
+
+    result = restyle(bpm=214, time_signature="3/4" if family == "ace15" else None)
+    words, options = asked[0]
+    told = options["bpm"] if family == "ace15" else int(re.search(r"(\d+) bpm", words)[1])
+    assert told == pytest.approx(214, abs=4)
+    assert options.get("timesignature") == (3 if family == "ace15" else None)
+    assert result.arrangement is None
+    with pytest.raises(core.MSTError, match="cannot use progression; leave that out"):
+        restyle(bpm=90, progression="C | G")
+    with pytest.raises(core.MSTError, match="gives no stems"):
+        restyle(stems=True)
+
+
+@on_stable
+def test_threads_get_the_results_of_running_in_turn(build, edit):
+    backbone = build()
+
+    def job(method):
+        with torch.inference_mode():
+            return edit(backbone, method=method, steps=2, held_share=1).audio.waveform
+
+    methods = ["rf-edit", "flowedit"] * 2
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(job, methods))
+    assert all(map(torch.equal, together, [job(method) for method in methods[:2]] * 2))
 
 
 @pytest.mark.parametrize("family", ["ace", "ace15"])

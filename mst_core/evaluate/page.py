@@ -19,8 +19,9 @@ from .plots import SHOWN_S
 _BITS_PER_S = 96_000
 _OPEN_ROWS, _MOST_ROWS = 16, 200
 _TERMS = {
+    "tune kept": "1 is the source's melody, note for note. No method is guided by it.",
     "style gained": "The rise, from source to result, in CLAP's cosine with the target's caption.",
-    "melody kept": "1 is the same notes at the same times; unrelated music scores near 0.",
+    "melody kept": "1 is the same pitch classes at the same times. Melody guidance fits this measure.",
     "rhythm kept": "1 is the same attacks at the same times.",
     "copy likeness": "Above 0.8, the result is nearly the source again.",
     "evaluations": "How many times a restyle ran the model.",

@@ -10,7 +10,7 @@ from .findings import Example, Part, Plot, Row, StudyRow, Table
 from .plots import draw_intervals
 from .verdict import MELODY, STYLE
 
-PAIR_SCORES = (STYLE, MELODY, "rhythm_kept", "copy_likeness")
+PAIR_SCORES = ("tune_kept", STYLE, MELODY, "rhythm_kept", "copy_likeness")
 STUDY_ITEMS = 20  # of each session, as in the paper
 PICTURES_NOTE = (
     "Weighted similarity is 0.5 emotion + 0.3 usage + 0.15 genre + 0.05 feature. Balance, our own, "

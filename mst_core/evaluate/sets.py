@@ -24,7 +24,7 @@ from .work import Record, Task, Work
 
 _SHOWN = (
     "fad", "fd", "kad", "fd_clap", "kad_clap", "clap_score", "imsm", "f0_pcc", "chroma_similarity",
-    "melody_kept",
+    "melody_kept", "tune_kept",
 )  # fmt: skip
 _ENOUGH_REAL = 100  # clips, or as many as there are results if those are more
 
