@@ -154,7 +154,7 @@ def test_no_stray_notes_are_played(style, starter, demo):
 
 
 def test_weights_of_another_version_are_refused(tmp_path):
-    save_weights({}, part_path(tmp_path, "transcriber"), kind="starter transcriber", version=2)
+    save_weights({}, part_path(tmp_path, "band"), kind="starter band", version=2)
     with pytest.raises(MSTError, match="weights of version 1"):
         load_starter(tmp_path)
 
