@@ -273,12 +273,13 @@ def _as_audio(stems: StemWaves, mix: Audio) -> dict[str, Audio]:
 def _doubts(backbone: Backbone, sheet: LeadSheet) -> str:
     """What is doubtful in `sheet`, of what the backbone uses, and how to correct each."""
     abilities = backbone.abilities
+    unused = set() if abilities.plays_parts else {"melody"}
+    if not sheet.has_notes:  # drums alone have no tune or harmony to get wrong
+        unused |= {"melody", "key", "chords"}
     doubts = [
         f"{name} (set {correction})"
         for what, (name, correction) in _DOUBTS.items()
-        if what in sheet.doubtful
-        and correction in abilities.corrections
-        and (what != "melody" or abilities.plays_parts)
+        if what in sheet.doubtful and what not in unused and correction in abilities.corrections
     ]
     return f"These may have been misheard: {', '.join(doubts)}." if doubts else ""
 
