@@ -40,7 +40,8 @@ def save(job: Job, outcome: Outcome) -> list[str]:
     outputs = job.outputs
     outputs.require_free()  # again, as the edit may have taken hours
     outputs.tidy()
-    earlier, written = outputs.earlier(), {}
+    earlier = outputs.earlier()
+    written: dict[Path, Path] = {}
     with atomic_set(outputs.main, stale=earlier) as stage:
 
         def scratch(path: Path) -> Path:
