@@ -19,12 +19,16 @@ from random import Random
 
 import mir_eval
 import numpy as np
+import torch
 
 from mst_core import Audio, compare, read_audio, restyle
 from mst_core.backbones.starter.backbone import play_arrangement
 from mst_core.features.spectrum import RATE_HZ
 from mst_core.leadsheet import Note
 from mst_core.metrics.tune import hear_tune, match_tunes
+from mst_core.training.hearing.compose import compose
+from mst_core.training.hearing.render import Soundfont, render
+from mst_core.training.hearing.song import Part
 
 STYLES = ("solo piano", "a rock band", "reggae", "a jazz trio")
 DAMAGES = ("none", "dropped", "wrong pitches", "octave tears", "late", "another tune")
@@ -32,20 +36,16 @@ SECONDS = 15
 
 
 def composed(count: int) -> Iterator[tuple[Audio, np.ndarray]]:
-    """Pieces with a lead, on a soundfont that the starter's voices are not made from."""
-    import torch
-    from mst_core.training.starter.compose import Part, compose
-    from mst_core.training.starter.render import Soundfont, render
-
+    """Pieces with a lead, on the soundfont of Debian's csound-soundfont, which nothing learnt from."""
     font = Soundfont(Path("/usr/share/sounds/sf2/sf_GMbank.sf2"), RATE_HZ)
     for seed in range(10 * count):
-        song = compose(rng := Random(f"tune kept {seed}"), SECONDS)
-        tune = [
-            note[:3] for note in song.notes if note.part == Part.LEAD and note.start_s < SECONDS
-        ]
-        if len(tune) >= 12 and (count := count - 1) >= 0:
-            wave = torch.from_numpy(render(song, font, rng))[None]
-            yield Audio(0.5 * wave / wave.abs().max(), RATE_HZ), np.array(sorted(tune))
+        wave, song, _ = render(compose(rng := Random(f"tune kept {seed}"), SECONDS), font, rng)
+        tune = sorted(n[:3] for n in song.notes if n.part == Part.LEAD and 0 <= n.start_s < SECONDS)
+        if len(tune) >= 12:
+            samples = torch.from_numpy(0.5 * wave / np.abs(wave).max()).float()
+            yield Audio(samples[None], RATE_HZ), np.array(tune)
+            if (count := count - 1) == 0:
+                return
 
 
 def recorded(folder: Path) -> Iterator[tuple[Audio, np.ndarray]]:
