@@ -82,7 +82,7 @@ def _is_bass(voice: Voice) -> bool:
 
 
 def _tune_score(voice: Voice, voices: Sequence[Voice], syllables_s: np.ndarray) -> float:
-    """Higher for one line that moves by steps, in a singer's range, through much of the piece."""
+    """Higher for one line that moves by steps or repeats, in a singer's range, through much of the piece."""
     line = [voice.notes[index] for index in top_line(voice.notes)]
     starts_s, ends_s, pitches, levels = np.array([note[:4] for note in line]).T
     steps = np.abs(np.diff(pitches)) if len(line) > 1 else np.zeros(1)
@@ -94,7 +94,9 @@ def _tune_score(voice: Voice, voices: Sequence[Voice], syllables_s: np.ndarray) 
         2.0 * _share_alone(voice)
         + 1.0 * _share_clear(voice)
         + 2.0 * np.mean((steps > 0) & (steps <= 2))
+        + 3.0 * min(0.2, np.mean(steps == 0))
         - 2.0 * np.mean(steps > 7)
+        - 0.05 * max(0, np.ptp(np.quantile(pitches, (0.05, 0.95))) - 15)
         + 2.0 * np.log(min(presence, 0.7))
         + 1.5 * np.log(min(len(set(pitches)), 6))
         - 1.0 * max(0, abs(np.log2(rate_hz / 2.5)) - 1)
