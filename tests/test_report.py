@@ -9,15 +9,32 @@ import pytest
 import soundfile
 import soxr
 from comfy_server import needs_browser
+from known_tunes import beats, ode
 from support import C_MAJOR_SCALE, noise, tones
 
 from mst_core import Audio, MSTError
+from mst_core.corrections import Corrections
+from mst_core.leadsheet import Chord, LeadSheet
 from mst_core.metrics.pair import compare_all
 from mst_core.metrics.takes import Take
 from mst_core.report.page import write_report
 from mst_core.report.pieces import MARGIN_S, PIECE_S, RATE_HZ, bit_rate, pieces
+from mst_core.report.sheet import chart
 from mst_core.report.view import view_files
 
+# Six bars of two seconds, less a pickup of one beat.
+SHEET = LeadSheet(
+    12,
+    melody=tuple(ode(start_s=0.5)[:16]),
+    beats=beats(np.arange(0, 12, 0.5), first=4),
+    key="F major",
+    chords=(
+        Chord(0.5, 2.5, "F"),
+        Chord(2.5, 4, "Bbmaj7"),
+        Chord(4, 4.5, "C7"),
+        Chord(4.5, 12, "F"),
+    ),
+)
 MARKUP = "</script></title><img src=x onerror=document.title=1><!-- $files ${title} 音"
 # Keeps what reaches the speakers, as the audio thread made it.
 RECORDER = """
@@ -97,7 +114,7 @@ def test_takes_of_a_region_keep_their_order_and_say_what_changed():
 
 def test_a_report_that_cannot_be_written_says_so(tmp_path):
     (tmp_path / "file").touch()
-    with pytest.raises(MSTError, match="could not be written"):
+    with pytest.raises(MSTError, match="cannot be written"):
         write_report(tmp_path / "file" / "report.html", tones([60]), [])
 
 
@@ -109,13 +126,21 @@ def report(tmp_path_factory):
     results[1].waveform.add_(0.5 * noise(1, 12 * 22_050, 22_050).waveform)
     takes = map(Take, results, compare_all(source, results), (2**64 - 1, 4), ("a copy", MARKUP))
     path = tmp_path_factory.mktemp("report") / "report.html"
-    write_report(path, source, list(takes), title=f"{MARKUP}\udce9")
+    write_report(
+        path,
+        source,
+        list(takes),
+        corrections=Corrections(lead_sheet=SHEET),
+        title=f"{MARKUP}\udce9",
+        files=["copy.flac", MARKUP],
+    )
     return path
 
 
 @pytest.fixture
 def tab(browser, report):
-    tab, requests, errors = browser.new_page(viewport={"width": 1000, "height": 800}), [], []
+    tab = browser.new_page(viewport={"width": 1000, "height": 900}, has_touch=True)
+    requests, errors = [], []
     tab.on("request", lambda request: requests.append(request.url))
     tab.on("pageerror", lambda error: errors.append(error))
     tab.on("console", lambda message: errors.append(message.text))
@@ -154,8 +179,12 @@ def test_the_best_take_is_first_and_markup_stays_text(tab):
     assert tab.locator("img").count() == 2
     assert tab.evaluate("[...document.images].map(image => image.naturalHeight)") == [12, 12]
     best, copy = tab.locator(".mst-take").all_inner_texts()
-    assert re.search(r"seed 4\s+melody kept 0\.9", best)
-    assert re.search(rf"seed {2**64 - 1}\s+melody kept 1\.00.*near copy", copy, re.S)
+    assert re.search(r"seed 4\s+tune kept \S+\s+melody kept 0\.9", best)
+    assert re.search(
+        rf"seed {2**64 - 1}\s+tune kept \S+\s+melody kept 1\.00.*near copy", copy, re.S
+    )
+    assert tab.locator(".mst-file").all_inner_texts() == [MARKUP, "copy.flac"]
+    assert tab.inner_text(".mst-scope") == "Scores of the whole piece"
 
 
 @needs_browser
@@ -186,29 +215,117 @@ def test_a_loop_wraps_with_no_gap(tab):
     assert re.match(r"0:0\d", tab.inner_text(".mst-clock"))
 
 
+def drag(tab, from_s, to_s):
+    """The region's start and end after a drag of the mouse."""
+    box = tab.locator(".mst-waves").bounding_box()
+    tab.mouse.move(box["x"] + from_s / 12 * box["width"], box["y"] + 30)
+    tab.mouse.down()
+    tab.mouse.move(box["x"] + to_s / 12 * box["width"], box["y"] + 30, steps=4)
+    tab.mouse.up()
+    found = re.fullmatch(r"--start (\S+) --end (\S+)", tab.input_value(".mst-options"))
+    return list(map(float, found.groups()))
+
+
+@needs_browser
+def test_a_dragged_region_snaps_to_whole_bars(tab):
+    assert drag(tab, 2.2, 6.9) == [2.5, 6.5]
+    assert drag(tab, 6.5, 8) == [2.5, 8.5]  # its edge
+    assert drag(tab, 4.8, 5.2) == [4.5, 6.5]  # within one bar
+    assert drag(tab, 10.2, 9.9) == [8.5, 10.5]
+    assert drag(tab, 11, 12.5) == [10.5, 12]  # the end counts as a bar line
+
+
+# Each text that is drawn, and where in the canvas's width.
+PAINTED = """() => {
+    const { prototype } = CanvasRenderingContext2D, { fillText } = prototype;
+    prototype.fillText = function (text, x) {
+        painted[text] ??= x / this.canvas.clientWidth;
+        fillText.apply(this, arguments);
+    };
+}"""
+
+
+@needs_browser
+def test_bars_chords_and_notes_are_drawn_at_their_times_at_any_zoom(tab):
+    def painted_after(*keys):
+        for key in keys:
+            tab.evaluate("() => { window.painted = {}; }")
+            press(tab, key)
+            tab.wait_for_function("() => Object.keys(painted).length")
+        return tab.evaluate("painted")
+
+    tab.evaluate(PAINTED)
+    near, far = painted_after("+"), painted_after("-")
+    for text, time_s in {"2": 2.5, "Bbmaj7": 2.5, "C7": 4, "G5": 2}.items():
+        assert (far[text], near[text]) == pytest.approx((time_s / 12, time_s / 6), abs=0.006)
+    assert "6" in far
+    assert "6" not in near  # only what is in view is drawn
+    press(tab, "ArrowRight")
+    assert tab.inner_text(".mst-sheet-text") == "bar 3: F · 120 bpm, 4/4, F major"
+
+
+def test_a_chart_gives_the_chords_as_a_progression():
+    assert chart(SHEET).splitlines() == [
+        "120 bpm, 4/4, F major",
+        "16 melody notes, 6 bars, the first at 0.50 s",
+        "F | Bbmaj7 Bbmaj7 Bbmaj7 C7 | F | F | F | F",
+    ]
+
+
 @needs_browser
 def test_a_dragged_region_gives_the_options_to_copy(tab):
-    box = tab.locator(".mst-waves").bounding_box()
-
-    def drag(from_s, to_s):
-        tab.mouse.move(box["x"] + from_s / 12 * box["width"], box["y"] + 30)
-        tab.mouse.down()
-        tab.mouse.move(box["x"] + to_s / 12 * box["width"], box["y"] + 30, steps=4)
-        tab.mouse.up()
-        found = re.fullmatch(r"--start (\S+) --end (\S+)", tab.input_value(".mst-options"))
-        return list(map(float, found.groups()))
-
-    assert drag(9, 3) == pytest.approx([3, 9], abs=0.03)
-    assert drag(4, 6) == pytest.approx([4, 6], abs=0.03)  # inside the last one
-    assert drag(5.96, 7.96) == pytest.approx([4, 8], abs=0.03)  # its edge
+    tab.keyboard.down("Shift")
+    assert drag(tab, 9, 3) == pytest.approx([3, 9], abs=0.03)
+    assert drag(tab, 4, 6) == pytest.approx([4, 6], abs=0.03)  # inside the last one
+    assert drag(tab, 5.96, 7.96) == pytest.approx([4, 8], abs=0.03)  # its edge
+    assert drag(tab, 10, 12.9) == pytest.approx([10, 12], abs=0.03)  # let go outside the waveform
+    tab.keyboard.up("Shift")
     assert tab.inner_text(".mst-clock").startswith("0:00.0")  # a drag is no click
+    tab.evaluate(
+        "() => { navigator.clipboard.writeText = async (text) => (window.copied = text); }"
+    )
+    tab.get_by_role("button", name="Copy", exact=True).click()
+    assert tab.evaluate("copied") == "--start 10 --end 12"
+    press(tab, "End")
+    assert tab.inner_text(".mst-clock").startswith("0:12.0")
     tab.get_by_role("button", name="Clear").click()
     assert not tab.is_visible(".mst-options")
 
 
 @needs_browser
+def test_a_finger_drags_a_region_that_shows_as_it_goes_and_a_tap_seeks(tab):
+    box, screen = tab.locator(".mst-waves").bounding_box(), tab.context.new_cdp_session(tab)
+
+    def touch(kind, *times_s):
+        points = [{"x": box["x"] + s / 12 * box["width"], "y": box["y"] + 30} for s in times_s]
+        screen.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+
+    tab.get_by_role("button", name="Snap").tap()  # a finger has no key to hold
+    touch("Start", 3)
+    for time_s in (4, 5, 6):
+        touch("Move", time_s)
+    tab.get_by_text("Region 0:03.00 to 0:06.00").wait_for()
+    assert tab.locator(".mst-region").bounding_box()["width"] == pytest.approx(
+        box["width"] / 4, abs=1
+    )
+    touch("End")
+    assert tab.input_value(".mst-options") == "--start 3 --end 6"
+    touch("Start", 9)
+    touch("End")
+    assert tab.inner_text(".mst-clock").startswith("0:09.0")
+    assert tab.input_value(".mst-options") == "--start 3 --end 6"
+
+
+@needs_browser
+def test_a_loop_repeats_the_region_wherever_the_playhead_was(tab):
+    press(tab, "ArrowRight", "i", *["Shift+ArrowRight"] * 3, "o", "Home", "l", "Space")
+    listen(tab, 0.7)
+    assert re.match(r"0:05\.[0-3]", tab.inner_text(".mst-clock"))
+
+
+@needs_browser
 def test_sections_and_regions_work_by_keyboard(tab):
-    tab.get_by_role("button", name="0:06 to 0:12: melody kept").focus()
+    tab.get_by_role("button", name="0:06 to 0:12: tune kept").focus()
     press(tab, "Space")
     assert tab.inner_text(".mst-clock") == "0:06.0 / 0:12.0"
     tab.get_by_role("slider").focus()

@@ -112,4 +112,12 @@ def _write_report(job: Job, outcome: Outcome, mixes: list[Audio], path: Path) ->
         Take(mix, comparison, result.seed, str(result))
         for mix, comparison, result in zip(mixes, comparisons, results, strict=True)
     ]
-    write_report(path, outcome.source, takes, title=job.audio.name)
+    write_report(
+        path,
+        outcome.source,
+        takes,
+        title=job.audio.name,
+        files=[take_of(job.output, rank).name for rank in range(1, len(takes) + 1)],
+        region_s=(job.settings.start, job.settings.end) if job.settings.has_region else None,
+        corrections=outcome.corrections,
+    )

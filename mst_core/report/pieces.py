@@ -48,7 +48,8 @@ def opus(audio: Audio, bits_per_s: int) -> bytes:
     mixed = audio.waveform.mean(dim=0, keepdim=True) if len(audio.waveform) > 2 else audio.waveform
     waveform = resample(mixed, audio.sample_rate, RATE_HZ)
     file, layout = io.BytesIO(), "mono" if len(waveform) == 1 else "stereo"
-    with av.open(file, "w", "ogg") as container:
+    repeatable = {"fflags": "+bitexact"}  # or each file gets a random serial number
+    with av.open(file, "w", "ogg", container_options=repeatable) as container:
         # Below effort 7, Opus skips its costliest analysis; at these rates music loses little.
         options = {"b": str(bits_per_s), "compression_level": "3", "vbr": "constrained"}
         stream = container.add_stream("libopus", RATE_HZ, options, layout=layout)

@@ -11,22 +11,39 @@ from matplotlib import colormaps
 from PIL import Image
 from torch.nn import functional
 
+from ..corrections import Corrections
 from ..features.chroma import relative_chroma
+from ..features.hearing import hear
+from ..metrics.comparison import Comparison
+from ..metrics.pair import compare_all
 from ..metrics.takes import Take, ranked
 from ..types import Audio, Frames, OnStep
 from .pieces import MARGIN_S, OVERLAP_S, PIECE_S, bit_rate, pieces
+from .sheet import sheet_view
 
 INDEX = "view.json"
-_COLUMNS = 8192  # of a waveform or a chromagram: about one for each pixel at the deepest zoom
+_COLUMNS = 8192  # of a chromagram, and of a waveform up to the length at which it needs more
+_LEAST_PEAKS_PER_S = 20  # so that beats still show at the deepest zoom
 
 
 def view_files(
-    source: Audio, takes: Sequence[Take], *, on_step: OnStep | None = None
+    source: Audio,
+    takes: Sequence[Take],
+    *,
+    files: Sequence[str] = (),
+    region_s: tuple[float, float | None] | None = None,
+    corrections: Corrections | None = None,
+    on_step: OnStep | None = None,
 ) -> Iterator[tuple[str, bytes]]:
-    """Each file's name and content, ending with `INDEX`. Track 0 is the source, then best first."""
+    """Each file's name and content, ending with `INDEX`. Track 0 is the source, then best first.
+
+    `takes` come with their scores over the whole piece, and `files` names the file of each. Takes of
+    `region_s` are shown with their scores inside it. `corrections` apply to the lead sheet.
+    """
     rows = {id(take): row for row, take in enumerate(takes)}
     # Takes of a region were ranked on it alone, which their scores over the whole cannot better.
-    takes = takes if any(take.comparison.changed_s for take in takes) else ranked(takes)
+    is_in_order = region_s or any(take.comparison.changed_s for take in takes)
+    takes = takes if is_in_order else ranked(takes)
     tracks = [source, *(take.audio for take in takes)]
     bits_per_s = bit_rate(sum(track.duration_s for track in tracks))
     done, total = 0, sum(math.ceil(track.duration_s / PIECE_S) for track in tracks)
@@ -47,21 +64,33 @@ def view_files(
         for number, chroma in enumerate([longest, *(t.comparison.result_chroma for t in takes)]):
             yield f"{number}.png", _picture(chroma)
             entries[number]["chroma_s"] = chroma.values.shape[1] / chroma.rate_hz
-    for entry, take in zip(entries[1:], takes, strict=True):
-        entry |= _facts(take) | {"row": rows[id(take)], "changed_s": take.comparison.changed_s}
+    span_s = region_s and (region_s[0], region_s[1] or source.duration_s)
+    shown = [take.comparison for take in takes]
+    if span_s and takes:
+        results, style = [take.audio for take in takes], shown[0].style
+        shown = compare_all(source, results, style, corrections=corrections, region_s=span_s)
+    for entry, take, scores in zip(entries[1:], takes, shown, strict=True):
+        row = rows[id(take)]
+        entry |= _facts(take, scores) | {"row": row, "file": files[row] if files else None}
     timing = {"piece_s": PIECE_S, "overlap_s": OVERLAP_S, "margin_s": MARGIN_S}
     view = {"version": 1, "duration_s": duration_s, **timing, "tracks": entries}
+    view |= {"region_s": span_s, "sheet": sheet_view(hear(source, corrections))}
     yield INDEX, json.dumps(view, separators=(",", ":"), allow_nan=False).encode()
 
 
-def _facts(take: Take) -> dict[str, Any]:
-    seed = None if take.seed is None else str(take.seed)  # a JavaScript number would round it
-    return {"seed": seed, "words": take.words, "scores": take.comparison.as_dict()}
+def _facts(take: Take, scores: Comparison) -> dict[str, Any]:
+    sections = [section.as_dict() for section in take.comparison.sections]
+    return {
+        "seed": None if take.seed is None else str(take.seed),  # JavaScript would round a number
+        "words": take.words,
+        "scores": scores.as_dict() | {"sections": sections},
+        "changed_s": take.comparison.changed_s if scores is take.comparison else None,
+    }
 
 
 def _peaks(audio: Audio, duration_s: float) -> list[int]:
     """0..255 of full scale, in even steps over `duration_s`."""
-    count = min(_COLUMNS, math.ceil(200 * duration_s))
+    count = math.ceil(min(max(_COLUMNS, _LEAST_PEAKS_PER_S * duration_s), 200 * duration_s))
     own = max(1, round(count * audio.duration_s / duration_s))
     edges = torch.linspace(0, audio.waveform.shape[1], own + 1, dtype=torch.float64).long()
     spans = audio.waveform.tensor_split(edges[1:-1], dim=1)

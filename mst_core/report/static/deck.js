@@ -39,7 +39,7 @@ export class Deck {
     if (this.#run?.zero !== undefined) this.#advance(this.#run);
   }
 
-  // Playing that begins inside `span` stops or loops at its end.
+  // Playing that begins inside `span` stops at its end. A loop repeats it, from wherever it begins.
   confine(span, loops) {
     const time = this.time;
     [this.#span, this.#loops] = [span, loops];
@@ -59,9 +59,10 @@ export class Deck {
     playingDeck = this;
     context ??= new AudioContext({ sampleRate: 48000 });
     if (this.#restingAt > this.view.duration_s - 0.01) this.#restingAt = 0;
+    const isInside = (time) => this.#span && time >= this.#span.start && time < this.#span.end - 0.01;
+    if (this.#span && this.#loops && !isInside(this.#restingAt)) this.#restingAt = this.#span.start;
     const from = this.#restingAt;
-    const isInside = this.#span && from >= this.#span.start && from < this.#span.end - 0.01;
-    const { start, end } = isInside ? this.#span : { start: 0, end: this.view.duration_s };
+    const { start, end } = isInside(from) ? this.#span : { start: 0, end: this.view.duration_s };
     const run = (this.#run = { start, end, loops: this.#loops, voices: new Map() });
     this.onChange();
     const first = Math.floor(from / this.view.piece_s);

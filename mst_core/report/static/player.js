@@ -1,14 +1,14 @@
 // The player, for ComfyUI and for reports alike. It shows the files of view.py, which `load` fetches.
 // Users' text goes into the page only as text nodes and attribute values.
 import { Deck } from "./deck.js";
-import Regions from "./regions.esm.js";
+import { followDrags } from "./region.js";
+import { drawSheet, sheetText } from "./sheet.js";
 import WaveSurfer from "./wavesurfer.esm.js";
 
 const COLOURS = ["#6cb6ff", "#ffb454"]; // the source's and the result's, as in player.css
-const REGION = { color: "rgba(170, 100, 255, 0.35)", drag: false };
-const SCORES = ["melody_kept", "style_gained", "rhythm_kept"];
+const SCORES = ["tune_kept", "melody_kept", "style_gained", "rhythm_kept"];
 const TICKS_S = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1200];
-const MAX_ZOOM = 16;
+const CLOSEST_S = 8; // zooming in stops once no more than this is in view, or at 16 times
 const STEP_S = 5;
 const SHORTEST_REGION_S = 0.1;
 
@@ -44,6 +44,7 @@ class Player {
   hearsSource = false;
   region = null;
   loops = false;
+  snaps = true;
   zoom = 1;
 
   constructor(parent, view, pictures, load, handlers) {
@@ -57,13 +58,13 @@ class Player {
     this.root = box("player", this.#transport(), this.#timeline(), this.#regionBar(), this.problem);
     Object.assign(this.root, { tabIndex: 0, role: "group", ariaLabel: "Player", onkeydown: (event) => this.#onKey(event) });
     // Space presses the button in focus, but after a click it should still play and pause.
-    this.root.onclick = (event) => event.detail && !this.root.querySelector("input:focus") && this.#focus();
-    if (this.takes) this.root.append(this.#takeList(), (this.words = box("words")));
+    this.root.onclick = (event) => event.detail && !event.target.matches("input") && this.#focus();
+    if (this.takes) this.root.append(this.#scope(), this.#takeList(), (this.words = box("words")));
     parent.replaceChildren(this.root);
     this.#drawWaves();
     this.#showTake();
     this.#showRegion();
-    this.resizes = new ResizeObserver(() => this.#drawRuler());
+    this.resizes = new ResizeObserver(() => this.#drawWindow());
     this.resizes.observe(this.lanes);
   }
 
@@ -95,11 +96,14 @@ class Player {
     this.playButton = button("", "Play or pause (Space)", () => this.#togglePlay(), { className: "mst-play" });
     this.sides = this.takes ? [side("A source", true), side("B result", false)] : [];
     this.loopButton = button("Loop", "Repeat the region, or the whole piece (L)", () => this.#toggleLoop(), { ariaPressed: false });
+    const toggleSnap = () => (this.snapButton.ariaPressed = this.snaps = !this.snaps);
+    this.snapButton = button("Snap", "A dragged region snaps to bars, unless Shift is held", toggleSnap, { ariaPressed: true });
     return box(
       "bar",
       this.playButton,
       box("sides", ...this.sides),
       this.loopButton,
+      ...(this.view.sheet?.bars.length ? [this.snapButton] : []),
       (this.clock = box("clock")),
       button("−", "Zoom out (-)", () => this.#zoomBy(1 / 2), { ariaLabel: "Zoom out" }),
       button("+", "Zoom in (+)", () => this.#zoomBy(2), { ariaLabel: "Zoom in" }),
@@ -111,24 +115,35 @@ class Player {
     const label = (text) => box("label", element("span", {}, text));
     this.ruler = box("ruler");
     this.canvas = box("canvas");
+    this.sheetLane = Object.assign(box("sheet"), { hidden: !this.view.sheet });
+    this.sheetCanvas = element("canvas", { className: "mst-bars", role: "img", ariaLabel: "Bars, chords and melody of the source" });
     this.playhead = box("playhead");
     this.covers = names.map((name) => box("cover", label(name)));
     this.chromas = names.map((name) => element("img", { alt: `Chromagram of the ${name}`, draggable: false }));
     this.surface = box(
       "surface",
       this.ruler,
-      box("waves", this.canvas, ...this.covers),
+      box("window", this.sheetLane, box("waves", this.canvas, ...this.covers), this.sheetCanvas),
       ...this.chromas.map((image, row) => box("chroma", image, label(`${names[row]} notes`))),
+      (this.highlight = box("region")),
     );
     Object.assign(this.surface, { tabIndex: 0, role: "slider", ariaLabel: "Position", ariaValueMax: this.view.duration_s });
-    this.surface.onclick = (event) => {
-      const { left, width } = this.surface.getBoundingClientRect();
-      this.deck.seek(((event.clientX - left) / width) * this.view.duration_s);
-    };
     this.sections = box("sections");
     this.lanes = box("lanes", this.surface, this.sections, this.playhead);
     this.scroller = box("scroller", this.lanes);
-    return box("timeline", this.scroller, (this.sectionText = box("section-text")));
+    this.scroller.onscroll = () => this.#drawWindow();
+    const { sheet, duration_s } = this.view;
+    followDrags(this.surface, this.scroller, duration_s, {
+      current: () => this.region,
+      stops: () => (this.snaps && sheet?.bars.length ? [0, ...sheet.bars, duration_s] : []),
+      onDrag: (dragged) => {
+        this.dragged = dragged;
+        this.#drawRegion();
+      },
+      onPick: (region) => this.#pickRegion(region),
+      onClick: (time) => this.deck.seek(time),
+    });
+    return box("timeline", this.scroller, (this.sheetText = box("sheet-text")), (this.sectionText = box("section-text")));
   }
 
   #regionBar() {
@@ -145,8 +160,14 @@ class Player {
     return box("bar", this.regionText, this.regionTools);
   }
 
+  #scope() {
+    const { region_s } = this.view;
+    const scored = region_s ? `the restyled region, ${region_s.map((time) => clock(time, 2)).join(" to ")}` : "the whole piece";
+    return box("scope", `Scores of ${scored}`);
+  }
+
   #takeList() {
-    this.takeButtons = this.view.tracks.slice(1).map(({ seed, scores, changed_s }, index) => {
+    this.takeButtons = this.view.tracks.slice(1).map(({ seed, file, scores, changed_s }, index) => {
       const row = button(element("b", {}, `Take ${index + 1}`), "", () => this.#pickTake(index + 1), { className: "mst-take" });
       const cell = (name) =>
         element("span", { title: scores.undefined[name] ?? "" }, `${spoken(name)} `, element("b", {}, figure(scores[name])));
@@ -158,50 +179,57 @@ class Player {
           ? element("span", {}, `changed ${changed_s.map((time) => clock(time)).join("–")}`)
           : element("em", {}, scores.near_copy ? "near copy" : ""),
       );
+      if (file) row.append(element("span", { className: "mst-file" }, file));
       return row;
     });
     return Object.assign(box("takes", ...this.takeButtons), { role: "group", ariaLabel: "Takes, best first" });
   }
 
   #drawWaves() {
-    this.regions = Regions.create();
     this.waves = WaveSurfer.create({
       container: this.canvas,
       height: "auto",
       splitChannels: COLOURS.map((waveColor) => ({ waveColor, progressColor: waveColor })),
-      barWidth: 2,
-      barGap: 1,
-      barMinHeight: 1,
       cursorWidth: 0,
       interact: false, // the deck does the playing
       hideScrollbar: true,
-      plugins: [this.regions],
+      autoScroll: false,
     });
-    this.waves.on("ready", () => this.#drawRegion());
-    this.regions.enableDragSelection(REGION);
-    // A new region would begin five pixels wide, and so end that far from the pointer.
-    this.regions.on("region-initialized", (region) => this.isDrawing || region.setOptions({ end: region.start }));
-    const onDragged = ({ start, end }) => this.isDrawing || this.#pickRegion({ start, end });
-    this.regions.on("region-created", onDragged);
-    this.regions.on("region-updated", onDragged);
+    this.waves.on("ready", () => this.#drawWindow());
   }
 
-  #drawRuler() {
-    const { duration_s } = this.view;
-    const step = TICKS_S.find((tick) => (tick / duration_s) * this.lanes.clientWidth >= 64) ?? duration_s;
-    const ticks = Array.from({ length: Math.ceil(duration_s / step) }, (_, index) => {
-      const tick = element("span", {}, clock(index * step, +(step < 1)));
-      tick.style.left = this.#percent(index * step);
+  // Only the stretch in view is drawn, so that the cost does not grow with the piece or the zoom.
+  #drawWindow() {
+    const { sheet, duration_s } = this.view;
+    const { scrollLeft, clientWidth } = this.scroller;
+    if (!clientWidth) return;
+    const perSecond = (clientWidth * this.zoom) / duration_s;
+    const [from_s, to_s] = [scrollLeft / perSecond, (scrollLeft + clientWidth) / perSecond];
+    this.#drawRuler(from_s, to_s, TICKS_S.find((tick) => tick * perSecond >= 64) ?? duration_s);
+    if (sheet) drawSheet(this.sheetCanvas, sheet, { from_s, to_s, height: this.sheetLane.clientHeight });
+    if (!this.waves.getDecodedData()) return;
+    const minPxPerSec = this.zoom > 1 ? perSecond : 0;
+    if (minPxPerSec !== this.waves.options.minPxPerSec) this.waves.zoom(minPxPerSec);
+    this.waves.setScroll(scrollLeft);
+  }
+
+  #drawRuler(from_s, to_s, step) {
+    const first = Math.floor(from_s / step);
+    const ticks = Array.from({ length: Math.ceil(to_s / step) - first }, (_, index) => {
+      const tick = element("span", {}, clock((first + index) * step, +(step < 1)));
+      tick.style.left = this.#percent((first + index) * step);
       return tick;
     });
     this.ruler.replaceChildren(...ticks);
   }
 
   #drawRegion() {
-    this.isDrawing = true;
-    this.regions.clearRegions();
-    if (this.region && this.waves.getDuration()) this.regions.addRegion({ ...this.region, ...REGION });
-    this.isDrawing = false;
+    const region = this.dragged ?? this.region;
+    this.highlight.hidden = !region;
+    if (region) Object.assign(this.highlight.style, { left: this.#percent(region.start), width: this.#percent(region.end - region.start) });
+    this.regionText.textContent = region
+      ? `Region ${clock(region.start, 2)} to ${clock(region.end, 2)}`
+      : "Drag across the waveform to pick a region.";
   }
 
   #percent(time) {
@@ -215,7 +243,7 @@ class Player {
   #showTake() {
     const { tracks, duration_s } = this.view;
     // One scale for every track, so that a difference in level shows.
-    const top = Math.max(1, ...tracks.map(({ peaks }) => Math.max(...peaks)));
+    const top = Math.max(1, ...tracks.map(({ peaks }) => peaks.reduce((a, b) => Math.max(a, b))));
     const peaks = this.#shownTracks.map((track) => Float32Array.from(tracks[track].peaks, (peak) => peak / top));
     this.waves.load("", peaks, duration_s).catch(() => {}); // it rejects when the next take overtakes it
     if (this.takes) {
@@ -232,15 +260,16 @@ class Player {
   }
 
   #sectionButton(section) {
+    const kept = section.tune_kept === null ? "melody_kept" : "tune_kept";
     const scores = SCORES.map((name) => `${spoken(name)} ${figure(section[name])}`).join(", ");
     const title = `${clock(section.start_s)} to ${clock(section.end_s)}: ${scores}`;
     const made = button("", title, () => this.deck.seek(section.start_s), { ariaLabel: title });
     const line = (name) => element("span", {}, element("i", {}, `${name.split("_")[0]} `), figure(section[name]));
-    made.append(...SCORES.slice(0, 2).map(line));
+    made.append(...[kept, "style_gained"].map(line));
     made.style.width = this.#percent(section.end_s - section.start_s);
-    // From red, at 0.3 of the melody or less, to green at 0.9.
-    const hue = 140 * Math.min(1, Math.max(0, (section.melody_kept - 0.3) / 0.6));
-    if (section.melody_kept !== null) made.style.background = `hsl(${hue} 45% 24%)`;
+    // From red, at 0.3 of the tune or less, to green at 0.9.
+    const hue = 140 * Math.min(1, Math.max(0, (section[kept] - 0.3) / 0.6));
+    if (section[kept] !== null) made.style.background = `hsl(${hue} 45% 24%)`;
     return made;
   }
 
@@ -252,6 +281,7 @@ class Player {
     setText(this.clock, `${clock(time, 1)} / ${clock(this.view.duration_s, 1)}`);
     Object.assign(this.surface, { ariaValueNow: Math.floor(time), ariaValueText: clock(Math.floor(time)) });
     const current = this.view.tracks[this.take]?.scores.sections.findLastIndex(({ start_s }) => start_s <= time);
+    setText(this.sheetText, this.view.sheet ? sheetText(this.view.sheet, time) : "");
     setText(this.sectionText, this.sections.children[current]?.title ?? "");
     if (this.zoom > 1) this.#follow(time);
     cancelAnimationFrame(this.frame);
@@ -269,12 +299,8 @@ class Player {
   }
 
   #showRegion() {
-    const { region } = this;
-    this.regionText.textContent = region
-      ? `Region ${clock(region.start, 2)} to ${clock(region.end, 2)}`
-      : "Drag across the waveform to pick a region.";
-    this.regionTools.hidden = !region;
-    this.deck.confine(region, this.loops);
+    this.regionTools.hidden = !this.region;
+    this.deck.confine(this.region, this.loops);
     this.#drawRegion();
   }
 
@@ -299,7 +325,6 @@ class Player {
       this.setRegion(region && { start: hundredths(region.start), end: hundredths(region.end) });
       this.handlers.onRegion?.(this.region);
     }
-    this.#drawRegion(); // one that was too short gives way to the last
     if (!region) this.#focus(); // the button that had the focus is gone
   }
 
@@ -319,14 +344,15 @@ class Player {
   }
 
   #zoomBy(factor) {
-    this.zoom = Math.min(MAX_ZOOM, Math.max(1, this.zoom * factor));
-    this.lanes.style.width = `${100 * this.zoom}%`;
+    const deepest = Math.max(16, 2 ** Math.ceil(Math.log2(this.view.duration_s / CLOSEST_S)));
+    this.zoom = Math.min(deepest, Math.max(1, this.zoom * factor));
+    this.lanes.style.setProperty("--zoom", this.zoom);
     this.followed = this.deck.time;
     this.scroller.scrollLeft = this.playhead.offsetLeft - this.scroller.clientWidth / 2;
   }
 
   #onKey(event) {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input:not([readonly]), select")) return;
     const { deck, region, view } = this;
     const { time } = deck;
     const actions = {
