@@ -9,21 +9,27 @@ from comfy_api.latest import ComfyExtension, io
 from .adapter import ADAPTER_NODES
 from .check import CheckBackbone
 from .describe import DescribeAudio
+from .errors import with_short_errors
 from .folders import offer_demo_files
+from .leadsheet import HearLeadSheet, LoadLeadSheet
 from .load import HostModel, LoadAudio, LoadAudioFolder, LoadMakeAnAudio3, LoadStarter
 from .paint import PAINT_NODES
-from .player import Player, Region
+from .player import Player
+from .region import Region
 from .rewards import REWARD_NODES
 from .sample import FlowEditSampler, MelodyGuide, Restyle
+from .save import SaveAudio, SaveLeadSheet, SaveMIDI, SaveStems
 from .score import ScoreMetrics, ScorePictures
+from .stems import Stems
 from .story import Morph, StoryboardNode
 from .style import CrossAdapterCondition, EncodeImage
+from .video import ReplaceVideoSound, VideoSound
 from .vocals import KeepVocals, SeparateVocals
 
 
 class MusicStyleTransfer(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        return [
+        nodes = [
             LoadAudio,
             LoadAudioFolder,
             LoadStarter,
@@ -44,10 +50,20 @@ class MusicStyleTransfer(ComfyExtension):
             Restyle,
             Region,
             Player,
+            HearLeadSheet,
+            LoadLeadSheet,
+            Stems,
+            VideoSound,
+            ReplaceVideoSound,
+            SaveAudio,
+            SaveLeadSheet,
+            SaveMIDI,
+            SaveStems,
             *ADAPTER_NODES,
             *PAINT_NODES,
             *REWARD_NODES,
         ]
+        return list(map(with_short_errors, nodes))
 
 
 async def comfy_entrypoint() -> MusicStyleTransfer:

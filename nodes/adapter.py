@@ -42,11 +42,11 @@ class LoadAdapter(io.ComfyNode):
     def fingerprint_inputs(cls, adapter: str | None, **_: Any) -> object:
         if adapter is None:
             return float("nan")  # linked, so unknown here
-        return adapter == _NONE or folders.weights_folder(adapter).stat().st_mtime_ns
+        return adapter == _NONE or folders.model_path(adapter).stat().st_mtime_ns
 
     @classmethod
     def execute(cls, adapter: str, backbone: Backbone | None = None) -> io.NodeOutput:
-        path = None if adapter == _NONE else folders.weights_folder(adapter)
+        path = None if adapter == _NONE else folders.model_path(adapter)
         return io.NodeOutput(mst_core.with_adapter(backbone or ready(None), path))
 
 
@@ -131,18 +131,18 @@ def _number(name: str) -> io.Input:
 def _adapter_files() -> list[str]:
     from ..mst_core.backbones.adapter.storage import read_layout
 
-    root, found = folders.weights_folder(""), []
-    for path in sorted(root.glob("**/*.safetensors")):
+    found = []
+    for name in folders.model_files(".safetensors"):
         with suppress(mst_core.MSTError):  # some other model's weights
-            read_layout(path)
-            found.append(path.relative_to(root).as_posix())
+            read_layout(folders.model_path(name))
+            found.append(name)
     return found
 
 
 def _datasets() -> list[str]:
     root = folders.dataset_folder("")
     found = (index.parent for depth in ("*", "*/*") for index in root.glob(f"{depth}/{INDEX}"))
-    return sorted(folder.relative_to(root).as_posix() for folder in found)
+    return folders.offered(sorted(folder.relative_to(root).as_posix() for folder in found))
 
 
 ADAPTER_NODES: list[type[io.ComfyNode]] = [LoadAdapter, TrainAdapter]

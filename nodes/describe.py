@@ -2,7 +2,8 @@
 
 from comfy_api.latest import io, ui
 
-from .sockets import CATEGORY, clips
+from .audio import AudioWire, clips
+from .sockets import CATEGORY
 
 
 class DescribeAudio(io.ComfyNode):
@@ -56,7 +57,7 @@ class DescribeAudio(io.ComfyNode):
 
     @classmethod
     def execute(
-        cls, audio: dict | None = None, prompt: str = "", caption: str = ""
+        cls, audio: AudioWire | None = None, prompt: str = "", caption: str = ""
     ) -> io.NodeOutput:
         from ..mst_core.features.describe import describe_music
 

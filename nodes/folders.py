@@ -1,16 +1,34 @@
-"""Files in ComfyUI's folders. A node never reaches outside them."""
+"""Files in ComfyUI's folders. A workflow cannot name a path outside them."""
 
 import logging
 import os
 import shutil
-from pathlib import Path
+from collections.abc import Collection
+from pathlib import Path, PurePosixPath
 
 import folder_paths
 
-from ..mst_core.errors import MSTError
+from ..mst_core.errors import MSTError, bare_name
 from ..mst_core.files import atomic
 
 _DEMO = Path(__file__).parents[1] / "mst_core" / "demo"
+_MODELS = "mst"  # our folder in models, and our key in extra_model_paths.yaml
+
+# ComfyUI asks the system's MIME table what a file is, and a slim container has none.
+SOUND_SUFFIXES = (
+    *(".aac", ".ac3", ".aif", ".aifc", ".aiff", ".amr", ".ape", ".au", ".caf", ".flac", ".m4a"),
+    *(".m4b", ".mka", ".mp2", ".mp3", ".oga", ".ogg", ".opus", ".w64", ".wav", ".wma", ".wv"),
+    *(".3g2", ".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg"),
+    *(".mts", ".ogv", ".ts", ".webm", ".wmv"),
+)
+
+folder_paths.add_model_folder_path(_MODELS, os.path.join(folder_paths.models_dir, _MODELS))
+
+
+def roots() -> list[Path]:
+    """Every folder in which a workflow may name a file."""
+    own = (folder_paths.get_directory_by_type(kind) for kind in ("input", "output", "temp"))
+    return [*(Path(folder).resolve() for folder in own), *_model_roots()]
 
 
 def input_file(name: str) -> Path:
@@ -19,21 +37,47 @@ def input_file(name: str) -> Path:
     return _inside(folder or folder_paths.get_input_directory(), name)
 
 
-def audio_files(folder: str = "") -> list[str]:
+def input_files(suffixes: Collection[str], folder: str = "") -> list[str]:
     """Those in the input folder, or in a `folder` within it, as `input_file` takes them."""
-    found = _inside(folder_paths.get_input_directory(), folder).glob("[!.]*")
-    names = [os.path.join(folder, path.name) for path in found if path.is_file()]
-    return sorted(folder_paths.filter_files_content_types(names, ["audio", "video"]))
+    root = folder_paths.get_input_directory()
+    found = (path for path in _inside(root, folder).glob("[!.]*") if path.is_file())
+    names = (os.path.join(folder, path.name) for path in found if path.suffix.lower() in suffixes)
+    return sorted(names)
 
 
-def weights_folder(name: str) -> Path:
-    return _inside(os.path.join(folder_paths.models_dir, "mst"), name)
+def offered(names: list[str]) -> list[str]:
+    """Those of `names` that a list may offer, which a link out of the input folder is not."""
+    root = Path(folder_paths.get_input_directory()).resolve()
+    return [name for name in names if (root / name).resolve().is_relative_to(root)]
 
 
-def weights_folders(*patterns: str) -> list[str]:
-    """The folders in models/mst that hold a file matching any of `patterns`."""
-    folders = (folder for folder in weights_folder("").glob("*") if folder.is_dir())
-    return sorted(f.name for f in folders if any(any(f.glob(pattern)) for pattern in patterns))
+def model_path(name: str) -> Path:
+    """A file or folder in models/mst, or in a folder that extra_model_paths.yaml adds to it.
+
+    Only ComfyUI's owner can put a link there, so links are followed, as ComfyUI's loaders do.
+    """
+    if Path(name).anchor or ".." in Path(name).parts:
+        raise MSTError(f"{bare_name(name)} is outside ComfyUI's {_MODELS} folder; copy it there.")
+    places = [root / name for root in _model_roots()]
+    return next(filter(os.path.exists, places), places[0])
+
+
+def model_files(*suffixes: str) -> list[str]:
+    """The files with one of `suffixes`, at any depth, as `model_path` takes them."""
+    found = (folder_paths.recursive_search(str(root), [".git"])[0] for root in _model_roots())
+    names = {Path(name) for in_root in found for name in in_root}
+    return sorted(name.as_posix() for name in names if name.suffix.lower() in suffixes)
+
+
+def model_folders(file_name: str) -> list[str]:
+    """The folders that have a file of this name directly in them."""
+    files = map(PurePosixPath, model_files(Path(file_name).suffix))
+    return [file.parts[0] for file in files if file.parts[1:] == (file_name,)]
+
+
+def checkpoint_folders() -> list[str]:
+    """The folders that hold a .ckpt file at any depth."""
+    return sorted({name.split("/")[0] for name in model_files(".ckpt") if "/" in name})
 
 
 def dataset_folder(name: str) -> Path:
@@ -60,8 +104,14 @@ def offer_demo_files() -> None:
                 logging.warning("Music Style Transfer: %s", error)
 
 
+def _model_roots() -> list[Path]:
+    return list(map(Path, folder_paths.get_folder_paths(_MODELS)))
+
+
 def _inside(folder: str, name: str) -> Path:
     path = Path(folder, name).resolve()
     if not path.is_relative_to(Path(folder).resolve()):
-        raise MSTError(f"{name} is outside ComfyUI's {Path(folder).name} folder; copy it there.")
+        raise MSTError(
+            f"{bare_name(name)} is outside ComfyUI's {Path(folder).name} folder; copy it there."
+        )
     return path

@@ -9,10 +9,14 @@ from comfy.cli_args import args
 from comfy_api.latest import io, ui
 
 from .. import mst_core
+from ..mst_core.errors import bare_name
+from ..mst_core.midi.container import MIDI_SUFFIXES
 from ..mst_core.types import Backbone
 from . import folders
+from .audio import Clip, to_audio
+from .errors import short_message
 from .host.families import VARIANTS
-from .sockets import CATEGORY, BackboneSocket, to_audio
+from .sockets import CATEGORY, BackboneSocket
 
 _SHIPPED, _DOWNLOAD = "shipped", "download"
 
@@ -24,6 +28,15 @@ def ready(backbone: Backbone | None) -> Backbone:
     return backbone
 
 
+def songs_in(folder: str = "") -> list[str]:
+    """The names of the files that can be a source, in the input folder or a `folder` within it."""
+    return folders.input_files((*folders.SOUND_SUFFIXES, *MIDI_SUFFIXES), folder)
+
+
+def read_clip(name: str) -> Clip:
+    return Clip(*mst_core.read_song(folders.input_file(name)))
+
+
 class LoadAudio(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
@@ -31,9 +44,11 @@ class LoadAudio(io.ComfyNode):
             node_id="MST_LoadAudio",
             display_name="Load Audio (MST)",
             category=CATEGORY,
-            description="Reads audio or a video's sound track, including files that Load Audio refuses.",
+            description="Reads audio, a video's sound track or a MIDI file, including files that Load Audio refuses.",
             inputs=[
-                io.Combo.Input("audio", options=folders.audio_files(), upload=io.UploadType.audio)
+                io.Combo.Input(
+                    "audio", options=folders.offered(songs_in()), upload=io.UploadType.audio
+                )
             ],
             outputs=[io.Audio.Output(display_name="audio")],
         )
@@ -42,9 +57,8 @@ class LoadAudio(io.ComfyNode):
     def validate_inputs(cls, audio: str | None) -> bool | str:
         try:
             # A linked name arrives as None here, and is checked when the node runs.
-            return (
-                audio is None or folders.input_file(audio).is_file() or f"{audio} does not exist."
-            )
+            is_there = audio is None or folders.input_file(audio).is_file()
+            return is_there or f"{bare_name(audio or '')} does not exist; choose another."
         except mst_core.MSTError as error:
             return str(error)
 
@@ -57,7 +71,7 @@ class LoadAudio(io.ComfyNode):
 
     @classmethod
     def execute(cls, audio: str) -> io.NodeOutput:
-        return io.NodeOutput(to_audio([mst_core.read_audio(folders.input_file(audio))]))
+        return io.NodeOutput(to_audio([read_clip(audio)]))
 
 
 class LoadAudioFolder(io.ComfyNode):
@@ -83,21 +97,21 @@ class LoadAudioFolder(io.ComfyNode):
     def fingerprint_inputs(cls, folder: str | None) -> object:
         if folder is None:
             return float("nan")
-        return [(name, LoadAudio.fingerprint_inputs(name)) for name in folders.audio_files(folder)]
+        return [(name, LoadAudio.fingerprint_inputs(name)) for name in songs_in(folder)]
 
     @classmethod
     def execute(cls, folder: str) -> io.NodeOutput:
         songs, names, mistakes = [], [], []
-        for name in folders.audio_files(folder):
+        for name in songs_in(folder):
             model_management.throw_exception_if_processing_interrupted()
             try:
-                songs.append(to_audio([mst_core.read_audio(folders.input_file(name))]))
+                songs.append(to_audio([read_clip(name)]))
                 names.append(Path(name).stem)
             except mst_core.MSTError as error:
-                mistakes.append(f"Left out: {error}")
+                mistakes.append(f"Left out: {short_message(error)}")
         if not songs:
             raise mst_core.MSTError(
-                " ".join([f"input/{folder} holds no audio to read.", *mistakes])
+                " ".join([f"input/{folder} holds no audio to read; put songs there.", *mistakes])
             )
         text = "\n".join([f"{len(songs)} read: {', '.join(names)}", *mistakes])
         return io.NodeOutput(songs, names, ui=ui.PreviewText(text))
@@ -113,7 +127,7 @@ class LoadStarter(io.ComfyNode):
             description="The shipped starter, or one that you trained and put in a folder under models/mst.",
             inputs=[
                 io.Combo.Input(
-                    "weights", options=[_SHIPPED, *folders.weights_folders("director.safetensors")]
+                    "weights", options=[_SHIPPED, *folders.model_folders("director.safetensors")]
                 )
             ],
             outputs=[BackboneSocket.Output(display_name="backbone")],
@@ -121,14 +135,14 @@ class LoadStarter(io.ComfyNode):
 
     @classmethod
     def execute(cls, weights: str) -> io.NodeOutput:
-        folder = None if weights == _SHIPPED else folders.weights_folder(weights)
+        folder = None if weights == _SHIPPED else folders.model_path(weights)
         return io.NodeOutput(mst_core.load_starter(folder, model_management.get_torch_device()))
 
 
 class LoadMakeAnAudio3(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        found = folders.weights_folders("**/*.[cC][kK][pP][tT]")
+        found = folders.checkpoint_folders()
         return io.Schema(
             node_id="MST_LoadMakeAnAudio3",
             display_name="Load Make-An-Audio 3 (MST)",
@@ -143,7 +157,7 @@ class LoadMakeAnAudio3(io.ComfyNode):
         from ..mst_core.weights import quick_dtype
         from .host.maa3 import ManagedMakeAnAudio3
 
-        folder = None if weights == _DOWNLOAD else folders.weights_folder(weights)
+        folder = None if weights == _DOWNLOAD else folders.model_path(weights)
         device, offload = (
             model_management.get_torch_device(),
             model_management.unet_offload_device(),

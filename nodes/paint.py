@@ -11,8 +11,9 @@ from ..mst_core.features.language import KEY_VARIABLE, SERVER_VARIABLE, is_hub_n
 from ..mst_core.painting.request import CLIP_TOKENS, DIMENSIONS, MAX_SECTIONS, TOKEN_LIMITS, Writer
 from ..mst_core.types import MAX_SEED
 from . import folders
+from .audio import clips
 from .progress import progress_bar
-from .sockets import CATEGORY, clips
+from .sockets import CATEGORY
 
 _NONE = "none"
 _OUTPUTS = {
@@ -89,7 +90,7 @@ class VisualBrief(io.ComfyNode):
     def fingerprint_inputs(cls, painter: str | None = _NONE, **_: Any) -> object:
         if painter is None:
             return float("nan")  # linked, so unknown here
-        return painter == _NONE or folders.weights_folder(painter).stat().st_mtime_ns
+        return painter == _NONE or folders.model_path(painter).stat().st_mtime_ns
 
     @classmethod
     def execute(
@@ -119,9 +120,8 @@ def _words(name: str, text: str) -> io.Input:
 def _painter_files() -> list[str]:
     from ..mst_core.painting.painter import is_painter
 
-    root = folders.weights_folder("")
-    found = filter(is_painter, root.glob("**/*.safetensors"))
-    return sorted(path.relative_to(root).as_posix() for path in found)
+    found = folders.model_files(".safetensors")
+    return [name for name in found if is_painter(folders.model_path(name))]
 
 
 def _writer(llm: str, use_server: bool, painter: str) -> Writer:
@@ -131,11 +131,10 @@ def _writer(llm: str, use_server: bool, painter: str) -> Writer:
     server = os.environ.get(SERVER_VARIABLE, "").strip() if use_server else None
     if use_server and not (server and llm):
         raise MSTError(
-            f"use_server needs a model's name in llm, and the server's address in {SERVER_VARIABLE} "
-            "when ComfyUI starts."
+            f"use_server needs a model's name in llm, and {SERVER_VARIABLE} set when ComfyUI starts."
         )
     if llm and not use_server:
-        if (folder := folders.weights_folder(llm)).is_dir():
+        if (folder := folders.model_path(llm)).is_dir():
             llm = str(folder)
         elif not is_hub_name(llm):
             raise MSTError(
@@ -144,7 +143,7 @@ def _writer(llm: str, use_server: bool, painter: str) -> Writer:
     return load_writer(
         llm,
         server=server,
-        painter=None if painter == _NONE else folders.weights_folder(painter),
+        painter=None if painter == _NONE else folders.model_path(painter),
         device=str(model_management.text_encoder_offload_device()),
     )
 

@@ -1,14 +1,12 @@
-"""Nodes to listen with: the player, and the region that can be dragged on a waveform."""
+"""The node to listen with, which passes on the take that the user chose."""
 
 from comfy_api.latest import io
 
-from ..mst_core.audio.limits import require_audio
-from ..mst_core.errors import MSTError
-from ..mst_core.types import LIMITS, Audio, EditSettings
 from . import views
+from .audio import AudioWire, to_audio, whole_clips
 from .progress import progress_bar
 from .score import Pairing, pairings, scored
-from .sockets import CATEGORY, RegionSocket, StyleChange, StyleSocket, clips
+from .sockets import CATEGORY, StyleChange, StyleSocket
 
 views.add_routes()
 
@@ -36,6 +34,12 @@ class Player(io.ComfyNode):
                     optional=True,
                     tooltip="Needed for style gained, which downloads CLAP (615 MB) once.",
                 ),
+                io.String.Input(
+                    "chosen_from",
+                    default="",
+                    optional=True,
+                    tooltip="Set by the panel: the ids of the results that take was chosen from.",
+                ),
             ],
             outputs=[io.Audio.Output(display_name="take")],
             is_output_node=True,
@@ -43,57 +47,27 @@ class Player(io.ComfyNode):
 
     @classmethod
     def execute(
-        cls, source: dict, result: dict, take: int, style: StyleChange | None = None
+        cls,
+        source: AudioWire,
+        result: AudioWire,
+        take: int,
+        style: StyleChange | None = None,
+        chosen_from: str = "",
     ) -> io.NodeOutput:
         paired = pairings(source, result)
         count = len(paired[0].results)
-        if take > count:
-            raise MSTError(
-                f"take is {take}, but the result holds only {count}; choose a lower one."
-            )
-        names, rows = [], []
+        names, takes, rows = [], [], []
         for index, pairing in enumerate(paired):
             name, best_first = _view(pairing, style)
+            is_stale = bool(chosen_from) and name not in chosen_from.split()
             names.append(name)
-            rows.append(index * count + best_first[take - 1])
-        chosen = {**result, "waveform": result["waveform"][rows]}
-        if "mst_takes" in result:
-            facts = [fact for pairing in paired for fact in pairing.facts]
-            chosen["mst_takes"] = [facts[row] for row in rows]
-        return io.NodeOutput(chosen, ui={"mst_views": names})
-
-
-class Region(io.ComfyNode):
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        def seconds(name: str, tooltip: str) -> io.Input:
-            default, (low, high) = getattr(EditSettings, name) or 0.0, LIMITS[name]
-            return io.Float.Input(
-                name, default=default, min=low, max=high, step=0.01, tooltip=tooltip
-            )
-
-        return io.Schema(
-            node_id="MST_Region",
-            display_name="Region (MST)",
-            category=CATEGORY,
-            description="The stretch to restyle. Outside it and its fades, the audio stays as it is.",
-            inputs=[
-                seconds("start", "Where the new style begins, in seconds."),
-                seconds("end", "Where it ends, in seconds; 0 is the end of the audio."),
-                seconds("fade", "The length of the fade on each side, in seconds."),
-                io.Audio.Input("audio", optional=True, tooltip="Shown as a waveform to drag on."),
-            ],
-            outputs=[RegionSocket.Output(display_name="region")],
-        )
-
-    @classmethod
-    def execute(
-        cls, start: float, end: float, fade: float, audio: dict | None = None
-    ) -> io.NodeOutput:
-        checked = EditSettings(start=start, end=end or None, fade=fade)
-        names = [] if audio is None else list(map(_waveform_view, clips(audio)))
-        region = {"start": checked.start, "end": checked.end, "fade": checked.fade}
-        return io.NodeOutput(region, ui={"mst_views": names})
+            takes.append(1 if is_stale else min(take, count))
+            rows.append(index * count + best_first[takes[-1] - 1])
+        every, facts = whole_clips(result), [fact for one in paired for fact in one.facts]
+        chosen = to_audio([every[row] for row in rows])
+        chosen["mst_takes"] = [facts[row] for row in rows]
+        shown = {"mst_views": names, "mst_passed": takes, "mst_asked": [take]}
+        return io.NodeOutput(chosen, ui=shown)
 
 
 def _view(pairing: Pairing, style: StyleChange | None) -> tuple[str, list[int]]:
@@ -103,15 +77,18 @@ def _view(pairing: Pairing, style: StyleChange | None) -> tuple[str, list[int]]:
     labels = [
         (fact.get("seed"), fact.get("words"), str(fact.get("comparison"))) for fact in pairing.facts
     ]
-    name = views.view_id([pairing.source, *pairing.results], labels, style and style.target.prompts)
+    facts = labels, style and style.target.prompts, pairing.region_s, pairing.corrections
+    name = views.view_id([pairing.source, *pairing.results], *facts)
     if not views.read_view(name):
         takes = scored(pairing, style, progress_bar(0, 2))
-        views.write_view(name, view_files(pairing.source, takes, on_step=progress_bar(1, 2)))
+        files = view_files(
+            pairing.source,
+            takes,
+            region_s=pairing.region_s,
+            corrections=pairing.corrections,
+            on_step=progress_bar(1, 2),
+        )
+        views.write_view(name, files)
     view = views.read_view(name)
     assert view is not None
     return name, [track["row"] for track in view["tracks"][1:]]
-
-
-def _waveform_view(audio: Audio) -> str:
-    require_audio(audio, "The audio")
-    return views.waveform_view(audio)

@@ -19,9 +19,11 @@ class RankPictures(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         from ..mst_core.painting.rewards.storage import find_rewards
 
-        root = folders.weights_folder("")
-        found = find_rewards(root, "**/*.safetensors")
-        files = {path.relative_to(root).as_posix(): axis for path, axis in found.items()}
+        paths = {name: folders.model_path(name) for name in folders.model_files(".safetensors")}
+        axes = {}
+        for folder in {path.parent for path in paths.values()}:
+            axes |= find_rewards(folder)
+        files = {name: axes[path] for name, path in paths.items() if path in axes}
         return io.Schema(
             node_id="MST_RankPictures",
             display_name="Rank Pictures (MST)",
@@ -61,7 +63,7 @@ class RankPictures(io.ComfyNode):
         names = [inputs.get(axis, _NONE) for axis in AXES]
         if None in names:
             return float("nan")  # linked, so unknown here
-        return [folders.weights_folder(name).stat().st_mtime_ns for name in names if name != _NONE]
+        return [folders.model_path(name).stat().st_mtime_ns for name in names if name != _NONE]
 
     @classmethod
     def execute(
@@ -71,7 +73,7 @@ class RankPictures(io.ComfyNode):
 
         if images is None:
             raise MSTError("No pictures arrived; connect a batch of images.")
-        rewards = [folders.weights_folder(name) for name in chosen.values() if name != _NONE]
+        rewards = [folders.model_path(name) for name in chosen.values() if name != _NONE]
         batch = [to_picture(image) for image in images]
         ranking = rank_pictures(batch, text, rewards, encoder=encoder, on_step=progress_bar())
         ranked = images[ranking.order]

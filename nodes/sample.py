@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from comfy_api.latest import io, ui
+from comfy_api.latest import io
 
 from .. import mst_core
+from ..mst_core.corrections import Corrections
 from ..mst_core.types import Backbone, EditSettings, Style
+from .audio import AudioWire, Clip, clips, to_audio, whole_clips
+from .corrections import correction_inputs, pop_corrections, with_own_sheet
 from .load import ready
 from .progress import progress_bar
+from .region import fit_region
+from .score import scores_heading
 from .sockets import (
     CATEGORY,
     GuideSocket,
@@ -18,15 +23,21 @@ from .sockets import (
     StyleChange,
     StyleSocket,
     backbone_input,
-    clips,
     latent_rows,
     read_image,
-    to_audio,
     widget,
 )
 
 _OWN_WORDS = Style("your conditioning")
 _CONDITIONINGS = {"positive": "target", "source_positive": "source", "negative": "none"}
+
+
+class _Job(NamedTuple):
+    """What a restyle is asked for beside its `EditSettings`."""
+
+    takes: int
+    stems: bool
+    corrections: Corrections
 
 
 class MelodyGuide(io.ComfyNode):
@@ -77,6 +88,7 @@ class FlowEditSampler(io.ComfyNode):
                 _own(io.Latent, "latent", "encoding the audio; its noise mask limits the edit"),
                 *_job_inputs(),
                 *(widget(name, optional=True) for name in ("method", "gamma", "eta", "held_share")),
+                *_lead_sheet_inputs(),
             ],
             outputs=[io.Audio.Output(display_name="audio")],
         )
@@ -84,16 +96,16 @@ class FlowEditSampler(io.ComfyNode):
     @classmethod
     def execute(
         cls,
-        audio: dict,
+        audio: AudioWire,
         style: StyleChange | None = None,
         guide: dict | None = None,
         backbone: Backbone | None = None,
         sigmas: torch.Tensor | None = None,
         latent: dict | None = None,
         region: dict | None = None,
-        takes: int = 1,
         **settings: Any,
     ) -> io.NodeOutput:
+        job = _pop_job(settings)
         own = {
             role: settings.pop(name) for name, role in _CONDITIONINGS.items() if name in settings
         }
@@ -102,10 +114,10 @@ class FlowEditSampler(io.ComfyNode):
             checked = replace(checked, cfg=backbone.recipe.cfg)
         change = style or StyleChange(Style(), Style())
         if "target" in own:  # a style beside it still serves to rank takes
-            change = StyleChange(change.target if takes > 1 else _OWN_WORDS, change.source)
+            change = StyleChange(change.target if job.takes > 1 else _OWN_WORDS, change.source)
         if "source" in own:
             change = change._replace(source=_OWN_WORDS)
-        if takes > 1 and not style:
+        if job.takes > 1 and not style:
             raise mst_core.MSTError("Takes are ranked by style gained; connect a style in words.")
         if latent is not None and (checked.has_region or checked.loop):
             raise mst_core.MSTError(
@@ -121,7 +133,7 @@ class FlowEditSampler(io.ComfyNode):
             backbones = [
                 backbones[0].bringing(own, sigmas, row) for row in latent_rows(latent, count)
             ]
-        result, text = _restyle(audio, change, checked, takes, backbones)
+        result, text = _restyle(audio, change, checked, job, backbones)
         return io.NodeOutput(result, ui=text)
 
 
@@ -141,6 +153,7 @@ class Restyle(io.ComfyNode):
                 io.Image.Input("image", optional=True, tooltip="How the result should feel."),
                 backbone_input(),
                 *_job_inputs(),
+                *_lead_sheet_inputs(),
             ],
             outputs=[
                 io.Audio.Output(display_name="audio"),
@@ -151,7 +164,7 @@ class Restyle(io.ComfyNode):
     @classmethod
     def execute(
         cls,
-        audio: dict,
+        audio: AudioWire,
         style: str,
         image_weight: float,
         encoder: str,
@@ -159,15 +172,13 @@ class Restyle(io.ComfyNode):
         image: torch.Tensor | None = None,
         backbone: Backbone | None = None,
         region: dict | None = None,
-        takes: int = 1,
         **settings: Any,
     ) -> io.NodeOutput:
+        job = _pop_job(settings)
         checked = EditSettings(**settings, **(region or {}))
         picture = None if image is None else read_image(image, encoder)
         change = StyleChange(Style(style, picture, image_weight), Style(source))
-        result, text = _restyle(
-            audio, change, checked, takes, [ready(backbone)] * len(clips(audio))
-        )
+        result, text = _restyle(audio, change, checked, job, [ready(backbone)] * len(clips(audio)))
         return io.NodeOutput(result, change, ui=text)
 
 
@@ -183,34 +194,59 @@ def _job_inputs() -> list[io.Input]:
     ]
 
 
+def _lead_sheet_inputs() -> list[io.Input]:
+    stems = "Keep each part's own audio (starter only). A Stems or Save Stems node turns it on."
+    return [
+        *correction_inputs(),
+        io.Boolean.Input("stems", default=False, optional=True, tooltip=stems),
+    ]
+
+
+def _pop_job(inputs: dict[str, Any]) -> _Job:
+    return _Job(inputs.pop("takes", 1), inputs.pop("stems", False), pop_corrections(inputs))
+
+
 def _restyle(
-    audio: dict,
+    audio: AudioWire,
     change: StyleChange,
     settings: EditSettings,
-    takes: int,
+    job: _Job,
     backbones: Sequence[Backbone],
-) -> tuple[dict, ui.PreviewText]:
+) -> tuple[dict, dict]:
     """The takes of each clip of the batch, best first, on that clip's own one of `backbones`."""
-    results, lines = [], []
-    for index, (clip, backbone) in enumerate(zip(clips(audio), backbones, strict=True)):
+    sources = whole_clips(audio)
+    duration_s = sources[0].audio.duration_s
+    fitted, note = fit_region(settings, duration_s)
+    region_s = (fitted.start, fitted.end or duration_s) if fitted.has_region else None
+    results, facts, lines = [], [], [note]
+    for index, (clip, backbone) in enumerate(zip(sources, backbones, strict=True)):
+        reads_sheets = "lead_sheet" in backbone.abilities.corrections
+        known = with_own_sheet(job.corrections, clip) if reads_sheets else job.corrections
         ranked = mst_core.restyle_takes(
-            clip,
+            clip.audio,
             change.story or change.target,
-            settings,
-            takes=takes,
+            fitted,
+            takes=job.takes,
             source=change.source,
             backbone=backbone,
+            corrections=known,
+            stems=job.stems,
             on_step=progress_bar(index, len(backbones)),
         )
-        results += ranked
-        lines += [str(ranked[0]), *(str(result.take) for result in ranked if result.take)]
-    for_player = [
-        {
-            "seed": result.seed,
-            "words": str(result),
-            "comparison": result.take and result.take.comparison,
-        }
-        for result in results
-    ]
-    batch = to_audio([result.audio for result in results]) | {"mst_takes": for_player}
-    return batch, ui.PreviewText("\n".join(lines))
+        lines += [str(ranked[0]), scores_heading(region_s) * (job.takes > 1)]
+        lines += [str(one.take) for one in ranked if one.take]
+        results += [Clip(one.audio, arrangement=one.arrangement, stems=one.stems) for one in ranked]
+        facts += [
+            {
+                "seed": one.seed,
+                "words": "\n".join(filter(None, [note, str(one)])),
+                "comparison": one.take and one.take.comparison,
+                "duration_s": duration_s,
+                "region_s": region_s,
+                "corrections": known,
+            }
+            for one in ranked
+        ]
+    moved_to = {"start": fitted.start, "end": fitted.end} if note else None
+    shown = {"text": ["\n".join(filter(None, lines))], "mst_region": [moved_to]}
+    return to_audio(results) | {"mst_takes": facts}, shown

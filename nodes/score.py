@@ -8,12 +8,14 @@ import torch
 from comfy_api.latest import io, ui
 
 from .. import mst_core
+from ..mst_core.corrections import Corrections
 from ..mst_core.metrics.weighted import LABELS
 from ..mst_core.types import Audio, OnStep, Style
 from . import folders
+from .audio import AudioWire, clips
 from .load import LoadAudioFolder
 from .progress import progress_bar
-from .sockets import CATEGORY, StyleChange, StyleSocket, clips, to_image, to_picture
+from .sockets import CATEGORY, StyleChange, StyleSocket, to_image, to_picture
 
 if TYPE_CHECKING:
     from ..mst_core.metrics.takes import Take
@@ -30,7 +32,7 @@ class ScoreMetrics(io.ComfyNode):
             node_id="MST_ScoreMetrics",
             display_name="Score Restyle (MST)",
             category=CATEGORY,
-            description="Shows melody kept, style gained and the paper's metrics, and draws both chromagrams.",
+            description="Shows tune kept, style gained and the paper's metrics, and draws both chromagrams.",
             inputs=[
                 io.Audio.Input("source", tooltip="The original."),
                 io.Audio.Input("result", tooltip="The restyled audio."),
@@ -73,10 +75,10 @@ class ScoreMetrics(io.ComfyNode):
     @classmethod
     def execute(
         cls,
-        source: dict,
-        result: dict,
+        source: AudioWire,
+        result: AudioWire,
         style: StyleChange | None = None,
-        reference: dict | None = None,
+        reference: AudioWire | None = None,
         reference_folder: str = "",
         vggish: str = _NONE,
         cnn14: str = _NONE,
@@ -90,7 +92,7 @@ class ScoreMetrics(io.ComfyNode):
         summary = []
         if len(paired) > 1 or real or models != MetricModels():
             pairs = [
-                Pair(pairing.source, take, _aim(style, fact))
+                Pair(pairing.source, take, aim(style, fact))
                 for pairing in paired
                 for take, fact in zip(pairing.results, pairing.facts, strict=True)
             ]
@@ -99,12 +101,16 @@ class ScoreMetrics(io.ComfyNode):
         comparisons = [
             take.comparison
             for index, pairing in enumerate(paired, start=first)
-            for take in scored(pairing, style, progress_bar(index, parts))
+            for take in scored(pairing, style, progress_bar(index, parts), pairing.region_s)
         ]
-        report = "\n\n".join(map(str, [*comparisons, *summary]))
+        regions_s = [pairing.region_s for pairing in paired for _ in pairing.results]
+        found = list(zip(regions_s, comparisons, strict=True))
+        texts = (f"{scores_heading(region_s)}\n{one}".lstrip() for region_s, one in found)
+        scope = "Scores of the whole clips:\n" * any(regions_s)
+        report = "\n\n".join([*texts, *(f"{scope}{one}" for one in summary)])
         image = to_image([mst_core.draw_chromagrams(comparison) for comparison in comparisons])
         facts = {
-            "pairs": [comparison.as_dict() for comparison in comparisons],
+            "pairs": [one.as_dict() | {"region_s": region_s} for region_s, one in found],
             "set": summary[0].as_dict() if summary else None,
         }
         return io.NodeOutput(image, report, json.dumps(facts), ui=ui.PreviewText(report))
@@ -154,7 +160,7 @@ class ScorePictures(io.ComfyNode):
 
 
 def _clip_input(tooltip: str) -> io.Input:
-    options = [_NONE, *folders.weights_folders("config.json"), _DOWNLOAD]
+    options = [_NONE, *folders.model_folders("config.json"), _DOWNLOAD]
     return io.Combo.Input("clip", options=options, default=_NONE, optional=True, tooltip=tooltip)
 
 
@@ -164,7 +170,7 @@ def _clip(choice: str) -> str | Path | None:
     return CLIP_MODEL if choice == _DOWNLOAD else _weights(choice)
 
 
-def _aim(style: StyleChange | None, fact: dict[str, Any]) -> Style:
+def aim(style: StyleChange | None, fact: dict[str, Any]) -> Style:
     """The style that is connected, or else the one that the sampler ranked this take by."""
     if style:
         return style.target
@@ -173,21 +179,21 @@ def _aim(style: StyleChange | None, fact: dict[str, Any]) -> Style:
 
 def _weights_input(name: str, tooltip: str) -> io.Input:
     """A choice among the files under models/mst that have `name` in their path."""
-    root = folders.weights_folder("")
-    paths = (path for path in root.rglob("*") if path.suffix.lower() in _WEIGHTS_SUFFIXES)
-    found = sorted(path.relative_to(root).as_posix() for path in paths)
+    found = folders.model_files(*_WEIGHTS_SUFFIXES)
     options = [_NONE, *(file for file in found if name in file.lower())]
     return io.Combo.Input(name, options=options, default=_NONE, optional=True, tooltip=tooltip)
 
 
 def _weights(choice: str) -> Path | None:
-    return None if choice == _NONE else folders.weights_folder(choice)
+    return None if choice == _NONE else folders.model_path(choice)
 
 
 def _recordings(folder: str) -> list[Path]:
-    names = folders.audio_files(folder) if folder else []
+    names = folders.input_files(folders.SOUND_SUFFIXES, folder) if folder else []
     if folder and not names:
-        raise mst_core.MSTError(f"input/{folder} holds no audio to use as the reference.")
+        raise mst_core.MSTError(
+            f"input/{folder} holds no audio to use as the reference; put songs there."
+        )
     return list(map(folders.input_file, names))
 
 
@@ -196,14 +202,35 @@ class Pairing(NamedTuple):
     results: list[Audio]
     facts: list[dict[str, Any]]  # what the sampler said of each result, if anything
 
+    @property
+    def region_s(self) -> tuple[float, float] | None:
+        """The stretch that the sampler restyled."""
+        return self._timed_fact("region_s")
 
-def pairings(source: dict, result: dict) -> list[Pairing]:
+    @property
+    def corrections(self) -> Corrections | None:
+        """What the sampler was told of the source."""
+        return self._timed_fact("corrections")
+
+    def _timed_fact(self, name: str) -> Any:
+        """None if a node has cut the source or the results, as the sampler's times are then wrong."""
+        sampled_s = self.facts[0].get("duration_s", 0)
+        is_uncut = all(abs(a.duration_s - sampled_s) < 0.01 for a in (self.source, *self.results))
+        return self.facts[0][name] if is_uncut and name in self.facts[0] else None
+
+
+def scores_heading(region_s: tuple[float, float] | None) -> str:
+    """The line that goes above the scores of a region. Those of a whole piece have none."""
+    return "Scores of the region, {:.2f} to {:.2f} s:".format(*region_s) if region_s else ""
+
+
+def pairings(source: AudioWire, result: AudioWire) -> list[Pairing]:
     """Each clip of the source's batch with its takes, which follow one another in the result's."""
     sources, results = clips(source), clips(result)
     count, spare = divmod(len(results), len(sources))
     if spare:
         raise mst_core.MSTError(
-            f"{len(sources)} sources cannot be paired with {len(results)} results; give each source as many results."
+            f"{len(sources)} sources cannot be paired with {len(results)} results; give each as many."
         )
     facts = result.get("mst_takes") or []
     if len(facts) != len(results):  # a node in between may have changed the batch
@@ -214,22 +241,35 @@ def pairings(source: dict, result: dict) -> list[Pairing]:
     ]
 
 
-def scored(pairing: Pairing, style: StyleChange | None, on_step: OnStep) -> list["Take"]:
+def scored(
+    pairing: Pairing,
+    style: StyleChange | None,
+    on_step: OnStep,
+    region_s: tuple[float, float] | None = None,
+) -> list["Take"]:
     """In the batch's order. The sampler's own scores serve, if they are of this audio and style."""
     from ..mst_core.metrics.pair import compare_all
     from ..mst_core.metrics.takes import Take
 
     source, results, facts = pairing
-    target = style.target if style else Style()
+    target = aim(style, facts[0])
     comparisons = {
         row: known
         for row, fact in enumerate(facts)
         if (known := fact.get("comparison"))
+        and not region_s
         and known.is_of(source, results[row])
         and (style is None or known.style.prompts == target.prompts)
     }
     if missing := [row for row in range(len(results)) if row not in comparisons]:
-        fresh = compare_all(source, [results[row] for row in missing], target, on_step=on_step)
+        fresh = compare_all(
+            source,
+            [results[row] for row in missing],
+            target,
+            on_step=on_step,
+            corrections=pairing.corrections,
+            region_s=region_s,
+        )
         comparisons.update(zip(missing, fresh, strict=True))
     return [
         Take(results[row], comparisons[row], fact.get("seed"), fact.get("words", ""))

@@ -1,5 +1,6 @@
 """Sockets and widgets, and the conversions between ComfyUI's values and ours."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from .. import mst_core
 from ..mst_core.errors import MSTError
 from ..mst_core.options import OPTIONS
 from ..mst_core.storyboard import Storyboard
-from ..mst_core.types import CHOICES, LIMITS, Audio, PictureReading, Style
+from ..mst_core.types import CHOICES, LIMITS, PictureReading, Style
 
 CATEGORY = "audio/style transfer"
 
@@ -21,7 +22,10 @@ PictureSocket = io.Custom("MST_PICTURE")  # a PictureReading
 StyleSocket = io.Custom("MST_STYLE")  # a StyleChange
 GuideSocket = io.Custom("MST_GUIDE")  # the melody fields of EditSettings, as a dict
 RegionSocket = io.Custom("MST_REGION")  # start, end and fade of EditSettings, as a dict
+LeadSheetSocket = io.Custom("MST_LEAD_SHEET")  # a LeadSheet
 
+_OWN = "it is the backbone's own"
+_UNSET = {"cfg": "our own edit uses none, and a preset or baseline its own"}
 _readings = WeakIdKeyDictionary()  # an IMAGE -> its reading by each encoder
 
 
@@ -33,10 +37,16 @@ class StyleChange(NamedTuple):
     story: Storyboard | None = None
 
 
+def tooltip(name: str) -> str:
+    """The help of one of `OPTIONS`, as a sentence."""
+    text = OPTIONS[name].help
+    return f"{text[0].upper()}{text[1:]}."
+
+
 def widget(name: str, **extra: Any) -> io.Input:
     """The input for one of `OPTIONS`. One with no default is an optional socket."""
     kind, text, default = OPTIONS[name]
-    extra["tooltip"] = f"{text[0].upper()}{text[1:]}."
+    extra["tooltip"] = tooltip(name)
     if name in CHOICES:
         return io.Combo.Input(name, options=list(CHOICES[name]), default=default, **extra)
     if kind is bool:
@@ -48,7 +58,7 @@ def widget(name: str, **extra: Any) -> io.Input:
     low, high = LIMITS[name]
     if default is None:
         extra |= {"optional": True, "force_input": True}
-        extra["tooltip"] += " Left unconnected, it is the backbone's own."
+        extra["tooltip"] += f" Left unconnected, {_UNSET.get(name, _OWN)}."
     if kind is int:
         return io.Int.Input(name, default=default, min=low, max=high, **extra)
     return io.Float.Input(name, default=default, min=low, max=high, step=0.01, **extra)
@@ -62,21 +72,15 @@ def backbone_input() -> io.Input:
     )
 
 
-def clips(audio: dict | None) -> list[Audio]:
-    """Each clip in an AUDIO batch."""
-    if audio is None:
-        raise MSTError("No audio arrived; if it comes from a video, that video has no sound track.")
-    return [
-        Audio(wave.detach().cpu().float(), int(audio["sample_rate"])) for wave in audio["waveform"]
-    ]
-
-
 def latent_rows(latent: dict | None, count: int) -> list[dict | None]:
     """A LATENT for each of `count` clips, with its own row of the samples and of the noise mask."""
     if latent is None:
         return [None] * count
     if len(latent["samples"]) != count:
-        raise MSTError(f"The latent holds {len(latent['samples'])} clips, but the audio {count}.")
+        raise MSTError(
+            f"The latent holds {len(latent['samples'])} clips, but the audio {count}; "
+            "encode the same audio."
+        )
     batched = {name: latent[name] for name in ("samples", "noise_mask") if name in latent}
     return [
         {name: rows[index % len(rows)][None] for name, rows in batched.items()}
@@ -84,17 +88,10 @@ def latent_rows(latent: dict | None, count: int) -> list[dict | None]:
     ]
 
 
-def to_audio(batch: list[Audio]) -> dict:
-    return {
-        "waveform": torch.stack([clip.waveform for clip in batch]),
-        "sample_rate": batch[0].sample_rate,
-    }
-
-
-def pictures(image: torch.Tensor) -> list[Image.Image]:
+def pictures(image: torch.Tensor | Sequence[torch.Tensor]) -> list[Image.Image]:
     """Up to 16 pictures, spread evenly through an IMAGE batch."""
     chosen = torch.linspace(0, len(image) - 1, min(len(image), 16)).round().long()
-    return [to_picture(one) for one in image[chosen]]
+    return [to_picture(image[index]) for index in chosen.tolist()]
 
 
 def to_picture(image: torch.Tensor) -> Image.Image:

@@ -31,7 +31,9 @@ class Morph(io.ComfyNode):
     def execute(cls, style: StyleChange, morph_to: StyleChange, curve: str) -> io.NodeOutput:
         stories = [change.story or Storyboard([change.target]) for change in (style, morph_to)]
         if any(story.times_s for story in stories):
-            raise MSTError("A storyboard has its own times, so it cannot be morphed.")
+            raise MSTError(
+                "A storyboard has its own times, so it cannot be morphed; give it straight to the sampler."
+            )
         story = Storyboard([*stories[0].styles, *stories[1].styles], curve=curve)
         return io.NodeOutput(StyleChange(story.overall, style.source, story))
 
@@ -66,6 +68,9 @@ class StoryboardNode(io.ComfyNode):
                 ),
                 *map(widget, ("curve", "image_weight", "encoder", "source")),
                 io.Image.Input("images", optional=True, tooltip="A batch, in order."),
+                io.Image.Input(
+                    "more_images", optional=True, tooltip="Those that follow, of any size."
+                ),
             ],
             outputs=[StyleSocket.Output(display_name="style")],
         )
@@ -81,14 +86,16 @@ class StoryboardNode(io.ComfyNode):
         encoder: str,
         source: str,
         images: torch.Tensor | None = None,
+        more_images: torch.Tensor | None = None,
     ) -> io.NodeOutput:
         from ..mst_core.features.shots import read_storyboard, words_for_shots
 
-        words = words_for_shots(styles, None if images is None else len(images))
+        frames = [one for batch in (images, more_images) if batch is not None for one in batch]
+        words = words_for_shots(styles, len(frames) or None)
         by_rate = [frame / fps for frame in range(len(words))] if fps else None
         story = read_storyboard(
             words,
-            lambda rows: [] if images is None else pictures(images[rows]),
+            lambda rows: pictures([frames[row] for row in rows]) if frames else [],
             parse_times(times, len(words)) or by_rate,
             encoder=encoder,
             image_weight=image_weight,

@@ -9,7 +9,7 @@ from comfy_api.latest import io, ui
 from .. import mst_core
 from ..mst_core.types import PictureReading, Style
 from .host.vision import clip_vision_input, host_clip
-from .sockets import CATEGORY, PictureSocket, StyleChange, StyleSocket, pictures, widget
+from .sockets import CATEGORY, PictureSocket, StyleChange, StyleSocket, pictures, read_image, widget
 
 
 class EncodeImage(io.ComfyNode):
@@ -71,11 +71,16 @@ class CrossAdapterCondition(io.ComfyNode):
                 widget("image_weight"),
                 widget("source"),
                 PictureSocket.Input(
-                    "picture", optional=True, tooltip="How the result should feel."
+                    "picture", optional=True, tooltip="From Read Picture, in place of image."
                 ),
                 PictureSocket.Input(
-                    "source_picture", optional=True, tooltip="How the input feels."
+                    "source_picture",
+                    optional=True,
+                    tooltip="From Read Picture, in place of source_image.",
                 ),
+                io.Image.Input("image", optional=True, tooltip="How the result should feel."),
+                io.Image.Input("source_image", optional=True, tooltip="How the input feels."),
+                widget("encoder", optional=True),
             ],
             outputs=[StyleSocket.Output(display_name="style")],
         )
@@ -88,7 +93,22 @@ class CrossAdapterCondition(io.ComfyNode):
         source: str,
         picture: PictureReading | None = None,
         source_picture: PictureReading | None = None,
+        image: torch.Tensor | None = None,
+        source_image: torch.Tensor | None = None,
+        encoder: str = "vit",
     ) -> io.NodeOutput:
+        picture = _reading("", picture, image, encoder)
+        source_picture = _reading("source_", source_picture, source_image, encoder)
         target = Style(style, picture, image_weight)
         target.require_something()
         return io.NodeOutput(StyleChange(target, Style(source, source_picture, image_weight)))
+
+
+def _reading(
+    prefix: str, picture: PictureReading | None, image: torch.Tensor | None, encoder: str
+) -> PictureReading | None:
+    if picture is not None and image is not None:
+        raise mst_core.MSTError(
+            f"Both {prefix}image and {prefix}picture are connected; disconnect one."
+        )
+    return picture if image is None else read_image(image, encoder)

@@ -12,9 +12,13 @@ import folder_paths
 from aiohttp import web
 
 from .. import mst_core
+from ..mst_core.corrections import Corrections
 from ..mst_core.files import atomic
 from ..mst_core.types import Audio
-from . import folders
+from .audio import Clip
+from .corrections import pop_corrections, with_own_sheet
+from .errors import short_message
+from .load import read_clip
 
 _STATIC = Path(__file__).parents[1] / "mst_core" / "report" / "static"
 _TYPES = {".js": "text/javascript", ".css": "text/css"}  # Windows may guess otherwise
@@ -44,13 +48,14 @@ def write_view(name: str, files: Iterable[tuple[str, bytes]]) -> None:
             scratch.write_bytes(content)
 
 
-def waveform_view(audio: Audio) -> str:
+def waveform_view(clip: Clip, corrections: Corrections) -> str:
     """The id of a view of one recording alone."""
     from ..mst_core.report.view import view_files
 
-    name = view_id([audio])
+    corrections = with_own_sheet(corrections, clip)
+    name = view_id([clip.audio], corrections)
     if not read_view(name):
-        write_view(name, view_files(audio, []))
+        write_view(name, view_files(clip.audio, [], corrections=corrections))
     return name
 
 
@@ -78,10 +83,12 @@ async def _waveform(request: web.Request) -> web.Response:
     """A view of a loader's file, so that a region can be picked before any run."""
 
     def make(name: str) -> str:
-        return waveform_view(mst_core.read_audio(folders.input_file(name)))
+        typed = {key: value for key, value in request.query.items() if key != "lead_sheet"}
+        corrections = pop_corrections(typed)
+        return waveform_view(read_clip(name), corrections)
 
     try:
         name = await asyncio.to_thread(make, request.query.get("file", ""))
     except (mst_core.MSTError, ValueError) as error:  # the latter for a name that no path can hold
-        return web.json_response({"error": str(error)}, status=400)
+        return web.json_response({"error": short_message(error)}, status=400)
     return web.json_response({"view": name})

@@ -1,11 +1,14 @@
 """Nodes that keep the singer while the band is replaced."""
 
+from dataclasses import replace
+
 from comfy import model_management
 from comfy_api.latest import io
 
 from .. import mst_core
+from .audio import AudioWire, clips, to_audio, whole_clips
 from .progress import progress_bar
-from .sockets import CATEGORY, clips, to_audio
+from .sockets import CATEGORY
 
 
 class SeparateVocals(io.ComfyNode):
@@ -24,7 +27,7 @@ class SeparateVocals(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, audio: dict) -> io.NodeOutput:
+    def execute(cls, audio: AudioWire) -> io.NodeOutput:
         from ..mst_core.audio.separate import load_separator
 
         separator, batch = load_separator(otherwise="use another separator node"), clips(audio)
@@ -54,15 +57,19 @@ class KeepVocals(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, vocals: dict, backing: dict) -> io.NodeOutput:
-        voices, bands = clips(vocals), clips(backing)
+    def execute(cls, vocals: AudioWire, backing: AudioWire) -> io.NodeOutput:
+        from ..mst_core.audio.stems import remix_stems
+
+        voices, bands = clips(vocals), whole_clips(backing)
         if len(bands) % len(voices):
             raise mst_core.MSTError(
-                f"{len(voices)} vocal stems cannot go with {len(bands)} backings."
+                f"{len(voices)} vocal stems cannot go with {len(bands)} backings; give each as many."
             )
-        mixes = [
-            mst_core.remix(voices[index * len(voices) // len(bands)], band)
-            for index, band in enumerate(bands)
-        ]
-        mixed, *stems = (to_audio(list(part)) for part in zip(*mixes, strict=True))
-        return io.NodeOutput(backing | mixed, *stems)
+        rows = []
+        for index, band in enumerate(bands):
+            voice = voices[index * len(voices) // len(bands)]
+            mix, stems = remix_stems(voice, band.audio, band.stems)
+            parts = mst_core.remix(voice, band.audio)
+            rows.append((replace(band, audio=mix, stems=stems), parts.vocals, parts.backing))
+        mixed, *others = map(to_audio, zip(*rows, strict=True))
+        return io.NodeOutput({**backing, **mixed}, *others)

@@ -1,13 +1,16 @@
 """Remakes the demo clips and pictures in mst_core/demo: python scripts/make_demo.py"""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import av
 import numpy as np
 import torch
 from PIL import Image
 
 from mst_core import Audio, restyle, write_audio
 from mst_core.audio.conform import fade_out
+from mst_core.audio.video import write_video
 from mst_core.backbones.starter.backbone import SHIPPED, load_part
 from mst_core.backbones.starter.decoder import play_tracks
 from mst_core.backbones.starter.encoder import as_played
@@ -18,6 +21,7 @@ from mst_core.backbones.starter.performance import Performance
 from mst_core.backbones.starter.voices import SYNTH_RATE_HZ
 from mst_core.features.rolls import LOW_PITCH, PITCHES
 
+_FILM_FPS = 24
 DEMO = Path(__file__).parents[1] / "mst_core" / "demo"
 EIGHTH = 14  # frames, which makes 107 beats a minute
 # Five bars in F major. Each has its chord, bass first, and its tune as (pitch, eighths).
@@ -104,9 +108,25 @@ def storm() -> Image.Image:
     return Image.fromarray((light[..., None] * (205, 215, 255)).clip(0, 255).astype(np.uint8))
 
 
+def write_film(sound: Audio, path: Path) -> None:
+    """A slow pan across the picture, for as long as `sound` lasts."""
+    still, count = picture(), round(_FILM_FPS * sound.duration_s)
+    with TemporaryDirectory() as folder:
+        silent = Path(folder, "silent.mp4")
+        with av.open(str(silent), "w") as film:
+            stream = film.add_stream("h264", _FILM_FPS, {"crf": "30"}, width=480, height=270)
+            for index in range(count):
+                left = 128 * index / count
+                view = still.resize((480, 270), box=(left, 60, left + 640, 420))
+                film.mux(stream.encode(av.VideoFrame.from_image(view)))
+            film.mux(stream.encode())
+        write_video(sound, path, silent)
+
+
 if __name__ == "__main__":
     write_audio(clip(), DEMO / "mst_demo.ogg")
     picture().save(DEMO / "mst_demo.jpg", quality=92)
     storm().save(DEMO / "mst_demo_storm.jpg", quality=85)
     opening = Audio(clip().waveform[:, : 6 * SYNTH_RATE_HZ], SYNTH_RATE_HZ)
+    write_film(Audio(clip().waveform[:1], SYNTH_RATE_HZ), DEMO / "mst_demo.mp4")
     write_audio(restyle(opening, "church organ").audio, DEMO / "mst_demo_organ.ogg")

@@ -16,7 +16,10 @@ import requests
 from support import DEMO_CLIP, ROOT
 
 BROWSER = shutil.which("chromium")
+# Without a real GPU, drawing through an emulated one is far slower than drawing plainly.
+LAUNCH = {"executable_path": BROWSER, "args": ["--disable-gpu"]}
 needs_browser = pytest.mark.skipif(not BROWSER, reason="needs chromium on PATH")
+_WIDGET = "app.graph.findNodesByType(kind)[0].widgets.find(widget => widget.name == name)"
 
 
 class Server:
@@ -89,6 +92,76 @@ def example_graph(page, name):
     return graph, {entry["class_type"]: key for key, entry in graph.items()}
 
 
+def load(page, graph, places):
+    """Opens `graph` as the only tab, with the canvas zoomed out, and the nodes of `places` in view."""
+    name = uuid.uuid4().hex[:6]
+    page.evaluate("() => { app.graph.clear(); }")
+    page.evaluate("([graph, name]) => app.loadApiJson(graph, name)", [graph, name])
+    wait_for_tab(page, name)
+    page.evaluate(
+        """async () => {
+            const { workflow: tabs } = app.extensionManager;
+            for (const tab of [...tabs.openWorkflows]) if (!tabs.isActive(tab)) await tabs.closeWorkflow(tab);
+        }"""
+    )
+    page.evaluate(
+        """places => {
+            for (const node of app.graph.nodes) node.pos = places[node.type] ?? [-2000, 0];
+            Object.assign(app.canvas.ds, { scale: 0.8, offset: [0, 0] });
+            app.canvas.setDirty(true, true);
+        }""",
+        places,
+    )
+
+
+def wait_for_tab(page, name):
+    script = "name => app.extensionManager.workflow.activeWorkflow.filename == name"
+    page.wait_for_function(script, arg=name)
+
+
+def run(page, server, press=None):
+    """Each node's outputs, from a run of the open workflow that must succeed."""
+    earlier = set(server.get("/history"))
+    press() if press else page.evaluate("app.queuePrompt(0)")
+    (prompt_id,) = until(lambda: set(server.get("/history")) - earlier)
+    history = server.wait(prompt_id)
+    assert history["status"]["status_str"] == "success", history["status"]["messages"]
+    return history["outputs"]
+
+
+def queued(page, kind):
+    graph = page.evaluate("app.graphToPrompt()")["output"]
+    (inputs,) = [entry["inputs"] for entry in graph.values() if entry["class_type"] == kind]
+    return inputs
+
+
+def drag(page, player, start, end):
+    """Across the waveform, between two shares of its width, with Shift held against snapping."""
+    player.locator(".mst-canvas canvas").first.wait_for()
+    player.locator(".mst-waves").hover()
+    box = player.locator(".mst-waves").bounding_box()
+    page.mouse.move(box["x"] + start * box["width"], box["y"] + 20)
+    page.keyboard.down("Shift")
+    page.mouse.down()
+    page.mouse.move(box["x"] + end * box["width"], box["y"] + 20, steps=3)
+    page.mouse.up()
+    page.keyboard.up("Shift")
+
+
+def widget_value(page, kind, name):
+    return page.evaluate(f"([kind, name]) => {_WIDGET}.value", [kind, name])
+
+
+def set_widget(page, kind, name, value):
+    script = f"([kind, name, value]) => {{ {_WIDGET}.value = value; }}"
+    page.evaluate(script, [kind, name, value])
+
+
+def wait_for_widget(page, kind, name, value):
+    script = f"([kind, name, value]) => {_WIDGET}.value === value"
+    page.wait_for_function(script, arg=[kind, name, value])
+
+
 def until(ready, timeout_s=400):
     deadline = time.monotonic() + timeout_s
     while not (value := ready()):
@@ -102,7 +175,8 @@ def running(host: Path, folder: Path):
     for name in ("custom_nodes", "input"):
         (folder / name).mkdir(exist_ok=True)
     (folder / "custom_nodes" / "music-style-transfer").symlink_to(ROOT)
-    (folder / "custom_nodes" / "tiny_host.py").symlink_to(ROOT / "tests" / "tiny_host.py")
+    for pack in ("tiny_host.py", "gate_node.py"):
+        (folder / "custom_nodes" / pack).symlink_to(ROOT / "tests" / pack)
     own_cache = {name: value for name, value in os.environ.items() if name != "MST_CACHE"}
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -140,14 +214,18 @@ def front_end(server):
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=BROWSER)
+        browser = playwright.chromium.launch(**LAUNCH)
         page = browser.new_page(viewport={"width": 1700, "height": 1000})
         page.route(lambda url: not url.startswith(server.url), lambda route: route.abort())
         page.set_default_timeout(150_000)
         page.goto(server.url)
-        page.wait_for_function(
-            "!!(window.app?.extensionManager && window.LiteGraph?.registered_node_types.MST_Restyle)"
-        )
-        page.wait_for_timeout(4000)  # the default graph loads last, and would replace ours
+        wait_for_start(page)
         yield page
         browser.close()
+
+
+def wait_for_start(page):
+    """Until the page has loaded its first workflow, which would otherwise replace a test's."""
+    page.wait_for_function("!!window.app?.extensionManager?.workflow.activeWorkflow")
+    page.wait_for_function("!!window.LiteGraph?.registered_node_types.MST_Restyle")
+    page.wait_for_timeout(2000)

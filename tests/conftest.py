@@ -9,7 +9,7 @@ if "MST_TEST_NUMBA" in os.environ:  # before anything imports numba
     os.environ["NUMBA_CACHE_DIR"] = os.path.join(os.environ["MST_TEST_NUMBA"], worker)
 
 import pytest
-from comfy_server import BROWSER, front_end, running
+from comfy_server import LAUNCH, front_end, running
 from support import DEMO_CLIP, ROOT
 
 import mst_core
@@ -70,7 +70,7 @@ def browser(request):
     except Error:
         yield request.getfixturevalue("page").context.browser
     else:
-        yield playwright.chromium.launch(executable_path=BROWSER)
+        yield playwright.chromium.launch(**LAUNCH)
         playwright.stop()
 
 

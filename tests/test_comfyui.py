@@ -5,15 +5,10 @@ import time
 
 import pytest
 import torch
-from comfy_server import needs_browser, node, one_box, open_example, until
+from comfy_server import needs_browser, node, one_box, open_example, set_widget, until, widget_value
 from support import DEMO_PICTURE, ROOT, SHARED, lufs, needs_shared, offset_ms, shape
 
 from mst_core import Audio, EditSettings, compare, read_audio, restyle, write_audio
-
-
-def widget_value(page, kind, name):
-    script = "([kind, name]) => app.graph.findNodesByType(kind)[0].widgets.find(w => w.name == name).value"
-    return page.evaluate(script, [kind, name])
 
 
 def test_the_nodes_and_examples_are_listed(server):
@@ -59,6 +54,7 @@ def test_a_pictures_reading_can_be_edited(server, page):
     page.wait_for_function(
         "[...document.querySelectorAll('.mst-report')].some(box => box.value.includes('valence'))"
     )
+    set_widget(page, "MST_EncodeImageCLIPViT", "prompt", "earlier words")
     page.evaluate(
         "app.graph.findNodesByType('MST_EncodeImageCLIPViT')[0].widgets.find(w => w.type == 'button').callback()"
     )

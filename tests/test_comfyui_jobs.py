@@ -41,7 +41,8 @@ def shortened(server, page, name, **changes):
 def test_an_example_has_a_thumbnail_and_only_nodes_that_exist(name, server):
     assert min(Image.open(ROOT / "example_workflows" / f"{name}.jpg").size) >= 400
     kinds = {entry["type"] for entry in example(name)["nodes"]} - {"Note"}
-    assert all(server.get(f"/object_info/{kind}") for kind in kinds)
+    for kind in kinds:
+        assert not server.get(f"/object_info/{kind}")[kind].get("deprecated"), kind
 
 
 def test_every_node_has_help_that_names_its_inputs_and_is_in_the_reference(server):
@@ -123,6 +124,38 @@ def test_any_separators_stems_keep_the_singer(server, page, song):
     assert saved["vocals"].std() == pytest.approx(float(voice.waveform.std()), rel=0.01)
 
 
+def picture_packets(path):
+    with av.open(str(path)) as file:
+        return [bytes(packet) for packet in file.demux(video=0) if packet.size]
+
+
+@needs_browser
+def test_the_video_example_keeps_the_picture_and_replaces_the_sound(server, page):
+    graph, ids = shortened(server, page, "restyle_a_video")
+    graph["sound"] = node("SaveAudio", audio=[ids["MST_Player"], 0], filename_prefix="sound")
+    outputs = server.run(graph)
+    (path,) = server.saved({"audio": outputs[ids["SaveVideo"]]["images"]})
+    assert picture_packets(path) == picture_packets(server.folder / "input" / "mst_demo.mp4")
+    restyled = read_audio(*server.saved(outputs["sound"])).waveform
+    heard = read_audio(path).waveform[:, : restyled.shape[1]]
+    assert (heard - restyled).norm() < 0.1 * restyled.norm()  # one sample late would be more
+
+
+def test_a_video_made_in_the_graph_gets_the_sound_too(server, song):
+    graph = {
+        "load": node("MST_LoadAudio", audio="song.flac"),
+        "frames": node("EmptyImage", width=64, height=48, batch_size=4, color=255),
+        "film": node("CreateVideo", images=["frames", 0], fps=2),
+        "swap": node("MST_ReplaceVideoSound", video=["film", 0], audio=["load", 0]),
+        "sound": node("MST_VideoSound", video=["swap", 0]),
+        "save": node("SaveAudio", audio=["sound", 0], filename_prefix="film"),
+    }
+    heard = read_audio(*server.saved(server.run(graph)["save"])).waveform[:, :88_200]
+    assert (heard - song.waveform).norm() < 0.1 * song.waveform.norm()
+    graph["sound"]["inputs"]["video"] = ["film", 0]
+    assert "no sound" in server.error(graph)
+
+
 @pytest.mark.parametrize("folder", ["..", "../models", "/"])
 def test_the_folder_loader_stays_inside_the_input_folder(folder, server):
     graph = one_box() | {"load": node("MST_LoadAudioFolder", folder=folder)}
@@ -135,12 +168,12 @@ def test_every_odd_file_in_a_folder_keeps_its_shape_and_a_bad_one_is_named(serve
     (folder / "broken.mp3").write_text("not a song")
     graph = one_box(style="electric piano") | {"load": node("MST_LoadAudioFolder", folder="odd")}
     graph["score"] = node("MST_ScoreMetrics", source=["load", 0], result=["edit", 0])
-    graph["shape"] = node("ShapeOfAudio", audio=["edit", 0])
-    del graph["save"]  # which cannot hold six channels
+    graph["save"] = node("MST_SaveAudio", audio=["edit", 0], filename_prefix="odd", format="wav")
     outputs = server.run(graph)
     assert "broken.mp3 is not an audio file" in outputs["load"]["text"][0]
     paths = sorted(path for path in (SHARED / "odd").iterdir() if path.suffix != ".md")
-    assert outputs["shape"]["shapes"] == [list(shape(read_audio(path))) for path in paths]
+    saved = server.saved(outputs["save"])
+    assert [shape(read_audio(path)) for path in saved] == [shape(read_audio(p)) for p in paths]
     for path, report in zip(paths, outputs["score"]["text"], strict=True):
         kept = report.split()[2]
         assert "nan" not in report.lower()

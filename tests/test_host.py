@@ -691,7 +691,7 @@ def test_the_host_holds_make_an_audio_3_and_a_rerun_does_not_encode_again(
     plugin, edit, tmp_path, monkeypatch
 ):
     load, encodes = plugin("nodes.load"), []
-    monkeypatch.setattr(load.folders, "weights_folder", lambda _: write_tiny_maa3(tmp_path))
+    monkeypatch.setattr(load.folders, "model_path", lambda _: write_tiny_maa3(tmp_path))
     backbone = load.LoadMakeAnAudio3.execute("tiny")[0]
     with backbone.codec.vae.encoder.register_forward_hook(lambda *_: encodes.append(1)):
         first, other = (edit(load.ready(backbone), melody=1, seed=seed) for seed in (0, 1))

@@ -6,7 +6,18 @@ import shutil
 
 import pytest
 import torch
-from comfy_server import needs_browser, node, one_box, until
+from comfy_server import (
+    drag,
+    load,
+    needs_browser,
+    node,
+    one_box,
+    queued,
+    run,
+    set_widget,
+    wait_for_widget,
+    widget_value,
+)
 from support import C_MAJOR_SCALE, noise, tones
 
 from mst_core import Audio, read_audio, write_audio
@@ -40,8 +51,9 @@ def test_the_player_passes_on_the_chosen_take_of_each_source(plugin, monkeypatch
     assert torch.equal(
         player.execute(sources, results, 2).result[0]["waveform"], sources["waveform"]
     )
-    with pytest.raises(Exception, match="take is 3, but the result holds only 2"):
-        player.execute(sources, results, 3)
+    assert player.execute(sources, results, 3).ui["mst_passed"] == [2, 2]
+    one_is_new = player.execute(sources, results, 2, chosen_from=best.ui["mst_views"][0])
+    assert [fact["seed"] for fact in one_is_new.result[0]["mst_takes"]] == [0, 2]
     with pytest.raises(Exception, match="2 sources cannot be paired with 3 results"):
         player.execute(sources, batch(SCALE, SCALE, SCALE), 1)
 
@@ -56,7 +68,7 @@ def test_the_samplers_scores_serve_only_for_the_audio_that_it_scored(plugin):
 
 
 def test_a_region_is_checked_and_its_end_may_be_open(plugin):
-    region = plugin("nodes.player").Region
+    region = plugin("nodes.region").Region
     assert region.execute(2.0, 0.0, 0.5).result == ({"start": 2, "end": None, "fade": 0.5},)
     with pytest.raises(Exception, match=r"end \(1 s\) must come after start \(2 s\)"):
         region.execute(2.0, 1.0, 0.5)
@@ -77,46 +89,6 @@ def test_only_the_players_own_scripts_are_served(server):
     assert [reply.status_code for reply in replies] == [200, 404, 404, 404]
 
 
-def load(page, graph, places):
-    """Opens `graph` with the canvas zoomed out, and the nodes of `places` in view."""
-    page.evaluate("() => { app.graph.clear(); }")
-    page.evaluate("graph => app.loadApiJson(graph, 'player')", graph)
-    page.evaluate(
-        """places => {
-            for (const node of app.graph.nodes) node.pos = places[node.type] ?? [-2000, 0];
-            Object.assign(app.canvas.ds, { scale: 0.8, offset: [0, 0] });
-            app.canvas.setDirty(true, true);
-        }""",
-        places,
-    )
-
-
-def run(page, server):
-    earlier = set(server.get("/history"))
-    page.evaluate("app.queuePrompt(0)")
-    (prompt_id,) = until(lambda: set(server.get("/history")) - earlier)
-    history = server.wait(prompt_id)
-    assert history["status"]["status_str"] == "success", history["status"]["messages"]
-    return history["outputs"]
-
-
-def queued(page, kind):
-    graph = page.evaluate("app.graphToPrompt()")["output"]
-    (inputs,) = [entry["inputs"] for entry in graph.values() if entry["class_type"] == kind]
-    return inputs
-
-
-def drag(page, player, start, end):
-    """Across the waveform, between two shares of its width."""
-    player.locator("canvas").first.wait_for()
-    player.locator(".mst-waves").hover()
-    box = player.locator(".mst-waves").bounding_box()
-    page.mouse.move(box["x"] + start * box["width"], box["y"] + 20)
-    page.mouse.down()
-    page.mouse.move(box["x"] + end * box["width"], box["y"] + 20, steps=3)
-    page.mouse.up()
-
-
 def reopen(page):
     saved = page.evaluate("JSON.stringify(app.graph.serialize())")
     page.evaluate("() => { app.graph.clear(); }")
@@ -134,9 +106,8 @@ def test_a_user_listens_picks_a_take_and_a_region_and_reopens_the_workflow(serve
         "save": node("SaveAudio", audio=["player", 0], filename_prefix="take"),
     }
     load(page, graph, {"MST_Player": [900, 200], "MST_Restyle": [300, 200]})
-    page.evaluate(
-        "app.graph.findNodesByType('MST_Restyle')[0].widgets.find(w => w.name == 'control_after_generate').value = 'fixed'"
-    )
+    assert widget_value(page, "MST_Restyle", "control_after_generate") == "fixed"
+    set_widget(page, "MST_Restyle", "control_after_generate", "randomize")  # as 0.3.0 saved it
     outputs = run(page, server)
     player = page.locator(".mst-player:has(.mst-take)")
     assert MARKUP in player.locator(".mst-words").inner_text()
@@ -156,9 +127,10 @@ def test_a_user_listens_picks_a_take_and_a_region_and_reopens_the_workflow(serve
         for path in server.saved(out)
     )
     assert not torch.equal(first.waveform, second.waveform)
+    assert queued(page, "MST_Restyle")["seed"] == 0  # the takes on show were made again
+    assert "Take 2" in player.locator(".mst-take[aria-pressed=true]").inner_text()
 
     drag(page, player, 0.25, 0.5)
-    player.get_by_role("button", name="Restyle only this region").click()
     assert "region" in queued(page, "MST_Restyle")
     drag(page, player, 0.6, 0.9)
     region = queued(page, "MST_Region")
@@ -192,10 +164,79 @@ def test_a_region_is_dragged_before_any_run(server, page):
     region = queued(page, "MST_Region")
     assert (region["start"], region["end"]) == pytest.approx((2, 3), abs=0.03)
 
-    set_widget = (
-        "([kind, value]) => { app.graph.findNodesByType(kind)[0].widgets[0].value = value; }"
-    )
-    page.evaluate(set_widget, ["MST_Region", 1.5])
+    set_widget(page, "MST_Region", "start", 1.5)
     player.get_by_text("Region 0:01.50").wait_for()
-    page.evaluate(set_widget, ["MST_LoadAudio", f"gone {MARKUP}"])
+
+    write_audio(tones(C_MAJOR_SCALE[:4]), server.folder / "input" / "half.flac")
+    set_widget(page, "MST_LoadAudio", "audio", "half.flac")
+    page.get_by_text("The audio lasts only 2.00 s, so the region ends there.").wait_for()
+    assert (queued(page, "MST_Region")["start"], queued(page, "MST_Region")["end"]) == (1.5, 2)
+    set_widget(page, "MST_LoadAudio", "audio", f"gone {MARKUP}")
     page.locator(".mst-panel").get_by_text(f"gone {MARKUP} does not exist").wait_for()
+
+
+def with_player(server, **changes):
+    write_audio(SCALE, server.folder / "input" / "scale.flac")
+    write_audio(tones(C_MAJOR_SCALE[:4], fade_s=0.01), server.folder / "input" / "half.flac")
+    return one_box("scale.flac", **changes) | {
+        "player": node("MST_Player", source=["load", 0], result=["edit", 0], take=1),
+        "save": node("SaveAudio", audio=["player", 0], filename_prefix="take"),
+    }
+
+
+def passed_on(outputs):
+    (takes,) = [output["mst_passed"] for output in outputs.values() if "mst_passed" in output]
+    return takes
+
+
+@needs_browser
+@pytest.mark.parametrize(
+    "change", [("MST_Restyle", "takes", 1), ("MST_LoadAudio", "audio", "half.flac")]
+)
+def test_a_take_chosen_from_other_results_gives_way_to_the_best(change, server, page):
+    load(page, with_player(server, takes=2), {"MST_Player": [900, 200]})
+    run(page, server)
+    page.get_by_role("button", name="Take 2").click()
+    set_widget(page, *change)
+    assert passed_on(run(page, server)) == [1]
+    page.get_by_text("Take 2 was not chosen from these takes, so take 1 is passed on.").wait_for()
+    assert widget_value(page, "MST_Player", "take") == 1
+    assert "Take 1" in page.locator(".mst-take[aria-pressed=true]").inner_text()
+
+
+@needs_browser
+def test_a_drag_past_the_edge_restyles_that_region_and_a_shorter_song_clears_it(server, page):
+    load(page, with_player(server), {"MST_Player": [700, 200], "MST_Restyle": [200, 200]})
+    run(page, server)
+    player = page.locator(".mst-player:has(.mst-take)")
+    drag(page, player, 0.75, 1.2)
+    outputs = run(page, server, page.get_by_test_id("queue-button").get_by_text("Run").click)
+    (path,) = [p for out in outputs.values() if "audio" in out for p in server.saved(out)]
+    change = (read_audio(path).waveform - SCALE.waveform).abs()[0]
+    assert change[: int(2.4 * 22_050)].max() < 1e-4 < 0.05 < change[3 * 22_050 :].max()
+    player.get_by_text("Scores of the restyled region, 0:03.00 to 0:04.00").wait_for()
+
+    page.evaluate("app.graph.findNodesByType('MST_Region')[0].disconnectInput('audio')")
+    set_widget(page, "MST_LoadAudio", "audio", "half.flac")
+    run(page, server)
+    wait_for_widget(page, "MST_Region", "start", 0)
+    player.get_by_text(
+        "The audio lasts only 2.00 s, so the region from 3 s was cleared."
+    ).wait_for()
+
+
+def test_the_sampler_the_player_and_the_score_agree_on_a_regions_scores(server):
+    graph = with_player(server, takes=2, region=["region", 0]) | {
+        "region": node("MST_Region", start=1, end=9, fade=0.5),
+        "score": node("MST_ScoreMetrics", source=["load", 0], result=["player", 0]),
+    }
+    outputs = server.run(graph)
+    (name,) = outputs["player"]["mst_views"]
+    view = json.loads((server.folder / "temp" / "mst-player" / name / "view.json").read_text())
+    assert view["region_s"] == [1, 4]
+    gained = view["tracks"][1]["scores"]["style_gained"]
+    (said,), (scored,) = outputs["edit"]["text"], outputs["score"]["text"]
+    heading = "Scores of the region, 1.00 to 4.00 s:\n"
+    assert f"style gained {gained:.2f}" in said.split(heading)[1].splitlines()[0]
+    assert scored.startswith(heading)
+    assert f"style gained: {gained:.2f}" in scored

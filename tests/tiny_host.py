@@ -224,17 +224,4 @@ class EncodesSinceLastTime:
         return {"ui": {"encodes": [CALLS.pop(name, 0) for name in ("audio", "text")]}}
 
 
-class ShapeOfAudio:
-    RETURN_TYPES, FUNCTION, OUTPUT_NODE = (), "show", True
-
-    @classmethod
-    def INPUT_TYPES(cls):
-        return {"required": {"audio": ("AUDIO", {})}}
-
-    def show(self, audio):
-        return {"ui": {"shapes": [[audio["sample_rate"], *audio["waveform"].shape[1:]]]}}
-
-
-NODE_CLASS_MAPPINGS = {
-    kind.__name__: kind for kind in (EncodesSinceLastTime, ShapeOfAudio, TinyCheckpoint)
-}
+NODE_CLASS_MAPPINGS = {kind.__name__: kind for kind in (EncodesSinceLastTime, TinyCheckpoint)}

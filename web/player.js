@@ -2,6 +2,7 @@
 import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
 import * as graph from "./graph.mjs";
+import { listen } from "./runs.mjs";
 
 // Widgets and wires change in too many ways to hear of them all (undo, paste, other packs).
 const SYNC_MS = 250;
@@ -26,23 +27,20 @@ class Panel {
     const options = { serialize: false, hideOnZoom: false, getMinHeight: () => minHeight };
     node.addDOMWidget("player", "mst_player", this.element, options).serialize = false;
     node.setSize(size);
-    // "Nodes 2.0" keeps pointer events from reaching the window, where wavesurfer follows a drag.
-    this.element.onpointermove = this.element.onpointerup = (event) => {
-      if (LiteGraph.vueNodesMode) window.dispatchEvent(new PointerEvent(event.type, event));
-    };
-
-    this.#after("onExecuted", ({ mst_views }) => {
-      node.properties.mst_views = mst_views ?? [];
-      graph.changed(node);
-      if (!this.player) this.#shown = null; // the same view may be back after a restart
-    });
-    this.#after("onAdded", () => (this.timer ??= setInterval(() => this.#tick(), SYNC_MS)));
-    this.#after("onRemoved", () => {
+    this.notice = Object.assign(document.createElement("p"), { className: "mst-notice", role: "status" });
+    listen(node, { onQueue: (...values) => this.onQueue?.(...values), onResult: (...values) => this.onResult(...values) });
+    graph.after(node, "onAdded", () => (this.timer ??= setInterval(() => this.#tick(), SYNC_MS)));
+    graph.after(node, "onRemoved", () => {
       this.timer = clearInterval(this.timer);
       this.#shown = null;
       this.#say(hint);
       this.element.dataset.removed = node.id;
     });
+  }
+
+  onResult({ mst_views = [] }) {
+    this.node.properties.mst_views = mst_views;
+    if (!this.player) this.#shown = null; // the same view may be back after a restart
   }
 
   #tick() {
@@ -77,9 +75,8 @@ class Panel {
       if (ticket !== this.#ticket) return player.destroy();
       const clips = element("select", { ariaLabel: "Clip", onchange: () => this.#open(find, clips.selectedIndex) });
       clips.append(...views.map((_, index) => new Option(`Clip ${index + 1} of ${views.length}`, "", false, index === clip)));
-      this.element.replaceChildren(...(views.length > 1 ? [clips] : []), holder);
-      this.player = player;
-      this.opened?.(element);
+      this.element.replaceChildren(...(views.length > 1 ? [clips] : []), holder, this.notice);
+      Object.assign(this, { player, view: views[clip] });
       this.sync();
     } catch (error) {
       if (ticket === this.#ticket) this.#say(error.message);
@@ -92,69 +89,121 @@ class Panel {
     this.element.replaceChildren(Object.assign(document.createElement("p"), { textContent: text }));
     return ++this.#ticket;
   }
-
-  #after(hook, action) {
-    const earlier = this.node[hook];
-    this.node[hook] = (...values) => {
-      earlier?.apply(this.node, values);
-      action(...values);
-    };
-  }
 }
 
 class PlayerPanel extends Panel {
   handlers = {
-    onTake: (take) => graph.setWidgets(this.node, { take }),
-    onRegion: (region) => this.regionNode && graph.writeRegion(this.regionNode, region),
+    onTake: (take) => {
+      graph.widget(this.node, "take").value = take;
+      this.#holdTake();
+    },
+    onRegion: (region) => this.#setRegion(region),
   };
 
   constructor(node) {
-    super(node, { hint: "Run the workflow to hear source and result here.", size: [680, 580], minHeight: 380 });
+    super(node, { hint: "Run the workflow to hear source and result here.", size: [720, 700], minHeight: 380 });
+    graph.after(graph.widget(node, "take"), "callback", () => this.#holdTake());
   }
 
   get regionNode() {
     return graph.regionNodeOf(graph.samplerOf(this.node));
   }
 
-  opened(element) {
-    const onclick = () => {
-      graph.addRegionNode(graph.samplerOf(this.node), this.player.region);
-      this.sync();
-    };
-    this.offer = element("button", { onclick, title: "Add a Region node to the sampler" }, "Restyle only this region");
-    this.player.regionTools.append(this.offer);
+  // The views that the take was chosen from. With none, it applies to whatever the next run makes.
+  get chosenFrom() {
+    return [this.node.properties.mst_chosen_from ?? []].flat();
+  }
+
+  onQueue(prompt, id) {
+    const { inputs } = prompt[id];
+    if (inputs.take > 1 && this.chosenFrom.length) inputs.chosen_from = this.chosenFrom.join(" ");
+    return graph.seedsFor(prompt, id);
+  }
+
+  // New results show the take that was passed on, which is the one that was saved.
+  onResult(output, seeds) {
+    const { properties } = this.node;
+    const { mst_views: views = [], mst_passed: passed = [], mst_asked: [asked] = [] } = output;
+    const areNew = views.join() !== this.savedViews.join();
+    super.onResult(output);
+    properties.mst_seeds = seeds ?? [];
+    if (!areNew) return;
+    const take = Math.max(1, ...passed);
+    graph.widget(this.node, "take").value = take;
+    properties.mst_chosen_from = views.filter((_, clip) => passed[clip] === take);
+    this.notice.textContent = take === asked ? "" : `Take ${asked} was not chosen from these takes, so take ${take} is passed on.`;
+  }
+
+  // The next run is to save the chosen take, so it has to make the same takes again.
+  #holdTake() {
+    const { properties } = this.node;
+    properties.mst_chosen_from = this.savedViews;
+    const wasMoving = this.savedViews.length && graph.fixSeeds(Array.isArray(properties.mst_seeds) ? properties.mst_seeds : []);
+    this.notice.textContent = wasMoving ? "The seed is now fixed, so that the next run saves this take." : "";
+    graph.changed(this.node);
+  }
+
+  #setRegion(region) {
+    const sampler = graph.samplerOf(this.node);
+    this.notice.textContent = "";
+    if (this.regionNode) graph.writeRegion(this.regionNode, region);
+    else if (region && sampler && !sampler.isInputConnected(sampler.findInputSlot("region"))) {
+      graph.addRegionNode(sampler, region);
+      this.notice.textContent = "A Region node was added, so the next run restyles only this region.";
+    } else if (region) this.notice.textContent = "This region is only for listening, as no Region node of the sampler can be reached.";
   }
 
   sync() {
     const views = this.savedViews;
     this.show(views.join(), () => views);
     if (!this.player) return;
-    const sampler = graph.samplerOf(this.node);
-    this.offer.hidden = !sampler || sampler.isInputConnected(sampler.findInputSlot("region"));
-    this.player.setTake(graph.widget(this.node, "take").value);
-    if (this.regionNode) this.player.setRegion(graph.readRegion(this.regionNode));
+    const list = graph.widget(this.node, "take");
+    if (views.length && list.value > this.player.takes) {
+      this.notice.textContent = `There is no take ${list.value}, so take ${this.player.takes} is passed on.`;
+      graph.setWidgets(this.node, { take: this.player.takes });
+    }
+    const isChosen = !this.chosenFrom.length || this.chosenFrom.includes(this.view);
+    this.player.setTake(isChosen ? list.value : 1);
+    // A region whose node was removed or undone goes with it.
+    if (this.regionNode || this.hadRegionNode) this.player.setRegion(this.regionNode && graph.readRegion(this.regionNode));
+    this.hadRegionNode = Boolean(this.regionNode);
   }
 }
 
 class RegionPanel extends Panel {
-  handlers = { onRegion: (region) => graph.writeRegion(this.node, region) };
+  handlers = {
+    onRegion: (region) => {
+      this.notice.textContent = "";
+      graph.writeRegion(this.node, region);
+    },
+  };
 
   constructor(node) {
     const hint = "Connect audio to drag on its waveform. Unless it comes straight from a loader, it appears after a run.";
-    super(node, { hint, size: [480, 340], minHeight: 190 });
+    super(node, { hint, size: [480, 440], minHeight: 190 });
   }
 
   sync() {
     const file = graph.loadedFile(this.node);
     const views = this.node.isInputConnected(this.node.findInputSlot("audio")) ? this.savedViews : [];
-    if (file) this.show(`file ${file}`, () => waveformOf(file));
+    const query = file && `${new URLSearchParams({ file, ...graph.correctionsFor(this.node) })}`;
+    if (file) this.show(query, () => waveformOf(query));
     else this.show(views.join(), () => views);
-    this.player?.setRegion(graph.readRegion(this.node));
+    if (!this.player) return;
+    const region = graph.readRegion(this.node);
+    this.player.setRegion(region);
+    // Only a loader's waveform is sure to be of the song that the next run gets.
+    const { duration_s } = this.player.view;
+    if (file && region && Math.max(region.start, region.end) > duration_s + 0.01) {
+      graph.writeRegion(this.node, this.player.region);
+      const outcome = this.player.region ? "ends there" : "was cleared";
+      this.notice.textContent = `The audio lasts only ${duration_s.toFixed(2)} s, so the region ${outcome}.`;
+    }
   }
 }
 
-async function waveformOf(file) {
-  const reply = await api.fetchApi(`/mst/waveform?${new URLSearchParams({ file })}`, { method: "POST" });
+async function waveformOf(query) {
+  const reply = await api.fetchApi(`/mst/waveform?${query}`, { method: "POST" });
   const { view, error } = await reply.json();
   if (error) throw new Error(error);
   return [view];
@@ -168,6 +217,9 @@ app.registerExtension({
     for (const href of [staticURL("player.css"), new URL("panel.css", import.meta.url)]) {
       document.head.append(Object.assign(document.createElement("link"), { rel: "stylesheet", href }));
     }
+  },
+  beforeRegisterNodeDef(_nodeType, nodeData) {
+    if (nodeData.name === "MST_Player") delete nodeData.input.optional.chosen_from; // the panel sends it, with no widget
   },
   nodeCreated(node) {
     if (node.comfyClass in PANELS) new PANELS[node.comfyClass](node);
