@@ -103,6 +103,8 @@ def test_any_tune_in_any_mixture_of_styles_is_one_line_moved_as_a_whole(tune, tr
         (0, "piano", "as played", 0),
         (0, "piano", "high", 12),
         (0, "piano", "low", -12),
+        (0, "piano", "middle", 0),
+        (-12, "piano", "middle", 12),  # or it would lie inside the chords
         (-36, "piano", "low", 0),  # already under C3
         (-44, "piano", "as played", 0),  # down to MIDI 28
         (29, "glockenspiel", "as played", 0),  # up to 108, a semitone past its range
@@ -125,7 +127,7 @@ def test_legato_closes_short_rests_and_detached_opens_them():
 
     assert ends_s("as played") == [0.4, 1.5, 3.08]
     assert ends_s("legato")[:2] == pytest.approx([0.5, 1.74])
-    assert ends_s("detached") == pytest.approx([0.26, 1.15, 3.08])
+    assert ends_s("detached") == pytest.approx([0.32, 1.3, 3.08])
 
 
 def test_the_latent_decides_which_notes_play_whatever_the_lead_sheet_says():

@@ -203,7 +203,7 @@ class HostBackbone(CodecBackbone):
     def _notes(self, song: Song) -> tuple[str, ...]:
         tempo, key, beats = song.facts
         heard = ", ".join(
-            filter(None, [key, f"{song.duration_s:.0f} s", tempo and f"{tempo:.0f} bpm"])
+            filter(None, [key, f"{song.duration_s:.0f} s", f"{tempo:.0f} bpm" if tempo else ""])
         )
         heard += f", {beats} to the bar" if beats and self.family.takes_facts else ""
         notes = [f"{self.family.name} was told: {heard}."]

@@ -56,7 +56,7 @@ def _tokens(clip: Any, family: Family, text: str, song: Song) -> Any:
             **{name: value for name, value in facts.items() if value},
         )
     if text:
-        text = ", ".join(filter(None, [text, tempo and f"{tempo:.0f} bpm", key]))
+        text = ", ".join(filter(None, [text, f"{tempo:.0f} bpm" if tempo else "", key]))
     text = re.sub(r"([()])", r"\\\1", text)  # the host would read brackets as emphasis
     return clip.tokenize(
         text, **({"lyrics": song.lyrics or "[instrumental]"} if family.is_ace else {})

@@ -40,7 +40,8 @@ def play_tracks(
     shape = 2, rooms.shape[1] * _FRAME
     mix = np.zeros(shape, np.float32)
     parts = {part: np.zeros(shape, np.float32) for part in PARTS if stems}
-    for track in tracks:
+    # An instrument's tracks are played together, while its voices are still cached.
+    for track in sorted(tracks, key=lambda track: track.instrument):
         is_drums = track.part == "drums"
         sounds = _hits(orchestra, track) if is_drums else _notes(orchestra, track, tuning)
         buses = [mix, parts[track.part]] if stems else [mix]

@@ -23,10 +23,11 @@ LONGEST_NOTE_S = 30.0  # a drone is struck again rather than synthesised without
 _FAINTEST = 0.05  # a lower level is what the flow leaves of its noise
 _MATCH_S = 3.5 / FRAME_RATE_HZ  # between a note in the latent and the same in the lead sheet
 _LEGATO_S = 0.24  # the longest rest that legato closes
-_DETACHED_SHARE, _DETACHED_S = 0.65, 0.1  # of a note's length, and the least that is left of it
+_DETACHED_SHARE, _DETACHED_S = 0.8, 0.15  # of a note's length, and the least that is left of it
 _SHIFTS = (0, 12, -12, 24, -24, 36, -36, 48, -48)
-_REGISTER_SHIFTS = {"low": -12, "high": 12}
-_REGISTER_LIMITS = (48, 96)  # a register does not move the middle of a tune past these
+# For each register: the semitones that it moves a tune by, and the median pitches that it moves.
+# The middle register lifts only a tune that would lie inside its chords.
+_REGISTERS = {"low": (-12, (60, 127)), "middle": (12, (0, 64)), "high": (12, (0, 84))}
 _STRETCH = 2  # semitones outside its range at which an instrument still sounds like itself
 _SHIFT_COST = 0.15  # of moving an octave, in mean semitones outside the range
 _PLAYABLE = (21, 108)
@@ -73,9 +74,8 @@ def articulated(notes: Sequence[Note], manners: Sequence[str]) -> list[Note]:
 
 def register_shift(notes: Sequence[Note], register: str) -> int:
     """The semitones by which the trait `register` asks for the whole tune to move."""
-    shift, (low, high) = _REGISTER_SHIFTS.get(register, 0), _REGISTER_LIMITS
-    middle = np.median([note.pitch for note in notes]) + shift
-    return 0 if (shift < 0 and middle < low) or (shift > 0 and middle > high) else shift
+    shift, (low, high) = _REGISTERS.get(register, (0, (0, 127)))
+    return shift if low <= np.median([note.pitch for note in notes]) <= high else 0
 
 
 def octave_shift(notes: Sequence[Note], instruments: Sequence[str], wanted: int) -> int:
