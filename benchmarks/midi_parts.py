@@ -1,8 +1,8 @@
-"""How well the tune and the grid of a MIDI file are read, on POP909 (Wang et al., 2020).
+"""How well the tune of a MIDI file is found, on POP909 (Wang et al., 2020).
 
     python benchmarks/midi_parts.py POP909-Dataset/POP909
 
-The weights in mst_core/midi/lines.py were fitted on songs 1 to 450. This measures every fifth of
+The weights in mst_core/midi were chosen on songs 1 to 450. This measures every fifth of
 the later songs, leaving out those whose number ends in 0.
 """
 
@@ -33,12 +33,6 @@ def disguised(path: Path, merged: bool) -> mido.MidiFile:
     return midi
 
 
-def f_measure(true_s: np.ndarray, found_s: list[float]) -> float:
-    """Of times within 70 ms."""
-    hits = (np.abs(true_s[:, None] - np.array(found_s)).min(axis=1) < 0.07).sum()
-    return 2 * hits / (len(true_s) + len(found_s))
-
-
 def main(folder: Path) -> None:
     found = defaultdict(list)
     songs = [song for song in sorted(folder.glob("[0-9]*")) if int(song.name) > 450]
@@ -50,13 +44,8 @@ def main(folder: Path) -> None:
                 disguised(path, merged).save(copy := Path(scratch, "song.mid"))
                 tune = tune_of(read_lead_sheet(copy))
                 found[name].append(match_tunes(tune_of(true), tune, span).score(*span).value)
-            found["grid_is_used"].append(bool(true.beats))
-            if true.beats:
-                beats = np.loadtxt(song / "beat_midi.txt")
-                found["beats"].append(f_measure(beats[:, 0], true.beats_s))
-                found["downbeats"].append(f_measure(beats[beats[:, 2] > 0, 0], true.downbeats_s))
     means = {name: round(float(np.mean(values)), 3) for name, values in found.items()}
-    print(json.dumps({"songs": len(found["grid_is_used"]), **means}))
+    print(json.dumps({"songs": len(found["tune_names_hidden"]), **means}))
 
 
 if __name__ == "__main__":

@@ -142,7 +142,7 @@ class Messages:
             for tick, m in self.meta["time_signature"]
             if m.numerator and m.denominator <= 64
         }
-        changes = tuple((tick, *signature) for tick, signature in signatures.items())
+        changes = tuple((tick, top, bottom) for tick, (top, bottom) in signatures.items())
         return TempoMap(division, tuple(tempos.items()), changes)
 
 
