@@ -1,6 +1,7 @@
-"""Style gained and tune kept on the validation set: python benchmarks/quality.py [EXPERIMENT...]
+"""Style gained and tune kept on real recordings: python benchmarks/quality.py [EXPERIMENT...]
 
-The recordings come from the Debian packages named in validation.json. Each is asked for every
+The recordings come from the Debian packages named in held_out.json, on whose clips and wordings
+nothing was tuned. With --validation they are validation.json's, for tuning. Each is asked for every
 style, in one of that style's three wordings. A hit is a result that CLAP files under the style
 asked for, among eight styles and two kinds of non-music, averaged over the three sets of wordings.
 """
@@ -17,7 +18,10 @@ import torch
 from mst_core import Audio, Backbone, EditSettings, compare, load_starter, read_audio, restyle
 from mst_core.features.clap import embed_audio, embed_texts
 
-SET = json.loads(Path(__file__).with_name("validation.json").read_text())
+SET, HELD_OUT = (
+    json.loads(Path(__file__).with_name(f"{name}.json").read_text("utf-8"))
+    for name in ("validation", "held_out")
+)
 EXPERIMENTS: dict[str, list[dict]] = {
     "default": [{}],
     "strength": [{"strength": value} for value in (0, 0.25, 0.5, 0.75, 1)],
@@ -32,11 +36,13 @@ def without_velocity(backbone: Backbone) -> Backbone:
     return still
 
 
-def measure(clips: list[Audio], control: str = "", **settings: float) -> dict[str, float]:
-    labels = SET["styles"] | SET["not_music"]
+def measure(
+    chosen: dict, clips: list[Audio], control: str = "", **settings: float
+) -> dict[str, float]:
+    labels = chosen["styles"] | chosen["not_music"]
     listener = torch.stack([embed_texts(wordings) for wordings in labels.values()])
     backbone = without_velocity(load_starter()) if control == "no velocity" else load_starter()
-    rows, styles, rng = [], list(SET["styles"].values()), random.Random(0)
+    rows, styles, rng = [], list(chosen["styles"].values()), random.Random(0)
     for number, clip in enumerate(clips):
         before = listener @ embed_audio(clip)
         asked = rng.sample(styles, len(styles)) if control == "shuffled prompts" else styles
@@ -53,7 +59,7 @@ def measure(clips: list[Audio], control: str = "", **settings: float) -> dict[st
             )
     return {
         name: round(float(np.mean([row[name] for row in rows if name in row])), 3)
-        for name in rows[0]
+        for name in dict.fromkeys(name for row in rows for name in row)
     }
 
 
@@ -64,15 +70,16 @@ def main() -> None:
         "--share", type=Path, default=Path("/usr/share"), help="where the packages are"
     )
     parser.add_argument("--every", type=int, default=1, help="use every Nth recording")
+    parser.add_argument("--validation", action="store_true", help="use the set for tuning")
     arguments = parser.parse_args()
-    clips = []
-    for name, start_s in list(SET["clips"].items())[:: arguments.every]:
+    chosen, clips = SET if arguments.validation else HELD_OUT, []
+    for name, start_s in list(chosen["clips"].items())[:: arguments.every]:
         song = read_audio(arguments.share / name)
         span = slice(start_s * song.sample_rate, (start_s + 10) * song.sample_rate)
         clips.append(Audio(song.waveform[:, span].clone(), song.sample_rate))
     for experiment in arguments.experiments:
         for settings in EXPERIMENTS[experiment]:
-            print(json.dumps(settings | measure(clips, **settings)), flush=True)
+            print(json.dumps(settings | measure(chosen, clips, **settings)), flush=True)
 
 
 if __name__ == "__main__":

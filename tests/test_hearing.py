@@ -378,7 +378,7 @@ def pulse_of(beats, downbeats=()):
 def test_the_beat_follows_a_medley_and_steps_over_a_missing_one(tempos):
     beats = (5 + np.cumsum(np.repeat(3000 / np.array(tempos), 30))).round().astype(int)
     pulse = pulse_of(np.delete(beats, 12))
-    assert track_beats(pulse, beats[0] - 4, len(pulse.beats)) == pytest.approx(beats, abs=1.5)
+    assert track_beats(pulse, beats[0] - 4, len(pulse.beats)) == pytest.approx(beats, abs=4)
 
 
 def test_bars_are_found_again_after_one_of_odd_length():

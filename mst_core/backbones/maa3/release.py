@@ -67,7 +67,9 @@ class Release:
         return [path for path in self.files if path.name in names]
 
     def _lacks(self, part: str, name: str, repo: str) -> MSTError:
-        return MSTError(f"{part} for {bare_name(self.checkpoint)} is missing; put {name} from {repo} beside it.")
+        return MSTError(
+            f"{part} for {bare_name(self.checkpoint)} is missing; put {name} from {repo} beside it."
+        )
 
 
 def download_release() -> Release:

@@ -11,7 +11,7 @@ from ...features.rolls import LOW_PITCH, PITCHES, Notes, delayed, nearby_max, pe
 from ...features.spectrum import FRAME_RATE_HZ, peak_offset
 from ...leadsheet import LeadSheet, Note
 from .latent import PARTS, Sheet, trait_vector
-from .palette import DRUMS, INSTRUMENTS
+from .palette import DRUMS, nearest_instrument
 
 _MIN_LEVEL = 0.15
 _ATTACK_FLOOR = 0.08  # a smaller accent is no attack
@@ -120,14 +120,7 @@ def _pulse(sheet: LeadSheet, accent: Tensor) -> Tensor:
 
 def _traits(sheet: LeadSheet) -> Tensor:
     """The instruments nearest to the General MIDI programs that were heard, and any drums."""
-    ours = {name: each.program for name, each in INSTRUMENTS.items() if each.program is not None}
-
-    def nearest(program: int) -> str:  # programs come in families of eight
-        return min(
-            ours, key=lambda name: abs(ours[name] - program) + 8 * (ours[name] // 8 != program // 8)
-        )
-
     programs = [sheet.programs.get(part, 0) for part in ("melody", "chords", "bass")]
-    choices = dict(zip(PARTS, map(nearest, programs), strict=True))
+    choices = dict(zip(PARTS, map(nearest_instrument, programs), strict=True))
     has_drums = len(sheet.drums) > 1.5 * sheet.duration_s or (sheet.drums and not sheet.has_notes)
     return trait_vector({**choices, "groove": "rock" if has_drums else "none"})

@@ -6,18 +6,23 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from scipy.linalg import solveh_banded
+from scipy.ndimage import uniform_filter1d
 
 from ...leadsheet import METRES, Beat
 from ..spectrum import FRAME_RATE_HZ, peak_offset
-from .paths import best_path
+from .paths import best_path, best_runs
 from .tracker import PLACES, STRIDE, TEMPOS_BPM
 
 _BPM_RANGE, _BPM_SLACK = (40, 215), 1.3  # the second is how far a tempo may stray from a given one
-_BEAT_GAIN = 1.5
+_BEAT_GAIN = 2.0
 _STIFFNESS, _JUMP_COST = 35.0, 9.0  # of a beat unlike the last by a factor of e; of any new tempo
 _OCTAVE_COST = 10.0  # more, for a tempo that halves or doubles: that is seldom a new beat
+_SLOW_BPM = 73
+_RECOUNT_COST = 4.0  # in beats that speak for it: of starting or ceasing to count twice as fast
+_OCTAVE_STEPS = 750
 _TEMPO_WEIGHT = 1.0  # for each second
 _DOWNBEAT_WEIGHT, _PLACE_WEIGHT = 1.0, 0.7
+_OPENING_GAIN = 1.5  # music is likelier to start on a bar line than on another beat
 _ODD_BAR_COST, _NEW_METRE_COST = 10.0, 20.0
 _METRE_COSTS = {"2/4": 0.3, "3/4": 0.0, "4/4": 0.0, "6/8": 0.0}  # for each beat
 _SMOOTHING, _MOST_SMOOTHED = 12.0, 0.8  # the second is in frames
@@ -45,12 +50,13 @@ def track_beats(pulse: Pulse, first: int, end: int, bpm: float | None = None) ->
     is_octave = abs(abs(np.log2(gaps[:, None] / gaps)) - 1) < 0.2
     moves = -(_STIFFNESS * changes).clip(max=_JUMP_COST).astype(np.float32)
     moves -= _OCTAVE_COST * is_octave * np.float32(1)
-    heard = pulse.tempos[np.arange(first, end) // STRIDE]
     if bpm:
         liking = np.broadcast_to(-60 * np.log(tempos / bpm) ** 2, (count, len(gaps)))
     else:
         places = np.interp(np.log(tempos), TEMPOS_BPM.log(), range(len(TEMPOS_BPM)))
-        liking = heard.clip(min=-7)[:, places.round().astype(int)]
+        heard = _one_octave(pulse.tempos[first // STRIDE : end // STRIDE + 1])
+        steps = np.arange(first, end) // STRIDE - first // STRIDE
+        liking = heard[:, places.round().astype(int)][steps]
         liking = liking - liking.max(axis=1, keepdims=True)
     gains = pulse.beats[first:end, None].clip(min=-5) + _BEAT_GAIN
     totals = (gains + _TEMPO_WEIGHT * liking * gaps / FRAME_RATE_HZ).astype(np.float32)
@@ -71,6 +77,18 @@ def track_beats(pulse: Pulse, first: int, end: int, bpm: float | None = None) ->
     return _refined(first + np.array(path[::-1]), pulse.beats)
 
 
+def _one_octave(tempos: np.ndarray) -> np.ndarray:
+    """Log probabilities in which the minute around a step, not the step, settles half or double.
+
+    A quiet intro on its own often sounds like half the tempo of its song.
+    """
+    odds, octaves = np.exp(tempos), np.log2(TEMPOS_BPM.numpy())
+    is_related = abs((octaves[:, None] - octaves + 0.5) % 1 - 0.5) < 0.01
+    wide = uniform_filter1d(odds, _OCTAVE_STEPS, axis=0, mode="constant").clip(min=1e-6)
+    wide = uniform_filter1d(wide, 3, axis=1) ** 2
+    return np.log(odds @ is_related * wide / (wide @ is_related) + 1e-3)
+
+
 def _refined(frames: np.ndarray, logits: np.ndarray) -> np.ndarray:
     """Between frames, and evened out by less than a frame (Whittaker, 1922)."""
     around = torch.from_numpy(logits[(frames + np.arange(-1, 2)[:, None]).clip(0, len(logits) - 1)])
@@ -86,16 +104,58 @@ def _refined(frames: np.ndarray, logits: np.ndarray) -> np.ndarray:
     return exact + (even - exact).clip(-_MOST_SMOOTHED, _MOST_SMOOTHED)
 
 
+def in_quarter_notes(
+    pulse: Pulse, frames: np.ndarray, tune_s: np.ndarray, starts_s: np.ndarray
+) -> np.ndarray:
+    """`frames`, with a beat between each two wherever a musician would count twice as fast.
+
+    A slow beat in four is usual under sixteenths. Where the tune moves in its halves and nothing
+    moves faster, those are the beats. `tune_s` and `starts_s` are when its notes, and any, begin.
+    """
+    gaps, counts = np.diff(frames), np.arange(len(frames))
+    if len(gaps) < 2:
+        return frames
+
+    def begin_at(times_s: np.ndarray, *places: float) -> np.ndarray:
+        count, phase = np.divmod(np.interp(times_s * FRAME_RATE_HZ, frames, counts), 1)
+        return np.isin(counts[:-1], count[(abs(phase[:, None] - places) < 0.08).any(axis=1)])
+
+    said = np.exp(pulse.places[(frames[:-1] / STRIDE).astype(int).clip(0, len(pulse.places) - 1)])
+    is_duple = said[:, [name in ("2/4", "4/4") for name, _ in PLACES]].sum(axis=1) > 0.5
+    is_slow = is_duple & (gaps > 60 * FRAME_RATE_HZ / _SLOW_BPM)
+    votes = np.where(begin_at(tune_s, 0.5), 1.0, -1.2 * begin_at(tune_s, 0) - 0.1)
+    votes = np.where(is_slow, votes - 2 * begin_at(starts_s, 0.25, 0.75), -2)
+    gains = np.stack([0 * votes, votes], axis=1)
+    entries = np.where(counts[:-1, None] > 0, -_RECOUNT_COST, [0, -_RECOUNT_COST / 4])
+    is_halved = best_runs(gains, entries)[0] > 0
+    between = (frames[:-1] + gaps / 2)[is_halved]
+    # Under rubato the middle of a long beat is where its note is, not where the clock says.
+    nearest = (
+        FRAME_RATE_HZ
+        * tune_s[np.searchsorted(tune_s, between / FRAME_RATE_HZ - 0.08).clip(max=len(tune_s) - 1)]
+    )
+    return np.sort(np.r_[frames, np.where(abs(nearest - between) < 4, nearest, between)])
+
+
 def count_bars(
     pulse: Pulse, frames: np.ndarray, metre: str | None = None, downbeat: int | None = None
 ) -> list[Beat]:
     """Number the beats at `frames`. From beat number `downbeat`, the bars are all alike."""
     accents = _near(pulse.downbeats, frames).clip(-5, 5)
-    middles = (frames + 0.4 * np.diff(frames, append=frames[-1] + 20)) / STRIDE
-    said = pulse.places[middles.astype(int).clip(0, len(pulse.places) - 1)].clip(min=-6)
+    gaps = np.diff(frames, append=frames[-1] + 25)
+    middles = (frames + 0.4 * gaps) / STRIDE
+    steps = middles.astype(int).clip(0, len(pulse.places) - 1)
+    said, tempos = pulse.places[steps], TEMPOS_BPM.numpy()[pulse.tempos[steps].argmax(axis=1)]
+    # Where the tracker counts at another tempo, only its metre holds.
+    is_its_own = abs(np.log(tempos * gaps / 60 / FRAME_RATE_HZ)) < 0.3
+    metres = np.log(
+        np.exp(said) @ np.array([[a == b for a, _ in PLACES] for b, _ in PLACES]) + 1e-9
+    )
+    said = np.where(is_its_own[:, None], said, metres).clip(min=-6)
     is_first = np.array([number == 1 for _, number in PLACES])
     gains = _DOWNBEAT_WEIGHT * (accents[:, None] + 1) * is_first + _PLACE_WEIGHT * said
     gains -= [_METRE_COSTS[name] + 1e3 * (metre not in (None, name)) for name, _ in PLACES]
+    gains[0] += _OPENING_GAIN * is_first
     moves = np.array([[_move(before, after) for before in PLACES] for after in PLACES])
     places = [PLACES[state] for state in best_path(gains, moves)]
     if downbeat is not None:

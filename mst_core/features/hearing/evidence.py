@@ -10,7 +10,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...leadsheet import PARTS, LeadSheet
-from ..layers import half_precision
 from ..spectrum import RATE_HZ, tuning_semitones
 from .beats import Pulse
 from .curves import with_curves
@@ -66,8 +65,7 @@ def _track(tracker: Tracker, *inputs: Tensor) -> Tracked:
     frames, chunks = padded[0].shape[-1], []
     for start in range(0, frames, _CHUNK_FRAMES):
         first, end = max(0, start - _HALO_FRAMES), min(frames, start + _CHUNK_FRAMES + _HALO_FRAMES)
-        with half_precision(padded[0].device):
-            fields = tracker(*(x[..., first:end] for x in padded))
+        fields = tracker(*(x[..., first:end] for x in padded))
         strides = [(end - first) // field.shape[-1] for field in fields]
         chunks.append(
             [

@@ -10,7 +10,10 @@ from ..rolls import PITCHES, delayed, nearby_max, smoothed
 from ..spectrum import FRAME_RATE_HZ, HOP
 from .transcriber import BANDS_PER_SEMITONE, ROWS, STRIDE, TIMBRES, Transcriber, harmonic, spectra
 
-_CHUNK_FRAMES, _HALO_FRAMES = 512, 40
+_CHUNK_FRAMES, _HALO_FRAMES = 560, 40
+_SHAPE_FRAMES = (
+    64  # chunks are padded to a multiple, as oneDNN keeps kernels for each shape it meets
+)
 BANDS = 22  # half octaves
 SOUNDING = 0.3  # a note lasts while its probability is over this
 RHYTHM_CUES, HARMONY_CUES = 26 + 2 * BANDS, 8
@@ -42,9 +45,9 @@ def transcribe(transcriber: Transcriber, wave: Tensor, tuning: float) -> Transcr
     timbres = torch.empty(ROWS, (frames + 1) // STRIDE, TIMBRES, dtype=torch.float16)
     for start in range(0, frames, _CHUNK_FRAMES):
         first, count = max(0, start - _HALO_FRAMES), min(_CHUNK_FRAMES, frames - start)
-        chunk = wave[None, first * HOP : (start + count + _HALO_FRAMES) * HOP]
+        chunk = wave[None, first * HOP : (start + count + _HALO_FRAMES) * HOP - 1]
         spectrum = spectra(chunk.to(transcriber.register.device), tuning)
-        heard = transcriber(functional.pad(spectrum, (0, spectrum.shape[-1] % 2)))
+        heard = transcriber(functional.pad(spectrum, (0, -spectrum.shape[-1] % _SHAPE_FRAMES)))
         keep = slice(start - first, start - first + count)
         here, roll = slice(start, start + count), heard.rolls[0, ..., keep].sigmoid()
         rolls[..., here], drums[:, here] = roll, heard.drums[0, :, keep].sigmoid()

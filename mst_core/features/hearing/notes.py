@@ -14,7 +14,7 @@ from .transcriber import ROWS
 _MIN_LEVEL = 0.15
 _SURE = 0.42  # a note counts if its mean probability is over this
 _MIN_FRAMES = 3
-_ENTRY_GAIN, _ENTRY_WEIGHT, _REST_COST, _REST_BIAS = -0.5, 1.5, 1.0, 0.5
+_ENTRY_GAIN, _ENTRY_WEIGHT, _REST_COST, _REST_BIAS = 0.0, 1.5, 0.5, 0.9
 _HIGHEST_BASS, _HIGHEST_LOW_NOTE = 59, 54
 _HIT_S = 0.1
 

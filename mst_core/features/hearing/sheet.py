@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ...corrections import Corrections
 from ...errors import MSTError
 from ...leadsheet import Beat, Chord, LeadSheet, Note
 from ..spectrum import FRAME_RATE_HZ
-from .beats import Pulse, beat_odds, count_bars, read_swing, track_beats
+from .beats import Pulse, beat_odds, count_bars, in_quarter_notes, read_swing, track_beats
 from .evidence import Evidence
 from .harmony import read_chords, read_key
 from .reharmonise import fit_backing, repeat_progression
@@ -20,6 +21,7 @@ from .tracker import STRIDE
 ENOUGH = {"melody": 0.6, "tempo_bpm": 0.55, "time_signature": 0.6, "key": 0.55, "chords": 0.6}
 _NOTES = ("melody", "bass", "accompaniment", "drums")
 _GAP_S = 3.5  # after so long with nothing played, the beat starts afresh
+_TOGETHER_S = 0.06
 _FEWEST_STARTS = 4  # that can tell a beat
 _SAME_TEMPO = 0.12  # a local tempo this near the song's is the same one
 
@@ -69,6 +71,7 @@ def _with_beats(
             f"downbeat is {downbeat_s:g} s, but the audio lasts only {sheet.duration_s:.2f} s."
         )
     notes = sorted(note for name in _NOTES for note in getattr(sheet, name))
+    starts_s = np.array([note.start_s for note in notes])
     if given.beats and not (bpm or metre or downbeat_s is not None):
         beats = [beat for beat in given.beats if beat.time_s <= sheet.duration_s]
     elif given.beats and not bpm:
@@ -76,12 +79,15 @@ def _with_beats(
     else:
         spans = _played_spans(notes, len(pulse.beats), _FEWEST_STARTS if bpm is None else 1)
         runs = [track_beats(pulse, *span, bpm) for span in spans]
+        if sheet.melody and not bpm:
+            tune_s = np.array([note.start_s for note in sheet.melody])
+            runs = [in_quarter_notes(pulse, run, tune_s, starts_s) for run in runs]
         if metre and not bpm and runs and (bpm := _retimed(_counted(pulse, runs), metre)):
             runs = [track_beats(pulse, *span, bpm) for span in spans]
         beats = _counted(pulse, runs, metre, downbeat_s)
     if len(beats) < 2:
         return _sure(sheet, tempo_bpm=0.0, time_signature=0.0)
-    swing = read_swing(beats, np.array([note.start_s for note in notes]))
+    swing = read_swing(beats, starts_s)
     sheet = replace(sheet, beats=tuple(beats), swing=swing)
     if given.beats:
         return _sure(sheet, tempo_bpm=1.0, time_signature=1.0)
@@ -91,7 +97,7 @@ def _with_beats(
     tempo = (
         1.0
         if corrections.bpm
-        else min(1, 1.3 * on_beat.mean()) * min(1, len(beats) / 6) * steadiness
+        else min(1, 1.3 * on_beat.mean()) * min(1, len(beats) / 6) * steadiness**1.5
     )
     return _sure(
         sheet,
@@ -101,7 +107,7 @@ def _with_beats(
 
 
 def _played_spans(notes: Sequence[Note], frames: int, fewest: int) -> list[tuple[int, int]]:
-    """The first frame and the end of each stretch of music with at least `fewest` notes."""
+    """The first frame and the end of each stretch of music in which notes begin `fewest` times."""
     starts_s, ends_s = np.array([note[:2] for note in notes]).T
     ends_s = np.maximum.accumulate(ends_s)
     cuts = np.flatnonzero(starts_s[1:] > ends_s[:-1] + _GAP_S) + 1
@@ -110,8 +116,8 @@ def _played_spans(notes: Sequence[Note], frames: int, fewest: int) -> list[tuple
             max(0, int(starts_s[a] * FRAME_RATE_HZ) - 4),
             min(frames, int(ends_s[b - 1] * FRAME_RATE_HZ) + 5),
         )
-        for a, b in zip([0, *cuts], [*cuts, len(notes)], strict=True)
-        if b - a >= fewest
+        for a, b in pairwise([0, *cuts, len(notes)])
+        if 1 + (np.diff(starts_s[a:b]) > _TOGETHER_S).sum() >= fewest
     ]
 
 

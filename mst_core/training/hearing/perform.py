@@ -57,6 +57,11 @@ def _weight(pieces: Sequence[Piece]) -> float:
 def perform(piece: Piece, rng: Random, duration_s: float, lineup: str = "") -> Song:
     """An excerpt in a random key, at about its own tempo, for one of `LINEUPS`."""
     lineup = lineup or rng.choices(list(LINEUPS), list(LINEUPS.values()))[0]
+    is_plain = lineup in ("soloist", "four parts", "bare") and rng.random() < 0.45
+    if piece.metre == "4/4" and not piece.is_compound and piece.bpm < 76:
+        sixteenths = abs(2 * piece.notes[:, 0] % 1 - 0.5) < 0.25
+        if is_plain or sixteenths.mean() < 0.08 or (lineup == "band" and rng.random() < 0.3):
+            piece = _in_longer_notes(piece, rng.uniform(1.4, 2))
     bpm = piece.bpm * math.exp(rng.gauss(0, 0.12))
     if not piece.is_band and lineup in ("band", "soloist", "four parts"):
         bpm = rng.uniform(55, 110) if lineup == "four parts" else _band_tempo(piece, rng)
@@ -87,7 +92,7 @@ def perform(piece: Piece, rng: Random, duration_s: float, lineup: str = "") -> S
     if lineup == "bare":
         tune[:, 3] += rng.choice((0, 0, 0, -12, -12, -24, 12))
     elif lineup == "soloist":
-        tune = _hymn(tune, players.beat) if rng.random() < 0.4 else tune
+        tune = _hymn(tune, players.beat) if is_plain else tune
         tune[:, 3] += 12 * (tune[:, 3].mean() < rng.uniform(58, 72)) if len(tune) else 0
         _play_alone(players, tune, rest)
         programs = dict.fromkeys(programs, rng.choice(SOLOISTS))
@@ -150,11 +155,19 @@ def _play_alone(players: Players, tune: np.ndarray, written: np.ndarray) -> None
             players.bass()
 
 
+def _in_longer_notes(piece: Piece, speed: float) -> Piece:
+    """Each bar as two, as a hymn or a folk tune is written: its eighths become quarter notes."""
+    notes = piece.notes * np.array([2, 2, 2, 1, 1, 1], np.float32)
+    return piece._replace(notes=notes, chords=piece.chords.repeat(2), bpm=speed * piece.bpm)
+
+
 def _band_tempo(piece: Piece, rng: Random) -> float:
     """Quicker than the piece, but not so much that its tune becomes a blur."""
     gaps = np.diff(piece.notes[piece.notes[:, 5] == Part.LEAD, 0])
     quickest = 60 * np.percentile(gaps, 25) / 0.12 if len(gaps) else 180
-    return min(max(piece.bpm, quickest), piece.bpm * rng.uniform(0.9, 1.7))
+    return min(
+        max(piece.bpm, quickest), piece.bpm * rng.uniform(0.9, 1.7 if piece.bpm < 90 else 1.2)
+    )
 
 
 def _excerpt(piece: Piece, players: Players) -> np.ndarray:

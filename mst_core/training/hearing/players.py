@@ -202,13 +202,13 @@ def _rubato(rng: Random, beats: int, bar: int) -> np.ndarray:
     count, kind = np.arange(beats), rng.random()
     noise = np.random.default_rng(rng.getrandbits(32)).standard_normal(beats)
     sway = np.sin(math.tau * (count / rng.uniform(6, 24) + rng.random()))
-    if kind < 0.55:
+    if kind < 0.52:
         return np.ones(beats)
-    if kind < 0.78:
+    if kind < 0.72:
         return np.exp(0.02 * sway + 0.012 * noise)
-    if kind < 0.95:
+    if kind < 0.94:
         ends = (count + bar * rng.randrange(4)) % (bar * rng.choice((2, 4))) == bar - 1
         return np.exp(
-            rng.uniform(0.3, 1) * (0.18 * sway + 0.04 * noise + 0.3 * rng.random() * ends)
+            rng.uniform(0.3, 1.4) * (0.18 * sway + 0.04 * noise + 0.3 * rng.random() * ends)
         )
     return np.where(count < bar * rng.randint(2, 7), 1, math.exp(rng.uniform(-0.45, 0.45)))
