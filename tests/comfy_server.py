@@ -16,8 +16,13 @@ import requests
 from support import DEMO_CLIP, ROOT
 
 BROWSER = shutil.which("chromium")
-# Without a real GPU, drawing through an emulated one is far slower than drawing plainly.
-LAUNCH = {"executable_path": BROWSER, "args": ["--disable-gpu"]}
+_FLAGS = [
+    "--disable-gpu",  # without a real one, drawing through an emulated one is far slower
+    # These keep the browser off the network. Playwright's routes would turn off its cache.
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+LAUNCH = {"executable_path": BROWSER, "args": _FLAGS}
 needs_browser = pytest.mark.skipif(not BROWSER, reason="needs chromium on PATH")
 _WIDGET = "app.graph.findNodesByType(kind)[0].widgets.find(widget => widget.name == name)"
 
@@ -216,7 +221,6 @@ def front_end(server):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(**LAUNCH)
         page = browser.new_page(viewport={"width": 1700, "height": 1000})
-        page.route(lambda url: not url.startswith(server.url), lambda route: route.abort())
         page.set_default_timeout(150_000)
         page.goto(server.url)
         wait_for_start(page)

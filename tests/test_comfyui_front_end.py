@@ -34,11 +34,18 @@ def test_an_error_shows_its_cause_and_the_bare_name_in_full(name, server, page):
     # The older front end has a dialog, and the newer a pop-up of three lines.
     shown = page.locator("[data-testid=error-overlay], .comfy-error-report").first
     message = shown.get_by_text(".mp3 is not").first
-    assert message.inner_text().removeprefix("MSTError: ").startswith(name[:10])
-    assert "MSTError" in shown.inner_text()
-    assert "/" not in shown.inner_text()
-    assert message.evaluate("box => box.scrollHeight <= box.clientHeight + 1")
+    text, everything = message.inner_text().strip(), shown.inner_text()
+    is_whole = message.evaluate("box => box.scrollHeight <= box.clientHeight + 1")
+    lines = message.evaluate(
+        "box => box.scrollHeight / parseFloat(getComputedStyle(box).lineHeight)"
+    )
     page.get_by_role("button", name="Close").last.click()
+    shown.wait_for(state="hidden")
+    assert text.removeprefix("MSTError: ").startswith(name[:10])
+    assert "; " in text  # before the next step
+    assert "/" not in everything
+    assert is_whole
+    assert len(name) > 12 or not text.startswith("MSTError") or lines < 3.5
 
 
 def test_results_stay_with_their_workflow_through_a_change_of_tab_and_a_reload(server, page, scale):
