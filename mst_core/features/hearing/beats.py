@@ -7,24 +7,27 @@ import numpy as np
 import torch
 from scipy.linalg import solveh_banded
 from scipy.ndimage import uniform_filter1d
+from scipy.special import log_softmax
 
 from ...leadsheet import METRES, Beat
 from ..spectrum import FRAME_RATE_HZ, peak_offset
 from .paths import best_path, best_runs
-from .tracker import PLACES, STRIDE, TEMPOS_BPM
+from .tracker import PLACES, STRIDE, TEMPOS_AN_OCTAVE, TEMPOS_BPM
 
 _BPM_RANGE, _BPM_SLACK = (40, 215), 1.3  # the second is how far a tempo may stray from a given one
 _BEAT_GAIN = 2.0
 _STIFFNESS, _JUMP_COST = 35.0, 9.0  # of a beat unlike the last by a factor of e; of any new tempo
 _OCTAVE_COST = 10.0  # more, for a tempo that halves or doubles: that is seldom a new beat
+_LONGEST_LOOP_S, _LOOP_BPM, _LOOP_GAIN = 20, 110, 2.0
 _SLOW_BPM = 73
-_RECOUNT_COST = 4.0  # in beats that speak for it: of starting or ceasing to count twice as fast
+_HALF_BAR_GAIN = 2.5  # for a bar line that the tracker took for the middle of a bar
+_RECOUNT_COST = 2.0  # in notes that speak for it: of starting or ceasing to count twice as fast
 _OCTAVE_STEPS = 750
-_TEMPO_WEIGHT = 1.0  # for each second
-_DOWNBEAT_WEIGHT, _PLACE_WEIGHT = 1.0, 0.7
+_TEMPO_WEIGHT = 0.6  # for each second
+_DOWNBEAT_WEIGHT, _PLACE_WEIGHT = 1.0, 0.5
 _OPENING_GAIN = 1.5  # music is likelier to start on a bar line than on another beat
 _ODD_BAR_COST, _NEW_METRE_COST = 10.0, 20.0
-_METRE_COSTS = {"2/4": 0.3, "3/4": 0.0, "4/4": 0.0, "6/8": 0.0}  # for each beat
+_METRE_COSTS = {"2/4": 0.5, "3/4": 0.0, "4/4": 0.0, "6/8": 0.2}  # for each beat
 _SMOOTHING, _MOST_SMOOTHED = 12.0, 0.8  # the second is in frames
 
 
@@ -104,37 +107,56 @@ def _refined(frames: np.ndarray, logits: np.ndarray) -> np.ndarray:
     return exact + (even - exact).clip(-_MOST_SMOOTHED, _MOST_SMOOTHED)
 
 
-def in_quarter_notes(
-    pulse: Pulse, frames: np.ndarray, tune_s: np.ndarray, starts_s: np.ndarray
-) -> np.ndarray:
-    """`frames`, with a beat between each two wherever a musician would count twice as fast.
+def in_quarter_notes(pulse: Pulse, tune_s: np.ndarray, starts_s: np.ndarray) -> Pulse:
+    """`pulse`, twice as fast wherever a musician would count it so.
 
     A slow beat in four is usual under sixteenths. Where the tune moves in its halves and nothing
     moves faster, those are the beats. `tune_s` and `starts_s` are when its notes, and any, begin.
     """
-    gaps, counts = np.diff(frames), np.arange(len(frames))
-    if len(gaps) < 2:
-        return frames
-
-    def begin_at(times_s: np.ndarray, *places: float) -> np.ndarray:
-        count, phase = np.divmod(np.interp(times_s * FRAME_RATE_HZ, frames, counts), 1)
-        return np.isin(counts[:-1], count[(abs(phase[:, None] - places) < 0.08).any(axis=1)])
-
-    said = np.exp(pulse.places[(frames[:-1] / STRIDE).astype(int).clip(0, len(pulse.places) - 1)])
-    is_duple = said[:, [name in ("2/4", "4/4") for name, _ in PLACES]].sum(axis=1) > 0.5
-    is_slow = is_duple & (gaps > 60 * FRAME_RATE_HZ / _SLOW_BPM)
-    votes = np.where(begin_at(tune_s, 0.5), 1.0, -1.2 * begin_at(tune_s, 0) - 0.1)
-    votes = np.where(is_slow, votes - 2 * begin_at(starts_s, 0.25, 0.75), -2)
+    if len(tune_s) < 2:
+        return pulse
+    frames = (tune_s * FRAME_RATE_HZ).round().astype(int).clip(max=len(pulse.beats) - 1)
+    steps = frames[:-1] // STRIDE
+    beat_s = 60 / TEMPOS_BPM.numpy()[pulse.tempos[steps].argmax(axis=1)]
+    is_duple = np.exp(pulse.places[steps]) @ [name in ("2/4", "4/4") for name, _ in PLACES] > 0.3
+    lengths = np.log2(np.diff(tune_s) / beat_s + 1e-6)
+    first, end = np.searchsorted(starts_s, tune_s[:-1] + np.array([[0.14], [0.36]]) * beat_s)
+    votes = 1.0 * (abs(lengths + 1) < 0.3) - 1.5 * (abs(lengths) < 0.3) - 2 * (end > first)
+    votes = np.where(is_duple & (beat_s > 60 / _SLOW_BPM), votes, -1.5)
     gains = np.stack([0 * votes, votes], axis=1)
-    entries = np.where(counts[:-1, None] > 0, -_RECOUNT_COST, [0, -_RECOUNT_COST / 4])
-    is_halved = best_runs(gains, entries)[0] > 0
-    between = (frames[:-1] + gaps / 2)[is_halved]
-    # Under rubato the middle of a long beat is where its note is, not where the clock says.
-    nearest = (
-        FRAME_RATE_HZ
-        * tune_s[np.searchsorted(tune_s, between / FRAME_RATE_HZ - 0.08).clip(max=len(tune_s) - 1)]
+    is_halved = best_runs(gains, np.full_like(gains, -_RECOUNT_COST))[0] > 0
+    latest = np.searchsorted(frames, np.arange(len(pulse.beats)), "right") - 1
+    doubled = is_halved[latest.clip(0, len(is_halved) - 1)]
+    beats, tempos, places = pulse.beats.copy(), pulse.tempos.copy(), pulse.places.copy()
+    beats[frames[doubled[frames]]] = beats[frames[doubled[frames]]].clip(min=0)
+    own = np.flatnonzero(doubled[::STRIDE])
+    tempos[own], places[own] = np.roll(tempos[own], TEMPOS_AN_OCTAVE, axis=1), _metres(places[own])
+    return Pulse(beats, pulse.downbeats + _HALF_BAR_GAIN * doubled, places, tempos)
+
+
+def as_a_loop(pulse: Pulse, duration_s: float, first_s: float) -> Pulse:
+    """`pulse`, leaning to the beats of 1, 2, 4 or 8 whole bars if the clip may be a loop.
+
+    That is a short one whose first note, at `first_s`, is at its very start. An excerpt is
+    usually cut to whole seconds.
+    """
+    is_cut = abs(duration_s - round(duration_s)) < 0.002
+    if duration_s > _LONGEST_LOOP_S or first_s > 0.06 or is_cut:
+        return pulse
+    count = 2 ** max(2, round(math.log2(duration_s * _LOOP_BPM / 60)))
+    phase = np.arange(len(pulse.beats)) * count / (duration_s * FRAME_RATE_HZ)
+    frames_off = abs(phase - phase.round()) * duration_s * FRAME_RATE_HZ / count
+    is_near = abs(np.log(TEMPOS_BPM.numpy() * duration_s / 60 / count)) < 0.04
+    return pulse._replace(
+        beats=pulse.beats + _LOOP_GAIN * (frames_off < 1.5).astype(np.float32),
+        tempos=log_softmax(pulse.tempos + _LOOP_GAIN * is_near, axis=1),
     )
-    return np.sort(np.r_[frames, np.where(abs(nearest - between) < 4, nearest, between)])
+
+
+def _metres(places: np.ndarray) -> np.ndarray:
+    """Log probabilities of `PLACES` with the same metres, but no say on the place in the bar."""
+    is_same = np.array([[one == other for one, _ in PLACES] for other, _ in PLACES])
+    return np.log(np.exp(places) @ (is_same / is_same.sum(axis=0)) + 1e-9)
 
 
 def count_bars(
@@ -148,10 +170,7 @@ def count_bars(
     said, tempos = pulse.places[steps], TEMPOS_BPM.numpy()[pulse.tempos[steps].argmax(axis=1)]
     # Where the tracker counts at another tempo, only its metre holds.
     is_its_own = abs(np.log(tempos * gaps / 60 / FRAME_RATE_HZ)) < 0.3
-    metres = np.log(
-        np.exp(said) @ np.array([[a == b for a, _ in PLACES] for b, _ in PLACES]) + 1e-9
-    )
-    said = np.where(is_its_own[:, None], said, metres).clip(min=-6)
+    said = np.where(is_its_own[:, None], said, _metres(said)).clip(min=-6)
     is_first = np.array([number == 1 for _, number in PLACES])
     gains = _DOWNBEAT_WEIGHT * (accents[:, None] + 1) * is_first + _PLACE_WEIGHT * said
     gains -= [_METRE_COSTS[name] + 1e3 * (metre not in (None, name)) for name, _ in PLACES]

@@ -79,10 +79,9 @@ def fit_backing(sheet: LeadSheet, heard: Sequence[Chord], add: bool) -> LeadShee
 
 
 def _is_same(one: ParsedChord | None, other: ParsedChord | None) -> bool:
-    return bool(one and other) and (one.pitch_classes[:3], one.bass) == (
-        other.pitch_classes[:3],
-        other.bass,
-    )  # type: ignore[union-attr]
+    if not (one and other):
+        return False
+    return (one.pitch_classes[:3], one.bass) == (other.pitch_classes[:3], other.bass)
 
 
 def _clashes(bass: list[Note], inner: list[Note], chord: ParsedChord) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,15 @@ from ...corrections import Corrections
 from ...errors import MSTError
 from ...leadsheet import Beat, Chord, LeadSheet, Note
 from ..spectrum import FRAME_RATE_HZ
-from .beats import Pulse, beat_odds, count_bars, in_quarter_notes, read_swing, track_beats
+from .beats import (
+    Pulse,
+    as_a_loop,
+    beat_odds,
+    count_bars,
+    in_quarter_notes,
+    read_swing,
+    track_beats,
+)
 from .evidence import Evidence
 from .harmony import read_chords, read_key
 from .reharmonise import fit_backing, repeat_progression
@@ -54,7 +63,7 @@ def _with_notes(sheet: LeadSheet, given: LeadSheet) -> LeadSheet:
     for name in _NOTES[:-1]:
         heard = (n for n in getattr(sheet, name) if (n.pitch, round(10 * n.start_s)) not in starts)
         parts.setdefault(name, tuple(heard))
-    inside = {
+    inside: dict[str, Any] = {
         name: tuple(n for n in notes if n.start_s < sheet.duration_s)
         for name, notes in parts.items()
     }
@@ -72,6 +81,9 @@ def _with_beats(
         )
     notes = sorted(note for name in _NOTES for note in getattr(sheet, name))
     starts_s = np.array([note.start_s for note in notes])
+    if not (bpm or given.beats):
+        pulse = as_a_loop(pulse, sheet.duration_s, starts_s[0])
+        pulse = in_quarter_notes(pulse, np.array([n.start_s for n in sheet.melody]), starts_s)
     if given.beats and not (bpm or metre or downbeat_s is not None):
         beats = [beat for beat in given.beats if beat.time_s <= sheet.duration_s]
     elif given.beats and not bpm:
@@ -79,9 +91,6 @@ def _with_beats(
     else:
         spans = _played_spans(notes, len(pulse.beats), _FEWEST_STARTS if bpm is None else 1)
         runs = [track_beats(pulse, *span, bpm) for span in spans]
-        if sheet.melody and not bpm:
-            tune_s = np.array([note.start_s for note in sheet.melody])
-            runs = [in_quarter_notes(pulse, run, tune_s, starts_s) for run in runs]
         if metre and not bpm and runs and (bpm := _retimed(_counted(pulse, runs), metre)):
             runs = [track_beats(pulse, *span, bpm) for span in spans]
         beats = _counted(pulse, runs, metre, downbeat_s)

@@ -16,7 +16,8 @@ from .vocabulary import QUALITIES
 
 STRIDE = 4  # frames in a step of harmony; rhythm has two steps in that time
 PLACES = [(metre, number) for metre, beats in METRES.items() for number in range(1, beats + 1)]
-TEMPOS_BPM = 40 * 2 ** (torch.arange(40) / 16)
+TEMPOS_AN_OCTAVE = 16
+TEMPOS_BPM = 40 * 2 ** (torch.arange(40) / TEMPOS_AN_OCTAVE)
 _RHYTHM_GAPS = (1, 2, 4, 8, 16, 32, 64, 3, 12, 48, 96, 24, 6, 1)
 
 

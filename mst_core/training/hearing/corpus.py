@@ -25,7 +25,7 @@ Clip = dict[str, Tensor]
 CLIP_S = 1023 / FRAME_RATE_HZ
 _SHARD = 50
 _NEAR_FRAMES = 5
-_FORMAT = {"kind": "hearing corpus", "version": 1}
+_KIND, _VERSION = "hearing corpus", 1
 
 
 def recording(
@@ -52,14 +52,14 @@ def heard_clips(
         shard = range(first, min(first + _SHARD, numbers.stop))
         path = folder / f"{shard.start}-{shard.stop}.safetensors"
         if not path.exists():
-            tensors = {}
+            tensors: Clip = {}
             for number in shard:  # none that the transcriber trained on
                 wave, song = recording(songs, fonts, 2**40 + number, CLIP_S)
                 heard = transcribe(transcriber, wave, 0.0)
                 clip = _clip(heard, song) | (_melody(heard, song) if song.has_known_tune else {})
                 tensors |= {f"{number}/{name}": value for name, value in clip.items()}
-            save_weights(tensors, path, **_FORMAT)
-        for name, value in load_weights(path, **_FORMAT).items():
+            save_weights(tensors, path, kind=_KIND, version=_VERSION)
+        for name, value in load_weights(path, kind=_KIND, version=_VERSION).items():
             clips.setdefault(name.split("/")[0], {})[name.split("/")[1]] = value
     return list(clips.values())
 

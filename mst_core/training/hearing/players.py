@@ -101,7 +101,7 @@ class Players:
         """The chords in some texture, if possible under the pitch `ceiling`."""
         rng, beat = self.rng, self.beat
         textures = ("held", "held", "struck", "struck", "even", "offbeat", "broken", "broken")
-        texture = rng.choice((*textures, "afterbeat"))
+        texture = rng.choice((*textures, "afterbeat", "halves"))
         floor, gate = rng.randint(43, 64), rng.choice((0.4, 0.7, 0.95, 1.0))
         strum, doubled = rng.choice((0, 0, 0.008, 0.02)) / self.tick_s, rng.choice((0, 0, 1, 2))
         if floor + 12 + 6 * doubled > ceiling:
@@ -112,6 +112,7 @@ class Players:
             "offbeat": [(t, 2) for t in range(2, self.bar, beat)],
             "afterbeat": [(t, beat) for t in range(beat, self.bar, beat * (self.bar // beat // 2))],
             "broken": [(t, step * ring) for t in range(0, self.bar, step)],
+            "halves": [(t, 2 * beat) for t in range(0, self.bar - beat, 2 * beat)],
             "even": [(t, step) for t in range(0, self.bar, step)],
         }.get(texture, self.rhythm(rng.choice((0.3, 0.6, 0.9))))
         events = [(bar + tick, ticks * gate) for bar in self.bars for tick, ticks in pattern]
@@ -135,10 +136,10 @@ class Players:
         ]
         if rng.random() < 0.2:
             pattern = [(*event, rng.choice("111135")) for event in self.rhythm(rng.random() * 0.8)]
-        events = [(bar + tick, *rest) for bar in self.bars for tick, *rest in pattern]
-        for tick, ticks, step in (
-            [(*c, "1") for c in self.changes()] if len(pattern) < 2 else events
-        ):
+        events = [(bar + tick, ticks, step) for bar in self.bars for tick, ticks, step in pattern]
+        if len(pattern) < 2:
+            events = [(tick, ticks, "1") for tick, ticks in self.changes()]
+        for tick, ticks, step in events:
             if tones := self.tones(tick):
                 leading = (self.tones(tick + ticks) or tones)[0] + rng.choice((-2, -1, 2))
                 tone = {"3": tones[1], "5": tones[2], "7": leading}.get(step, tones[0])
@@ -172,7 +173,7 @@ class Players:
     def four_parts(self, tune: list[tuple[float, float, int]]) -> None:
         """Alto, tenor and bass, moving with the (tick, length, pitch) of `tune` and under it."""
         rng, gate = self.rng, self.rng.choice((0.85, 0.95, 1.0))
-        voices: dict[int, list[tuple[float, float, int]]] = {}
+        voices: dict[Part, list[tuple[float, float, int]]] = {}
         for tick, ticks, top in tune:
             if not (tones := self.tones(tick)):
                 continue

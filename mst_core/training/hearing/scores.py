@@ -102,7 +102,10 @@ def _song(path: Path) -> Iterator[Piece]:
     bars = np.array([event["qstamp"] for event in events if "measureOn" in event])
     voices = [track for track in midi.instruments[1:] if track.program >= 8]
     keys = [track for track in midi.instruments[1:] if track.program < 8]
-    tracks = [(Part.LEAD, midi.instruments[0]), *((Part.CHORDS, track) for track in keys)]
+    tracks: list[tuple[int, Any]] = [
+        (Part.LEAD, midi.instruments[0]),
+        *((Part.CHORDS, track) for track in keys),
+    ]
     tracks += [(Part.OTHERS + index, track) for index, track in enumerate(voices)]
     yield from _pieces(midi, tracks, bars, (count, unit), {})
 
@@ -184,7 +187,7 @@ def _harmony(notes: np.ndarray, beats: int, bar: int) -> tuple[np.ndarray, int]:
     chroma = np.sqrt(held @ classes)
     unit = chroma / (np.linalg.norm(chroma, axis=1, keepdims=True) + 0.1)
     plain = np.arange(12 * list(QUALITIES).index("sus4"))
-    templates = np.array([np.eye(12)[chord_tones(chord)].sum(axis=0) for chord in plain])
+    templates = np.array([np.eye(12)[chord_tones(int(chord))].sum(axis=0) for chord in plain])
     fits = unit @ (templates / templates.sum(axis=1, keepdims=True) ** 0.55).T
     fits += 0.15 * (lowest[:, None] % 12 == plain % 12) * (lowest < 60)[:, None]
     place = np.arange(beats) % bar
