@@ -29,7 +29,7 @@ from .vocals import KeepVocals, SeparateVocals
 
 class MusicStyleTransfer(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        nodes = [
+        nodes: list[type[io.ComfyNode]] = [
             LoadAudio,
             LoadAudioFolder,
             LoadStarter,

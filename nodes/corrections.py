@@ -37,7 +37,8 @@ def correction_inputs() -> list[io.Input]:
 def pop_corrections(inputs: dict[str, Any]) -> Corrections:
     """The values of `correction_inputs`, which are taken out of a node's `inputs`."""
     given = {one.name: inputs.pop(one.name) for one in fields(Corrections) if one.name in inputs}
-    return Corrections(**given | {"bpm": given.get("bpm") or None})
+    given["bpm"] = given.get("bpm") or None
+    return Corrections(**given)
 
 
 def with_own_sheet(corrections: Corrections, clip: Clip) -> Corrections:

@@ -1,5 +1,6 @@
 """The node that ranks pictures against a text."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -20,7 +21,7 @@ class RankPictures(io.ComfyNode):
         from ..mst_core.painting.rewards.storage import find_rewards
 
         paths = {name: folders.model_path(name) for name in folders.model_files(".safetensors")}
-        axes = {}
+        axes: dict[Path, str] = {}
         for folder in {path.parent for path in paths.values()}:
             axes |= find_rewards(folder)
         files = {name: axes[path] for name, path in paths.items() if path in axes}

@@ -33,7 +33,8 @@ def sheet_view(sheet: LeadSheet) -> dict[str, Any] | None:
 
 def summary(sheet: LeadSheet) -> str:
     """Such as "96 bpm, 3/4, F major (doubtful: chords)"."""
-    facts = [sheet.tempo_bpm and f"{sheet.tempo_bpm:.0f} bpm", sheet.time_signature, sheet.key]
+    tempo = f"{sheet.tempo_bpm:.0f} bpm" if sheet.tempo_bpm else None
+    facts = [tempo, sheet.time_signature, sheet.key]
     doubts = ", ".join(_SPOKEN.get(name, name) for name in sheet.doubtful)
     return (", ".join(filter(None, facts)) + f" (doubtful: {doubts})" * bool(doubts)).strip()
 
