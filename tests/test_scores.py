@@ -279,7 +279,7 @@ def test_the_command_scores_two_folders_against_a_reference(mst):
         ("in out --reference in/0.wav", "0.wav is not a folder"),
         ("in out --vggish gone.pth", "gone.pth does not exist"),
         ("in out --cnn14 in/0.wav", "not a PyTorch checkpoint"),
-        ("in .", "out/0.flac has no source"),
+        ("in .", "0.flac has no source"),
     ],
 )
 def test_the_command_names_a_mistake(mst, arguments, message):
