@@ -8,7 +8,7 @@ from mst_core.backbones.starter.backbone import play_arrangement
 from mst_core.backbones.starter.palette import KITS, nearest_instrument
 from mst_core.leadsheet import Arrangement, LeadSheet, Note, Track
 
-RATE, REACH = 44_100, 2205  # a note is looked for 50 ms either way
+RATE, HOP, REACH = 44_100, 45, 2205  # a note is looked for 50 ms either way
 KIT_NAMES = {program: name for name, program in KITS.items()}
 
 
@@ -41,7 +41,18 @@ def _track(part, track):
 
 
 def _lag(ours, theirs, at):
-    wanted, around = theirs[at - REACH : at + REACH], ours[at - 2 * REACH : at + 2 * REACH]
-    match = scipy.signal.correlate(around, wanted, "valid")
-    power = scipy.signal.correlate(around**2, np.ones(len(wanted)), "valid")
-    return (match / np.sqrt(power.clip(min=1e-3 * power.max()))).argmax() - REACH
+    """By rises in the spectrum, as the file's ticks shift the phases of notes that overlap."""
+    wanted, around = (
+        _rises(wave[at - reach : at + reach])
+        for wave, reach in ((theirs, REACH), (ours, 2 * REACH))
+    )
+    match = scipy.signal.correlate(around, wanted, "valid")[:, 0]
+    power = np.convolve(np.square(around).sum(axis=1), np.ones(len(wanted)), "valid")
+    return (match / np.sqrt(power + 1e-30)).argmax() * HOP - REACH
+
+
+def _rises(wave):
+    """(steps, bins): how much each bin grows over the next 5 ms."""
+    frames = np.lib.stride_tricks.sliding_window_view(wave, 512)[::HOP]
+    spectra = np.abs(np.fft.rfft(frames * np.hanning(512)))
+    return (spectra[5:] - spectra[:-5]).clip(min=0)

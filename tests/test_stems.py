@@ -102,3 +102,6 @@ def test_another_library_finds_each_midi_note_within_10_ms_of_its_stem(settings,
     lags_s = note_lags_s(midi, result.stems, tuning, settings.start + 0.1)
     assert set(lags_s) == set(PARTS)
     assert max(abs(lag_s) for own in lags_s.values() for lag_s in own) < 0.01
+    late = {name: Audio(stem.waveform.roll(882), 44_100) for name, stem in result.stems.items()}
+    lags_s = note_lags_s(midi, late, tuning, settings.start + 0.1)  # which the measure would notice
+    assert min(lag_s for own in lags_s.values() for lag_s in own) > 0.01
