@@ -277,7 +277,7 @@ def test_mistakes_are_refused_before_any_restyle(mst, calls, clips, tmp_path):
         (clips, "--encoder clip", "CLIP could not be downloaded"),
         (clips, "--vggish gone.pth", "gone.pth does not exist"),
         (clips, "--tuned clips/dataset.json", "does not hold tuned baselines"),
-        (clips, "--tuned out/results.json", "inputs are never overwritten"),
+        (clips, "--tuned out/results.json", "is never overwritten"),
         (clips, "-o clips", "holds other files"),
     ):
         status, _, error = mst("evaluate", dataset, "-o", "out", *options.split())
