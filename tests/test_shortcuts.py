@@ -12,11 +12,12 @@ from mst_core import Audio, load_starter
 from mst_core.audio import loudness
 from mst_core.audio.conform import mono
 from mst_core.audio.loudness import CEILING, limit, loudness_lufs
-from mst_core.backbones.starter import decoder, transcriber
+from mst_core.backbones.starter import decoder
 from mst_core.backbones.starter.backbone import SHIPPED, load_part
 from mst_core.backbones.starter.latent import unpack
 from mst_core.backbones.starter.orchestra import Orchestra
 from mst_core.backbones.starter.performance import Room
+from mst_core.features.hearing import forget_hearing, transcriber
 from mst_core.features.layers import RollBlock, half_precision
 from mst_core.features.rolls import PITCHES
 from mst_core.features.spectrum import (
@@ -77,7 +78,10 @@ def test_half_precision_is_only_for_a_cpu_that_has_it(has_it, monkeypatch):
 
 def test_half_precision_hears_nearly_all_the_same_notes(demo, monkeypatch):
     def onsets():
-        return unpack(load_starter().encode(demo).latent).notes[0, 1] > 0.5
+        forget_hearing()
+        latent = load_starter().encode(demo).latent
+        forget_hearing()  # or other tests would get what was heard here
+        return unpack(latent).notes[0, 1] > 0.5
 
     usual = onsets()
     monkeypatch.setattr(transcriber, "half_precision", lambda _: torch.no_grad())
