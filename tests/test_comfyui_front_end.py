@@ -39,7 +39,8 @@ def test_an_error_shows_its_cause_and_the_bare_name_in_full(name, server, page):
     lines = message.evaluate(
         "box => box.scrollHeight / parseFloat(getComputedStyle(box).lineHeight)"
     )
-    page.get_by_role("button", name="Close").last.click()
+    frame = page.locator("[data-testid=error-overlay], .p-dialog")
+    frame.get_by_role("button", name="Close").click()
     shown.wait_for(state="hidden")
     assert text.removeprefix("MSTError: ").startswith(name[:10])
     assert "; " in text  # before the next step

@@ -175,7 +175,7 @@ def test_every_odd_file_in_a_folder_keeps_its_shape_and_a_bad_one_is_named(serve
     saved = server.saved(outputs["save"])
     assert [shape(read_audio(path)) for path in saved] == [shape(read_audio(p)) for p in paths]
     for path, report in zip(paths, outputs["score"]["text"], strict=True):
-        kept = report.split()[2]
+        kept = report.split("melody kept: ")[1].split()[0]
         assert "nan" not in report.lower()
         assert (
             kept == "undefined"
