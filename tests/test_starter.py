@@ -9,7 +9,7 @@ from support import C_MAJOR_SCALE, DEMO_PICTURE, quick, tones
 from mst_core import Audio, EditSettings, MSTError, load_starter, read_picture, restyle
 from mst_core.audio.conform import mono
 from mst_core.backbones.starter import flow
-from mst_core.backbones.starter.backbone import SHIPPED, load_part, part_path
+from mst_core.backbones.starter.backbone import SHIPPED, Starter, load_part, part_path
 from mst_core.backbones.starter.latent import by_trait, pack, trait_vector, unpack
 from mst_core.backbones.starter.orchestra import Orchestra
 from mst_core.backbones.starter.palette import DRUMS, INSTRUMENTS, TRAITS
@@ -168,3 +168,14 @@ def test_a_picture_takes_six_steps_and_words_three(demo):
         return totals[-1] - 2  # encoding and decoding count too
 
     assert (steps(Style("", read_picture(DEMO_PICTURE))), steps("harp")) == (6, 3)
+
+
+def test_guidance_works_in_inference_mode_after_an_unguided_restyle(clip):
+    """As in ComfyUI, where whatever the first restyle caches is made in that mode."""
+    with torch.inference_mode():
+        fresh = Starter(SHIPPED, torch.device("cpu"))
+        plain, guided = (
+            restyle(clip, "hard rock", EditSettings(melody=melody), backbone=fresh).audio.waveform
+            for melody in (0, 1)
+        )
+    assert not torch.equal(plain, guided)

@@ -93,6 +93,7 @@ class Orchestra:
         anchor = min(self._voices[instrument], key=lambda anchor: abs(int(anchor) - pitch))
         return anchor, pitch - int(anchor)
 
+    @torch.inference_mode(False)  # it is cached, and guidance may later differentiate through it
     def _outline(self, instrument: str) -> tuple[Tensor, Tensor]:
         """For each pitch: the share of its power at each semitone, and its power at each age.
 
