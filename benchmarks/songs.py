@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import mst_core as mst
+from mst_core.features.hearing import forget_hearing
 from mst_core.preparing import forget
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -22,6 +23,7 @@ STYLE = "a rock band"
 
 def timed(work):
     forget(mst.load_starter())  # or a job would reuse the encoding of the one before
+    forget_hearing()
     start = time.process_time()
     return work(), time.process_time() - start
 

@@ -148,6 +148,8 @@ def shuffle(bpm=120):
 def drums_alone(bpm=95):
     tape = Tape(steady(bpm, 24))
     tape.rock_beat(range(6))
+    for bar in range(6):
+        tape.drum("kick", 4 * bar + 2.5)
     return tape.song()
 
 

@@ -34,7 +34,7 @@ def known(caption):
 
 @pytest.fixture
 def with_recording(monkeypatch):
-    monkeypatch.setattr(describe, "_hear", lambda _: (HEARD, ""))
+    monkeypatch.setattr(describe, "_hear", lambda *_: (HEARD, "", None))
     return lambda caption: describe_music(tones([60], note_s=2), caption)
 
 

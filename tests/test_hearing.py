@@ -30,7 +30,7 @@ from mst_core.chords import parse_chord
 from mst_core.features import hearing
 from mst_core.features.hearing.beats import Pulse, count_bars, track_beats
 from mst_core.features.hearing.paths import best_path, best_runs
-from mst_core.features.hearing.tracker import PLACES, TEMPOS_BPM, Tracker
+from mst_core.features.hearing.tracker import PLACES, TEMPOS_BPM
 from mst_core.leadsheet import CURVE_STEP_S, Beat, Chord, Note
 
 LOW_TUNE = (43, 43, 50, 50, 52, 52, 50, 48, 48, 47, 47, 45, 45, 43)
@@ -220,6 +220,13 @@ def test_the_recordings_that_were_misheard(name, bpm, notes):
     assert notes in (None, len(sheet.melody))
 
 
+@needs_shared
+@pytest.mark.parametrize("name", ["rubato", "tempo_change"])
+def test_the_beat_stays_with_a_player_whose_tempo_moves(name):
+    sheet = hear(read_audio(SHARED / "faults" / f"{name}.ogg"))
+    assert share_near([note.start_s for note in sheet.melody], sheet.beats_s) > 0.9
+
+
 def test_a_given_tempo_guides_the_beats_and_stretches_nothing():
     song, heard = known("band")
     sheet = hear(song.audio, Corrections(bpm=56))
@@ -333,7 +340,6 @@ def test_corrections_and_a_second_hearing_run_no_network(monkeypatch):
 def test_the_tracker_hears_every_key_alike():
     torch.manual_seed(0)
     tracker = hearing.load_networks(hearing.weights_folder()).tracker
-    assert isinstance(tracker, Tracker)
     rhythm, harmony = torch.rand(1, 70, 200), torch.rand(1, 8, 12, 200)
     plain, raised = tracker(rhythm, harmony), tracker(rhythm, harmony.roll(5, dims=2))
     torch.testing.assert_close(plain.beats, raised.beats, atol=1e-3, rtol=0)

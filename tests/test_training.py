@@ -5,25 +5,36 @@ import json
 from pathlib import Path
 from random import Random
 
+import pretty_midi
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.torch import load_file
 from support import SHARED, needs_shared, quick, tones
 
-from mst_core import load_starter, restyle
+from mst_core import MSTError, hear, load_starter, restyle
 from mst_core.backbones.starter.encoder import as_played
 from mst_core.backbones.starter.latent import by_trait, unpack
 from mst_core.backbones.starter.palette import INSTRUMENTS, TRAITS
 from mst_core.backbones.starter.voices import synthesise
+from mst_core.features.hearing.networks import SHIPPED
+from mst_core.features.hearing.vocabulary import chord_tones
 from mst_core.features.spectrum import magnitudes
 from mst_core.training import loop
+from mst_core.training.hearing.perform import LINEUPS, perform
+from mst_core.training.hearing.scores import read_pieces
+from mst_core.training.hearing.song import Part
 from mst_core.training.starter import fit_voices, recipe, train_director
 from mst_core.training.starter.arrange import arrange
 from mst_core.training.starter.captions import describe_a_style
 from mst_core.training.starter.lexicon import GENRES, INSTRUMENT_WORDS
 
 SOUNDFONT = Path("/usr/share/sounds/sf2/TimGM6mb.sf2")
+needs_soundfont = pytest.mark.skipif(
+    not (SOUNDFONT.is_file() and importlib.util.find_spec("tinysoundfont")),
+    reason="needs tinysoundfont and Debian's timgm6mb-soundfont",
+)
 
 
 @pytest.fixture(scope="module")
@@ -101,10 +112,7 @@ def test_training_resumes_where_it_was_stopped(tmp_path, monkeypatch):
     assert starts == [0, 12, 0]
 
 
-@pytest.mark.skipif(
-    not (SOUNDFONT.is_file() and importlib.util.find_spec("tinysoundfont")),
-    reason="needs tinysoundfont and Debian's timgm6mb-soundfont",
-)
+@needs_soundfont
 def test_the_train_command_makes_weights_that_load_and_does_not_redo_them(
     mst, tmp_path, clip, monkeypatch
 ):
@@ -132,3 +140,63 @@ def test_the_train_command_makes_weights_that_load_and_does_not_redo_them(
     assert not torch.equal(mine, shipped)
     assert mst(*command)[0] == 0
     assert written == {path: path.stat().st_mtime_ns for path in written}
+
+
+def score_file(path, metre=3):
+    """Twelve bars at 100 bpm: a tune over C and G, a bass, and a kick on every bar line."""
+    midi = pretty_midi.PrettyMIDI(initial_tempo=100)
+    midi.time_signature_changes.append(pretty_midi.TimeSignature(metre, 4, 0))
+    tracks = [("Melody", 73, False), ("keys", 0, False), ("low", 33, False), ("kit", 0, True)]
+    tune, keys, bass, kit = midi.instruments = [
+        pretty_midi.Instrument(p, d, n) for n, p, d in tracks
+    ]
+    for beat in range(12 * metre + 1):
+        root, span_s = (60, 55)[beat // metre % 2], (0.6 * beat, 0.6 * beat + 0.55)
+        tune.notes.append(pretty_midi.Note(90, root + (12, 16, 19)[beat % 3], *span_s))
+        keys.notes += [pretty_midi.Note(70, root + step, *span_s) for step in (0, 4, 7)]
+        if beat % metre == 0:
+            bass.notes.append(pretty_midi.Note(90, root - 24, *span_s))
+            kit.notes.append(pretty_midi.Note(100, 36, *span_s))
+    path.parent.mkdir(exist_ok=True)
+    midi.write(str(path))
+    return path
+
+
+def test_a_score_is_read_with_its_bars_chords_and_tune(tmp_path):
+    (piece,) = read_pieces(score_file(tmp_path / "waltz.mid"))
+    assert (piece.metre, piece.bpm, piece.programs[Part.LEAD]) == ("3/4", pytest.approx(100), 73)
+    assert piece.chords.tolist() == [0, 0, 0, 7, 7, 7] * 6
+    assert piece.notes[piece.notes[:, 5] == Part.LEAD, 0] == pytest.approx(range(36), abs=0.01)
+
+
+@quick
+@given(seed=st.integers(0, 10**6), lineup=st.sampled_from(list(LINEUPS)), metre=st.integers(2, 4))
+def test_a_performance_keeps_its_labels_through_every_change(tmp_path_factory, seed, lineup, metre):
+    (piece,) = read_pieces(score_file(tmp_path_factory.mktemp("scores") / "a.mid", metre))
+    song = perform(piece._replace(is_band=False, programs={}), Random(seed), 6, lineup)
+    tune = [note for note in song.notes if note.part == Part.LEAD]
+    assert len(tune) >= 2
+    for note in tune:  # each is written on a beat, and is a tone of its chord
+        beat = min(song.beats, key=lambda beat: abs(beat.time_s - note.start_s))
+        assert abs(beat.time_s - note.start_s) < 0.12
+        assert note.pitch % 12 in chord_tones(beat.chord)
+
+
+@needs_soundfont
+def test_the_hearing_trains_from_a_folder_of_scores_and_is_then_used(
+    mst, tmp_path, clip, monkeypatch
+):
+    score_file(tmp_path / "scores" / "waltz.mid")
+    (tmp_path / "scores" / "broken.mid").write_bytes(b"MThd")
+    flags = "-o", "mine", "--soundfont", SOUNDFONT, "--scale", 0.0005, "--device", "cpu"
+    assert mst("train", "hearing", "scores", *flags)[0] == 0
+    shipped = hear(clip)
+    for name in ("transcriber", "follower", "tracker"):
+        mine, ours = (load_file(at / f"{name}.safetensors") for at in (tmp_path / "mine", SHIPPED))
+        assert not all(torch.equal(mine[key], ours[key]) for key in ours)
+    monkeypatch.setenv("MST_HEARING", str(tmp_path / "mine"))
+    assert hear(clip).tempo_bpm == pytest.approx(shipped.tempo_bpm, abs=1)
+    monkeypatch.setenv("MST_HEARING", str(tmp_path / "scores"))
+    with pytest.raises(MSTError, match=r"transcriber\.safetensors"):
+        hear(clip)
+    assert "holds no score" in mst("train", "hearing", "mine", *flags)[2]

@@ -15,7 +15,7 @@ from .paths import best_path, best_runs
 from .tracker import PLACES, STRIDE, TEMPOS_AN_OCTAVE, TEMPOS_BPM
 
 _BPM_RANGE, _BPM_SLACK = (40, 215), 1.3  # the second is how far a tempo may stray from a given one
-_BEAT_GAIN = 2.0
+_BEAT_GAIN = 1.0
 _STIFFNESS, _JUMP_COST = 35.0, 9.0  # of a beat unlike the last by a factor of e; of any new tempo
 _OCTAVE_COST = 10.0  # more, for a tempo that halves or doubles: that is seldom a new beat
 _LONGEST_LOOP_S, _LOOP_BPM, _LOOP_GAIN = 20, 110, 2.0
@@ -26,7 +26,7 @@ _OCTAVE_STEPS = 750
 _TEMPO_WEIGHT = 0.6  # for each second
 _DOWNBEAT_WEIGHT, _PLACE_WEIGHT = 1.0, 0.5
 _OPENING_GAIN = 1.5  # music is likelier to start on a bar line than on another beat
-_ODD_BAR_COST, _NEW_METRE_COST = 10.0, 20.0
+_ODD_BAR_COST, _NEW_METRE_COST = 14.0, 20.0
 _METRE_COSTS = {"2/4": 0.5, "3/4": 0.0, "4/4": 0.0, "6/8": 0.2}  # for each beat
 _SMOOTHING, _MOST_SMOOTHED = 12.0, 0.8  # the second is in frames
 
@@ -111,14 +111,15 @@ def in_quarter_notes(pulse: Pulse, tune_s: np.ndarray, starts_s: np.ndarray) -> 
     """`pulse`, twice as fast wherever a musician would count it so.
 
     A slow beat in four is usual under sixteenths. Where the tune moves in its halves and nothing
-    moves faster, those are the beats. `tune_s` and `starts_s` are when its notes, and any, begin.
+    moves faster, those are the beats. `tune_s` and `starts_s` are when its notes, and loud ones, begin.
     """
     if len(tune_s) < 2:
         return pulse
     frames = (tune_s * FRAME_RATE_HZ).round().astype(int).clip(max=len(pulse.beats) - 1)
     steps = frames[:-1] // STRIDE
     beat_s = 60 / TEMPOS_BPM.numpy()[pulse.tempos[steps].argmax(axis=1)]
-    is_duple = np.exp(pulse.places[steps]) @ [name in ("2/4", "4/4") for name, _ in PLACES] > 0.3
+    duple = np.exp(pulse.places[steps]) @ [name in ("2/4", "4/4") for name, _ in PLACES]
+    is_duple = uniform_filter1d(duple, 41) > 0.25
     lengths = np.log2(np.diff(tune_s) / beat_s + 1e-6)
     first, end = np.searchsorted(starts_s, tune_s[:-1] + np.array([[0.14], [0.36]]) * beat_s)
     votes = 1.0 * (abs(lengths + 1) < 0.3) - 1.5 * (abs(lengths) < 0.3) - 2 * (end > first)

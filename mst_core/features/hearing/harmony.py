@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+from scipy.special import softmax
 
 from ...chords import PITCH_CLASSES, spell_chord
 from ...leadsheet import METRES, NO_CHORD, Beat, Chord, Note
@@ -16,22 +17,29 @@ _STEP_S = STRIDE / FRAME_RATE_HZ
 _IS_MINOR = np.array([3 in steps for steps in QUALITIES.values()])
 # A seventh or a suspension is written only when it is this many times as likely as the triad.
 _COLOUR_ODDS = np.array([1.0 if name in ("", "m") else 1.5 for name in QUALITIES])
-_BAR_COST, _HALF_BAR_COST, _BEAT_COST = 0.1, 1.0, 2.0  # of a change of chord there
+_BAR_COST, _HALF_BAR_COST, _BEAT_COST = 0.05, 0.7, 1.3  # of a change of chord there
 _UNBARRED_S = 0.5  # how often a chord may change where there is no beat
 _KEY_STEPS = 250  # in one reading of the key
 
 
-def read_key(logits: np.ndarray) -> tuple[str, float, float]:
-    """From (steps, 24): the key, and the mean probability of it and of its mode over each 20 s."""
+def read_key(logits: np.ndarray, chords: np.ndarray) -> tuple[str, float, float]:
+    """The key, and the mean probability of it and of its mode over each 20 s.
+
+    `logits` is (steps, 24), and `chords` the probabilities at those steps.
+    """
     parts = np.array_split(logits, max(1, round(len(logits) / _KEY_STEPS)))
-    odds = np.exp([(mean := part.mean(axis=0)) - mean.max() for part in parts])
-    odds = (odds / odds.sum(axis=1, keepdims=True)).mean(axis=0)
-    mode, tonic = divmod(int(odds.argmax()), 12)
-    return (
-        f"{PITCH_CLASSES[tonic]} {('major', 'minor')[mode]}",
-        float(odds.max()),
-        float(odds.reshape(2, 12)[mode].sum()),
+    odds = softmax([part.mean(axis=0) for part in parts], axis=1).mean(axis=0)
+    best, triads = int(odds.argmax()), _triads(chords)[:, :24]
+    home, first, last = (
+        int(own.sum(axis=0).argmax()) for own in (triads, triads[:12], triads[-12:])
     )
+    # A piece that starts, ends and mostly rests on a major key's V or ii is Mixolydian or Dorian.
+    is_modal = best < 12 and home in ((best + 7) % 12, (best + 2) % 12 + 12)
+    if is_modal and home == first == last and triads[:, home].sum() > 2 * triads[:, best].sum():
+        odds[[best, home]] = odds[[home, best]]
+    mode, tonic = divmod(int(odds.argmax()), 12)
+    key = f"{PITCH_CLASSES[tonic]} {('major', 'minor')[mode]}"
+    return key, float(odds.max()), float(odds.reshape(2, 12)[mode].sum())
 
 
 def read_chords(
@@ -49,10 +57,7 @@ def read_chords(
     end = steps[1:].clip(first + 1, len(odds))
     means = (totals[end] - totals[first]) / (end - first)[:, None]
     qualities = means[:, :SILENT].reshape(len(means), -1, 12)
-    # Sevenths and suspensions vote with their triad, or they would split its vote.
-    triads = np.hstack(
-        [qualities[:, ~_IS_MINOR].sum(1), qualities[:, _IS_MINOR].sum(1), means[:, SILENT:]]
-    )
+    triads = _triads(means)
     gains = np.log(triads + 1e-3)
     path, starts = best_runs(gains, np.broadcast_to(-costs[:, None], gains.shape))
     lowest = np.array([note[:3] for note in bass]).reshape(-1, 3)
@@ -68,6 +73,13 @@ def read_chords(
         chords.append(Chord(start_s, end_s, symbol))
     sure = triads[np.arange(len(path)), path][path < 24]
     return (chords, float(sure.mean())) if len(sure) else ([], 0.0)
+
+
+def _triads(odds: np.ndarray) -> np.ndarray:
+    """(steps, major triads, minor ones and silence). Sevenths and suspensions count as their triad."""
+    qualities = odds[:, :SILENT].reshape(len(odds), -1, 12)
+    major, minor = (qualities[:, which].sum(axis=1) for which in (~_IS_MINOR, _IS_MINOR))
+    return np.hstack([major, minor, odds[:, SILENT:]])
 
 
 def _changes(beats: Sequence[Beat], duration_s: float) -> tuple[np.ndarray, np.ndarray]:

@@ -30,6 +30,7 @@ from .tracker import STRIDE
 ENOUGH = {"melody": 0.6, "tempo_bpm": 0.55, "time_signature": 0.6, "key": 0.55, "chords": 0.6}
 _NOTES = ("melody", "bass", "accompaniment", "drums")
 _GAP_S = 3.5  # after so long with nothing played, the beat starts afresh
+_LOUD = 0.5  # a quieter note may be only the beating of a held one
 _TOGETHER_S = 0.06
 _FEWEST_STARTS = 4  # that can tell a beat
 _SAME_TEMPO = 0.12  # a local tempo this near the song's is the same one
@@ -83,7 +84,8 @@ def _with_beats(
     starts_s = np.array([note.start_s for note in notes])
     if not (bpm or given.beats):
         pulse = as_a_loop(pulse, sheet.duration_s, starts_s[0])
-        pulse = in_quarter_notes(pulse, np.array([n.start_s for n in sheet.melody]), starts_s)
+        loud_s = starts_s[[note.level > _LOUD for note in notes]]
+        pulse = in_quarter_notes(pulse, np.array([n.start_s for n in sheet.melody]), loud_s)
     if given.beats and not (bpm or metre or downbeat_s is not None):
         beats = [beat for beat in given.beats if beat.time_s <= sheet.duration_s]
     elif given.beats and not bpm:
@@ -173,7 +175,8 @@ def _with_harmony(
     if sheet.has_notes:
         pitched = sheet.melody + sheet.bass + sheet.accompaniment
         steps = np.unique([int(note.start_s * FRAME_RATE_HZ / STRIDE) for note in pitched])
-        key, sureness, mode = read_key(evidence.keys[steps.min() : steps.max() + 1])
+        played = slice(steps.min(), steps.max() + 1)
+        key, sureness, mode = read_key(evidence.keys[played], evidence.chords[played])
         sureness *= min(1, len({note.pitch % 12 for note in pitched}) / 6)
         chords, fit = read_chords(
             evidence.chords, sheet.beats, sheet.duration_s, given.key or key, sheet.bass

@@ -24,8 +24,8 @@ from .train_follower import train_follower
 from .train_tracker import train_tracker
 from .train_transcriber import train_transcriber
 
-STEPS = {"transcriber": 4_000, "follower": 3_000, "tracker": 8_000}
-CLIPS = 1_500
+STEPS = {"transcriber": 4_000, "follower": 3_000, "tracker": 15_000}
+CLIPS = 2_000
 _SUFFIXES = (".mid", ".midi", ".mxl")
 
 
@@ -75,7 +75,9 @@ def _library(folder: Path) -> list[Piece]:
         try:
             pieces += read_pieces(path)
         except ImportError as error:
-            raise MSTError('MusicXML needs verovio: run pip install ".[train]".') from error
+            raise MSTError(
+                f'Reading scores needs {error.name}: run pip install ".[train]".'
+            ) from error
         except Exception as error:  # a damaged score can raise anything
             tqdm.write(f"{bare_name(path)} was left out: {error!r}")
     if not pieces:

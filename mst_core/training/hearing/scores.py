@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pretty_midi
 
+from ...chords import pitch_class
 from ...features.hearing.paths import best_runs
 from ...features.hearing.vocabulary import QUALITIES, SILENT, chord_tones
 from ...leadsheet import METRES
@@ -50,6 +50,8 @@ class Piece(NamedTuple):
 
 def read_pieces(path: Path) -> list[Piece]:
     """From a MusicXML song, a MIDI file, or one of POP909's with its annotations beside it."""
+    import pretty_midi
+
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about tempo events on other tracks than the first
         if path.suffix.lower() == ".mxl":
@@ -68,7 +70,7 @@ def _pop909(midi: Any, folder: Path) -> Iterator[Piece]:
     def number(label: str, qualities: list[str]) -> int:
         root, quality = label.partition("/")[0].split(":")
         index = qualities.index(_POP909_QUALITIES.get(quality, quality))
-        return pretty_midi.note_name_to_number(f"{root}4") % 12 + 12 * index
+        return pitch_class(root) + 12 * index
 
     beats_s, _, is_downbeat = np.loadtxt(folder / "beat_midi.txt").T
     labels = spans("chord_midi.txt", beats_s + 0.1)
@@ -87,6 +89,7 @@ def _pop909(midi: Any, folder: Path) -> Iterator[Piece]:
 
 def _song(path: Path) -> Iterator[Piece]:
     """The top staff is the tune."""
+    import pretty_midi
     import verovio
 
     verovio.enableLog(verovio.LOG_OFF)
