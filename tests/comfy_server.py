@@ -100,7 +100,7 @@ def example_graph(page, name):
 def load(page, graph, places):
     """Opens `graph` as the only tab, with the canvas zoomed out, and the nodes of `places` in view."""
     name = uuid.uuid4().hex[:6]
-    page.evaluate("() => { app.graph.clear(); }")
+    page.evaluate("() => { app.graph.clear(); app.extensionManager.toast.removeAll(); }")
     page.evaluate("([graph, name]) => app.loadApiJson(graph, name)", [graph, name])
     wait_for_tab(page, name)
     page.evaluate(

@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -13,6 +14,10 @@ from comfy_server import LAUNCH, front_end, running
 from support import DEMO_CLIP, ROOT
 
 import mst_core
+
+
+# A shell that starts the tests in the background has Ctrl+C ignored, and some tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -24,7 +24,8 @@ def test_restyle_writes_what_python_returns(mst, clip_file):
         "restyle", clip_file, "-o", "new/out.wav", "--style", "reggae", "--seed", 3, "--melody", 0.2
     )
     expected = mst_core.restyle(read_audio(clip_file), "reggae", EditSettings(seed=3, melody=0.2))
-    assert (status, out) == (0, f'new/out.wav: from "{expected.source}" to "reggae"\n')
+    first = f'new/out.wav: from "{expected.source}" to "reggae"'
+    assert (status, out.splitlines()) == (0, [first, *expected.notes])
     torch.testing.assert_close(
         read_audio("new/out.wav").waveform, expected.audio.waveform, atol=1e-6, rtol=0
     )

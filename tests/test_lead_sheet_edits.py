@@ -105,5 +105,6 @@ def test_a_starter_folder_and_an_adapter_of_version_0_3_give_the_shipped_result(
     folder = shutil.copytree(SHIPPED, tmp_path / "mine")
     save_weights({}, folder / "transcriber.safetensors", kind="starter transcriber", version=1)
     old = with_adapter(load_starter(folder), shutil.copy(ADAPTER, tmp_path))
-    results = (restyle(clip, "harp", QUICK, backbone=one).audio.waveform for one in (old, None))
-    assert torch.equal(*results)
+    results = [restyle(clip, "harp", QUICK, backbone=one) for one in (old, None)]
+    assert torch.equal(*(result.audio.waveform for result in results))
+    assert ["transcriber is no longer used" in str(result) for result in results] == [True, False]

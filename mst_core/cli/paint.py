@@ -56,6 +56,8 @@ def paint(arguments: Namespace) -> None:
                 audio, caption=arguments.caption, writer=writer, on_step=on_step, **settings
             )
     except NoMusic as error:
+        if not arguments.file:
+            raise
         raise MSTError(str(error).replace("The recording", bare_name(arguments.file), 1)) from None
     if arguments.json:
         records = [_record(brief, arguments.drafts) for brief in briefs]

@@ -174,8 +174,9 @@ def _with_harmony(
     chords: list[Chord] = []
     if sheet.has_notes:
         pitched = sheet.melody + sheet.bass + sheet.accompaniment
-        steps = np.unique([int(note.start_s * FRAME_RATE_HZ / STRIDE) for note in pitched])
-        played = slice(steps.min(), steps.max() + 1)
+        span_s = min(note.start_s for note in pitched), max(note.end_s for note in pitched)
+        first, last = (int(time_s * FRAME_RATE_HZ / STRIDE) for time_s in span_s)
+        played = slice(min(first, len(evidence.keys) - 1), last + 1)
         key, sureness, mode = read_key(evidence.keys[played], evidence.chords[played])
         sureness *= min(1, len({note.pitch % 12 for note in pitched}) / 6)
         chords, fit = read_chords(

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from random import Random
 
 import numpy as np
 
-from ...features.hearing.vocabulary import SILENT
+from ...features.hearing.vocabulary import SILENT, chord_tones
 from .compose import Composer, compose
 from .players import BASSES, CHORD_PROGRAMS, KITS, LEADS, SOLOISTS, SUSTAINED, Players
 from .scores import Piece
-from .song import UNKNOWN, Part, Song
+from .song import SINGER, UNKNOWN, Note, Part, Song
 
 LINEUPS = {
     "written": 7,
@@ -45,7 +46,34 @@ def any_song(libraries: Sequence[Sequence[Piece]], rng: Random, duration_s: floa
         return compose(rng, duration_s)
     (library,) = rng.choices(libraries, [_weight(pieces) for pieces in libraries])
     (piece,) = rng.choices(library, [len(piece.chords) for piece in library])
-    return perform(piece, rng, duration_s)
+    song = perform(piece, rng, duration_s)
+    return song if song.has_known_tune or rng.random() < 0.3 else with_singer(song, rng)
+
+
+def with_singer(song: Song, rng: Random) -> Song:
+    """A band's piece with a singer over it, in short phrases. Its own leads are then backing."""
+    pitch, sung = rng.randint(48, 70), []
+    home, rests, is_resting = pitch, rng.uniform(0.15, 0.5), rng.random() < 0.4
+    for beat, after in pairwise(song.beats):
+        is_resting = rng.random() < (0.85 if is_resting else 0.3 * rests)
+        gap_s = after.time_s - beat.time_s
+        if is_resting or beat.chord == SILENT or not 0 <= beat.time_s < song.duration_s:
+            continue
+        count = rng.choice((0, 1, 1, 2, 2, 2 if gap_s < 0.55 else 4))
+        if not count and sung and sung[-1].end_s > beat.time_s - 0.1:
+            sung[-1] = sung[-1]._replace(end_s=after.time_s - 0.03)
+        for start_s in np.linspace(beat.time_s, after.time_s, count, endpoint=False).tolist():
+            pitch += rng.choice((-3, -2, -2, 0, 0, 0, 2, 2, 3)) + (home - pitch) // 4
+            if rng.random() < 0.7:
+                pitch += min(
+                    ((tone - pitch + 6) % 12 - 6 for tone in chord_tones(beat.chord)), key=abs
+                )
+            end_s = start_s + gap_s / count * rng.choice((0.7, 0.95, 0.95))
+            sung.append(Note(start_s, end_s, pitch, rng.randint(75, 110), Part.LEAD))
+    if not sung:
+        return song
+    programs = song.programs | {Part.LEAD: SINGER}
+    return replace(song, notes=sorted(song.notes + sung), programs=programs, has_known_tune=True)
 
 
 def _weight(pieces: Sequence[Piece]) -> float:

@@ -16,7 +16,7 @@ from torch import Tensor
 from ...errors import MSTError
 from ...features.spectrum import RATE_HZ
 from .singer import STEP_S, expression, sing
-from .song import Note, Part, Song
+from .song import SINGER, Note, Part, Song
 
 DEBIAN_SOUNDFONTS = (
     Path("/usr/share/sounds/sf2/FluidR3_GM.sf2"),
@@ -24,7 +24,6 @@ DEBIAN_SOUNDFONTS = (
 )
 _BEND_CENTRE, _BEND_RANGE = 8192, 2.5
 _RUN_UP_S = 1.0  # of notes that began before the excerpt
-_VOICE = 53  # General MIDI's nearest to a singer
 _LEVELS_DB: dict[int, float] = {
     Part.LEAD: 1.5,
     Part.CHORDS: -1,
@@ -126,9 +125,9 @@ def render(song: Song, font: Soundfont, rng: Random) -> Rendering:
             continue
         is_line = part != Part.DRUMS and all(a.end_s < b.start_s + 0.08 for a, b in pairwise(notes))
         may_sing = part == Part.LEAD and is_line and 36 < notes[0].pitch < 86 and not has_even_touch
-        if may_sing and rng.random() < 0.4:
+        if may_sing and (rng.random() < 0.4 or programs[part] == SINGER):
             pitch = expression(notes, song.duration_s, rng, rng.uniform(0.25, 1.1))
-            stem, programs[part] = sing(notes, pitch, len(mix), font.rate_hz, rng), _VOICE
+            stem, programs[part] = sing(notes, pitch, len(mix), font.rate_hz, rng), SINGER
             wavering.add(part)
         else:
             bend = None

@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 UNKNOWN = -100  # a label that cross_entropy ignores
+SINGER = 53  # General MIDI's nearest program to a voice; a tune that has it is always sung
 
 
 class Part(IntEnum):
