@@ -15,7 +15,6 @@ from support import DEMO_CLIP, ROOT
 
 import mst_core
 
-
 # A shell that starts the tests in the background has Ctrl+C ignored, and some tests send it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -65,6 +65,8 @@ def score_pictures(arguments: Namespace) -> None:
                 arguments.pictures, audio, on_step=on_step, **options
             )
     except NoMusic as error:
+        if not arguments.audio:
+            raise
         raise MSTError(str(error).replace("The recording", bare_name(arguments.audio), 1)) from None
     print(json.dumps(found.as_dict()) if arguments.json else found)
 

@@ -24,7 +24,7 @@ from .train_follower import train_follower
 from .train_tracker import train_tracker
 from .train_transcriber import train_transcriber
 
-STEPS = {"transcriber": 4_000, "follower": 3_000, "tracker": 15_000}
+STEPS = {"transcriber": 4_000, "follower": 4_000, "tracker": 15_000}
 CLIPS = 2_000
 _SUFFIXES = (".mid", ".midi", ".mxl")
 
