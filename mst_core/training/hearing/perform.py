@@ -52,7 +52,8 @@ def any_song(libraries: Sequence[Sequence[Piece]], rng: Random, duration_s: floa
 
 def with_singer(song: Song, rng: Random) -> Song:
     """A band's piece with a singer over it, in short phrases. Its own leads are then backing."""
-    pitch, sung = rng.randint(48, 70), []
+    pitch = rng.randint(48, 70)
+    sung: list[Note] = []
     home, rests, is_resting = pitch, rng.uniform(0.15, 0.5), rng.random() < 0.4
     for beat, after in pairwise(song.beats):
         is_resting = rng.random() < (0.85 if is_resting else 0.3 * rests)
