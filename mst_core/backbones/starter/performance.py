@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...audio.regions import cut_note
-from ...features.rolls import LOW_PITCH, PITCHES, Notes, find_notes, peaks
+from ...features.rolls import LOW_PITCH, PITCHES, Notes, find_notes, nearby_max, peaks, smoothed
 from ...features.spectrum import FRAME_RATE_HZ
 from ...leadsheet import Note, Track
 from .latent import PARTS, Sheet, by_trait
@@ -25,6 +25,7 @@ _SPACES = {"room": (0.7, 0.3), "dry": (0.3, 0.12), "hall": (1.7, 0.5), "cathedra
 # beside the backing around it.
 _BALANCES = {"even": (1.0, 1.0), "lead": (1.3, 1.3), "backing": (0.8, 0.8)}
 _MASKING = {"chords": 1.0, "bass": 0.5}  # how much each part's power counts in that backing
+_SKANK_FRAMES = 4 * FRAME_RATE_HZ
 _AROUND_FRAMES = 15
 _ATTACK_FRAMES = 20  # a tune that dies away is judged by this much of each note
 _LEAST_POWER = 0.25  # nor is a faint instrument made up for beyond this
@@ -89,6 +90,7 @@ class Performance:
 
         drums = sheet.drums.detach()
         self.hits = peaks(drums, 0.2, 1) * drums.clamp(max=1.2).square()  # (drums, frames)
+        self.hits[0] *= ~_skank(sheet.pulse.detach())
         self.kits = shares["kit"]  # each one's share of each frame
         tones = {name: (tone,) for name, tone in _TONES.items()}
         # (3, frames): the fields of `Room`
@@ -194,6 +196,20 @@ class Performance:
 def inside_roll(rows: Tensor) -> Tensor:
     """A tune may pass either end of the roll, and then counts in the nearest octave inside."""
     return rows.clamp(rows % 12, PITCHES - 12 + rows % 12)
+
+
+def _skank(pulse: Tensor) -> Tensor:
+    """The offbeats of any stretch that leans on them more than on its beats.
+
+    The kick follows the source's syncopations, but these are a texture, and it stays off them.
+    """
+    accent, offbeats = nearby_max(pulse[0], 1), (pulse[3] > 0.5).float()
+    beats = (pulse[1:3].amax(dim=0) > 0.5).float()
+    off, on = (
+        smoothed(accent * marks, _SKANK_FRAMES) / (smoothed(marks, _SKANK_FRAMES) + 1e-6)
+        for marks in (offbeats, beats)
+    )
+    return (off > 1.2 * on) & (nearby_max(offbeats, 2) > 0)
 
 
 def _shares(options: tuple[str, ...], weights: Tensor) -> dict[str, Tensor]:
