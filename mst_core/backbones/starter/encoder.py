@@ -7,7 +7,16 @@ import torch
 from torch import Tensor
 
 from ...features.rhythm import onset_strength
-from ...features.rolls import LOW_PITCH, PITCHES, Notes, delayed, nearby_max, peaks, smoothed
+from ...features.rolls import (
+    LOW_PITCH,
+    PITCHES,
+    Notes,
+    delayed,
+    inside_roll,
+    nearby_max,
+    peaks,
+    smoothed,
+)
 from ...features.spectrum import FRAME_RATE_HZ, peak_offset
 from ...leadsheet import LeadSheet, Note
 from .latent import PARTS, Sheet, trait_vector
@@ -74,8 +83,7 @@ def _note_rolls(sheet: LeadSheet, accent: Tensor) -> Tensor:
         starts_s, ends_s, pitches, levels, _ = zip(*notes, strict=True)
         # Backing notes that begin together in the recording should begin together in the result.
         start, end = _frames(starts_s, accent, 0 if role == 1 else 2), _frames(ends_s, accent, 0)
-        row = torch.tensor(pitches) - LOW_PITCH
-        row = row.clamp(row % 12, PITCHES - 12 + row % 12)
+        row = inside_roll(torch.tensor(pitches) - LOW_PITCH)
         length = (end - start).clamp(min=2).minimum(len(accent) - start)
         note, rows, frames = Notes(row, start, length).cells()
         out[0, rows, frames] = torch.tensor(levels).clamp(_MIN_LEVEL, 1).float()[note]

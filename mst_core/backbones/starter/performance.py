@@ -9,7 +9,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...audio.regions import cut_note
-from ...features.rolls import LOW_PITCH, PITCHES, Notes, find_notes, nearby_max, peaks, smoothed
+from ...features.rolls import (
+    LOW_PITCH,
+    Notes,
+    find_notes,
+    inside_roll,
+    nearby_max,
+    peaks,
+    smoothed,
+)
 from ...features.spectrum import FRAME_RATE_HZ
 from ...leadsheet import Note, Track
 from .latent import PARTS, Sheet, by_trait
@@ -191,11 +199,6 @@ class Performance:
             yield Track(
                 "drums", player.instrument, KITS[player.instrument], notes, player.is_double
             )
-
-
-def inside_roll(rows: Tensor) -> Tensor:
-    """A tune may pass either end of the roll, and then counts in the nearest octave inside."""
-    return rows.clamp(rows % 12, PITCHES - 12 + rows % 12)
 
 
 def _skank(pulse: Tensor) -> Tensor:

@@ -9,12 +9,12 @@ from scipy.fft import next_fast_len
 from torch import Tensor
 
 from ...features.chroma import WINDOW_PERIODS
-from ...features.rolls import LOW_PITCH, PITCHES
+from ...features.rolls import LOW_PITCH, PITCHES, inside_roll
 from ...features.spectrum import FRAME_RATE_HZ, pitch_to_hz
 from .decoder import DRUM_GAIN
 from .orchestra import Orchestra
 from .palette import INSTRUMENTS
-from .performance import Performance, Player, inside_roll
+from .performance import Performance, Player
 
 _REACH_FRAMES = 100  # how far the analysis window and the reverb smear a note
 _FLOOR = 0.01  # an amplitude that every recording has at every pitch
