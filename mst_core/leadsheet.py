@@ -140,6 +140,7 @@ class Track(NamedTuple):
     program: int  # General MIDI's, from 0; for drums, the kit's
     notes: tuple[Note, ...]
     is_double: bool = False  # it repeats notes that another track of its part has
+    pedal: tuple[tuple[float, float], ...] = ()  # when the sustain pedal goes down, and up again
 
 
 @dataclass(frozen=True)

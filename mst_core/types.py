@@ -88,6 +88,8 @@ class Style:
     text: str = ""
     picture: PictureReading | None = None
     image_weight: float = 0.5
+    band: str = field(default="", kw_only=True)  # such as "melody=cello, bass=none"
+    mix: str = field(default="", kw_only=True)  # in decibels, such as "melody=+3, drums=-6"
 
     def __post_init__(self) -> None:
         require_range("image_weight", self.image_weight, *LIMITS["image_weight"])

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from json import JSONDecodeError
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +18,6 @@ from torch import Tensor
 from .errors import MSTError, bare_name
 from .files import atomic, is_full_disk, open_input
 
-Net = TypeVar("Net", bound=torch.nn.Module)
 _LEAST_VOCABULARY = 0.9  # of a network's table of tokens, which is often padded a little
 
 
@@ -73,7 +72,9 @@ def read_metadata(path: Path, *, kind: str, version: int, noun: str, maker: str)
     return found
 
 
-def load_built(build: Callable[[], Net], path: Path, *, kind: str, version: int, noun: str) -> Net:
+def load_built[Net: torch.nn.Module](
+    build: Callable[[], Net], path: Path, *, kind: str, version: int, noun: str
+) -> Net:
     """The network that `build` makes, frozen, with the file's weights in float32."""
     tensors = {n: x.float() for n, x in load_weights(path, kind=kind, version=version).items()}
     try:

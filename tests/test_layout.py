@@ -5,10 +5,10 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from importlib.util import resolve_name
 
 import pytest
-import tomllib
 from support import DEMO_CLIP, ROOT, shape
 
 from mst_core import read_audio

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from torch import Tensor
 
-Value = TypeVar("Value")
-
 
 @dataclass(frozen=True)
-class Answer(Generic[Value]):
+class Answer[Value]:
     """`agreement` is the mean probability that the separate readings give to `value`."""
 
     value: Value
@@ -29,7 +27,7 @@ class Answer(Generic[Value]):
 UNKNOWN: Answer[Any] = Answer(None, 0.0, 1.0)
 
 
-def agree(options: Sequence[Value], logits: Tensor, enough: float) -> Answer[Value]:
+def agree[Value](options: Sequence[Value], logits: Tensor, enough: float) -> Answer[Value]:
     """The option with the best mean of `logits`, (readings, options)."""
     best = int(logits.mean(dim=0).argmax())
     return Answer(options[best], float(logits.softmax(dim=1)[:, best].mean()), enough)

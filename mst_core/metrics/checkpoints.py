@@ -1,7 +1,7 @@
 """Filling one of our networks from the file that its authors published."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,8 +9,6 @@ from torch import Tensor, nn
 
 from ..errors import MSTError, bare_name
 from ..weights import load_pickle, load_safetensors
-
-Network = TypeVar("Network", bound=nn.Module)
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
@@ -24,7 +22,9 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
     return {name: value for name, value in named if isinstance(value, Tensor)}
 
 
-def filled(kind: type[Network], tensors: dict[str, Tensor], path: Path, wanted: str) -> Network:
+def filled[Network: nn.Module](
+    kind: type[Network], tensors: dict[str, Tensor], path: Path, wanted: str
+) -> Network:
     """A network that holds `tensors`. `wanted` names the file that would fit."""
     with torch.device("meta"):
         network = kind()

@@ -5,7 +5,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -140,7 +140,7 @@ class Study:
         self, participant: int, trial: int, answers: Mapping[str, float], seconds: float | None
     ) -> bool:
         """Whether these are now the trial's answers, on disk. Its first answers stand for good."""
-        key, now = (participant, trial), datetime.now(timezone.utc).isoformat(timespec="seconds")
+        key, now = (participant, trial), datetime.now(UTC).isoformat(timespec="seconds")
         with self._transaction("IMMEDIATE") as database:
             if database.execute(
                 """UPDATE trials SET answered_at = ?, seconds = ?

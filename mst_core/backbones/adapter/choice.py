@@ -3,7 +3,6 @@
 import copy
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
 
 from ...errors import MSTError, bare_name
 from ...types import Backbone, Mount
@@ -13,7 +12,6 @@ from .storage import load_adapter, read_layout
 
 SHIPPED = Path(__file__).with_name("weights") / "starter.safetensors"
 NO_ADAPTER = "none"
-Carrier = TypeVar("Carrier", bound=Backbone)
 
 
 def shipped_adapter(mount: Mount) -> CrossAdapter | None:
@@ -25,7 +23,9 @@ def shipped_adapter(mount: Mount) -> CrossAdapter | None:
     return adapter
 
 
-def with_adapter(backbone: Carrier, adapter: str | Path | CrossAdapter | None) -> Carrier:
+def with_adapter[Carrier: Backbone](
+    backbone: Carrier, adapter: str | Path | CrossAdapter | None
+) -> Carrier:
     """A copy of `backbone` that shows pictures to `adapter`. With None it reads them as words."""
     carrier = copy.copy(backbone)
     if adapter is None or adapter == NO_ADAPTER:

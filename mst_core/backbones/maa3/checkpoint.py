@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import yaml
@@ -29,7 +29,6 @@ T5_PREFIX = "cond_stage_model.transformer."
 _MUSIC = "Make-An-Audio 3's music checkpoint"
 _MISSHAPEN = (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError)
 Weights = Mapping[str, Tensor]
-Net = TypeVar("Net", bound=nn.Module)
 
 
 def read_release(release: Release, precision: torch.dtype) -> tuple[DiT, MelCodec, TextEncoder]:
@@ -54,7 +53,9 @@ def read_release(release: Release, precision: torch.dtype) -> tuple[DiT, MelCode
     return dit, MelCodec(vae, vocoder, float(scale), precision), text
 
 
-def fill(build: Callable[[Weights], Net], weights: Weights, path: Path, role: str) -> Net:
+def fill[Net: nn.Module](
+    build: Callable[[Weights], Net], weights: Weights, path: Path, role: str
+) -> Net:
     """The frozen network that `build` makes for `weights`, holding them. `role` is `path`'s."""
     try:
         with torch.device("meta"):  # takes no memory, and no random numbers

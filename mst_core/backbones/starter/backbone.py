@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -61,7 +61,6 @@ _OWN_TRANSCRIBER = (
     "This starter's own transcriber is no longer used, as every backbone shares one hearing; "
     "delete its transcriber.safetensors to drop this note."
 )
-Net = TypeVar("Net", bound=nn.Module)
 
 
 @dataclass(frozen=True, eq=False)
@@ -244,7 +243,7 @@ def load_part(folder: Path, part: str) -> dict[str, Tensor]:
     return load_weights(part_path(folder, part), kind=f"starter {part}", version=WEIGHTS_VERSION)
 
 
-def load_network(network: Net, folder: Path, part: str) -> Net:
+def load_network[Net: nn.Module](network: Net, folder: Path, part: str) -> Net:
     network.load_state_dict(load_part(folder, part))
     return network.eval().requires_grad_(False)
 

@@ -130,6 +130,29 @@ TRAITS = {
     "space": ("room", "dry", "hall", "cathedral"),
 }
 
+# The ways of playing that the book of patterns holds, by genre. The first is the genre at large.
+GENRE_IDIOMS = {
+    "blues": ("blues", "boogie"),
+    "classical": ("classical", "baroque", "chorale", "piano", "march"),
+    "electronic": ("house", "trance", "synthwave", "chiptune", "breakbeat"),
+    "folk": ("folk", "picking", "strumming", "polka"),
+    "jazz": ("jazz",),
+    "metal": ("metal", "doom"),
+    "pop": ("pop", "ballad", "lullaby", "arpeggios"),
+    "rock": ("rock", "punk"),
+    "ambient": ("ambient",),
+    "cinematic": ("cinematic",),
+    "country": ("country", "bluegrass"),
+    "hip hop": ("boom bap", "trap"),
+    "Latin": ("salsa", "bossa nova", "flamenco", "tango", "reggaeton"),
+    "R&B": ("R&B", "soul", "funk"),
+    "reggae": ("reggae", "ska"),
+    "world": ("world", "drone", "calypso"),
+}
+IDIOMS = tuple(idiom for idioms in GENRE_IDIOMS.values() for idiom in idioms)
+# Each backing part has an idiom of its own, so that a walking bass can go under any chords.
+IDIOM_TRAITS = {"chord_idiom": IDIOMS, "bass_idiom": IDIOMS, "drum_idiom": IDIOMS}
+
 
 def midi_program(instrument: str) -> int:
     """Its General MIDI program, from 0, or the nearest one for a patch of our own."""

@@ -3,7 +3,7 @@
 import os
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import nn
@@ -15,7 +15,6 @@ from .transcriber import Transcriber
 
 SHIPPED = Path(__file__).with_name("weights")
 _VERSION = 1
-Net = TypeVar("Net", bound=nn.Module)
 
 
 class Networks(NamedTuple):
@@ -40,7 +39,7 @@ def network_path(network: nn.Module, folder: Path) -> Path:
     return folder / f"{type(network).__name__.lower()}.safetensors"
 
 
-def load_network(network: Net, folder: Path) -> Net:
+def load_network[Net: nn.Module](network: Net, folder: Path) -> Net:
     path = network_path(network, folder)
     network.load_state_dict(load_weights(path, kind=f"hearing {path.stem}", version=_VERSION))
     return network.eval().requires_grad_(False)
