@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -37,7 +37,6 @@ from .survey import Clip, Survey, Unusable, blaming, pictures_of, survey
 
 _OURS = re.compile(r"[0-9a-f]{16}(-[-\w]+\.flac|\.png)")
 _LEAST_BACKING = 10 ** (-30 / 20)  # of the mix's level; what is left below it is mostly artefacts
-T = TypeVar("T", bound="Item | _Song")
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +120,9 @@ class _Build:
         self._sweep(triplets)
         return Report(self.folder, triplets, self.dropped, self._notes(triplets))
 
-    def _each(self, stage: str, things: Sequence[T], step: Callable[[T], Any]) -> list[Any]:
+    def _each[T: Item | _Song](
+        self, stage: str, things: Sequence[T], step: Callable[[T], Any]
+    ) -> list[Any]:
         results = []
         for thing in tqdm(things, stage, unit="song", leave=False, disable=None):
             stop_if_interrupted()

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..errors import MSTError
-from .agreement import UNKNOWN, Answer, Value
+from .agreement import UNKNOWN, Answer
 from .vocabulary import FAMILIES, METRES, MOODS, OTHERWISE, PACES, STYLES
 
 ENOUGH = 0.6
@@ -153,7 +153,7 @@ def _plain(caption: str) -> str:
     return "; ".join(" ".join(line.split()) for line in text.splitlines())
 
 
-def _vote(readings: Sequence[tuple[Value, float]]) -> Answer[Value]:
+def _vote[Value](readings: Sequence[tuple[Value, float]]) -> Answer[Value]:
     """The value with the most weight, or the first of equals. Hints alone stay doubtful."""
     if not readings:
         return UNKNOWN

@@ -5,15 +5,13 @@ import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from ..errors import MSTError
 from ..files import cache_folder
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-Item = TypeVar("Item")
 
 
 class Team:
@@ -22,11 +20,11 @@ class Team:
     rank, size = 0, 1
     device: str | None = None  # this process's own, where the launcher gave it one
 
-    def share(self, items: Sequence[Item]) -> Sequence[Item]:
+    def share[Item](self, items: Sequence[Item]) -> Sequence[Item]:
         """This process's part of `items`."""
         return items[self.rank :: self.size]
 
-    def gather(self, items: list[Item]) -> list[Item]:
+    def gather[Item](self, items: list[Item]) -> list[Item]:
         """Every process's `items`, once all have got here."""
         return items
 
@@ -60,7 +58,7 @@ class _Launched(Team):
         self.rank, self.size = self._accelerator.process_index, self._accelerator.num_processes
         self.device = "cpu" if on_cpu else str(self._accelerator.device)
 
-    def gather(self, items: list[Item]) -> list[Item]:
+    def gather[Item](self, items: list[Item]) -> list[Item]:
         from accelerate.utils import gather_object
 
         return gather_object(items)
