@@ -16,6 +16,7 @@ from support import SHARED, needs_shared, quick, tones
 from mst_core import MSTError, hear, load_starter, restyle
 from mst_core.backbones.starter.encoder import as_played
 from mst_core.backbones.starter.latent import by_trait, unpack
+from mst_core.backbones.starter.lexicon import GENRES, INSTRUMENT_WORDS
 from mst_core.backbones.starter.palette import INSTRUMENTS, TRAITS
 from mst_core.backbones.starter.voices import synthesise
 from mst_core.features.hearing.networks import SHIPPED
@@ -28,7 +29,6 @@ from mst_core.training.hearing.song import Part
 from mst_core.training.starter import fit_voices, recipe, train_director
 from mst_core.training.starter.arrange import arrange
 from mst_core.training.starter.captions import describe_a_style
-from mst_core.training.starter.lexicon import GENRES, INSTRUMENT_WORDS
 
 SOUNDFONT = Path("/usr/share/sounds/sf2/TimGM6mb.sf2")
 needs_soundfont = pytest.mark.skipif(

@@ -19,10 +19,10 @@ from ...backbones.starter.attention import mount_starter
 from ...backbones.starter.backbone import Starter
 from ...backbones.starter.director import softmax_by_trait
 from ...backbones.starter.latent import PARTS, TRAIT_SIZES, by_trait, unpack
+from ...backbones.starter.lexicon import INSTRUMENT_WORDS
 from ...errors import MSTError
 from ...types import Audio, Backbone
 from ..starter.captions import describe_a_style, pick
-from ..starter.lexicon import INSTRUMENT_WORDS
 from ..starter.train_director import trait_errors, trait_noise
 from .course import Course, Lesson, noised, plain_words
 from .frozen import Frozen

@@ -2,9 +2,7 @@
 
 from random import Random
 
-from ...backbones.starter.palette import TRAITS
-from .associations import ASSOCIATIONS
-from .lexicon import (
+from ...backbones.starter.lexicon import (
     ASIDES,
     BASS_INSTRUMENTS,
     DIRECTIONS,
@@ -15,6 +13,8 @@ from .lexicon import (
     SUBJECTS,
     Entry,
 )
+from ...backbones.starter.palette import TRAITS
+from .associations import ASSOCIATIONS
 
 Choices = dict[str, list[str]]  # for each trait, its options from most to least likely
 
