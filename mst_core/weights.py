@@ -213,12 +213,12 @@ def pretrained(loader: Any, model: str, **options: Any) -> Any:
 
     Both libraries fill whatever a file lacks with random numbers, which is refused here.
     """
-    with _loading(model):
+    with loading(model):
         network, found = loader.from_pretrained(
             model, use_safetensors=True, output_loading_info=True, **options
         )
     if found["missing_keys"] or found["mismatched_keys"]:
-        raise _partial(model, "some of its weights are missing")
+        raise partial_model(model, "some of its weights are missing")
     return network
 
 
@@ -232,18 +232,19 @@ def pretrained_tokenizer(model: str, network: Any, **options: Any) -> Any:
     tokenizer = pretrained_part(AutoTokenizer, model, trust_remote_code=False, **options)
     config = getattr(network.config, "text_config", network.config)
     if len(tokenizer) < _LEAST_VOCABULARY * config.vocab_size:
-        raise _partial(model, "its vocabulary is missing")
+        raise partial_model(model, "its vocabulary is missing")
     return tokenizer
 
 
 def pretrained_part(loader: Any, model: str, **options: Any) -> Any:
     """What has no weights, such as a model's configuration or its feature extractor."""
-    with _loading(model):
+    with loading(model):
         return loader.from_pretrained(model, **options)
 
 
 @contextmanager
-def _loading(model: str) -> Iterator[None]:
+def loading(model: str) -> Iterator[None]:
+    """Turns whatever a library raises while it loads `model` into a sentence."""
     try:
         yield
     except Exception as error:  # a damaged file can raise anything
@@ -262,10 +263,10 @@ def _loading(model: str) -> Iterator[None]:
                 f"The model {model} could not be downloaded from huggingface.co; "
                 "check the connection, which is needed only once."
             ) from error
-        raise _partial(model, "a file of it is missing or damaged") from error
+        raise partial_model(model, "a file of it is missing or damaged") from error
 
 
-def _partial(model: str, cause: str) -> MSTError:
+def partial_model(model: str, cause: str) -> MSTError:
     if os.path.isdir(model):
         way_out = "give its whole folder, with safetensors weights and no code of its own"
     else:

@@ -117,39 +117,6 @@ def test_a_cut_off_picture_is_refused(tmp_path):
         read_picture(tmp_path / "cut.jpg")
 
 
-def test_clip_is_wired_through_on_random_weights(monkeypatch):
-    from transformers import AutoTokenizer, CLIPConfig, CLIPModel
-
-    from mst_core.features.text import TEXT_MODEL
-
-    tiny = {
-        "hidden_size": 16,
-        "intermediate_size": 16,
-        "num_hidden_layers": 1,
-        "num_attention_heads": 2,
-    }
-    torch.manual_seed(0)
-    model = CLIPModel(
-        CLIPConfig(text_config={**tiny, "eos_token_id": 102}, vision_config=tiny)
-    ).eval()
-    words = AutoTokenizer.from_pretrained(
-        TEXT_MODEL, model_input_names=["input_ids", "attention_mask"]
-    )
-    monkeypatch.setattr(vision, "_clip", lambda: (words, model))
-    by_vit, by_clip, by_both = (
-        read_picture(DEMO_PICTURE, name) for name in ("vit", "clip", "clip+vit")
-    )
-    assert by_vit.energy != by_clip.energy
-    assert by_both.energy == pytest.approx((by_vit.energy + by_clip.energy) / 2, abs=0.002)
-
-
-def test_a_model_that_cannot_be_fetched_is_named_and_not_replaced(monkeypatch, tmp_path):
-    monkeypatch.setattr(vision, "CLIP_MODEL", str(tmp_path / "no" / "clip"))
-    vision._clip.cache_clear()
-    with pytest.raises(MSTError, match="clip could not be"):
-        read_picture(DEMO_PICTURE, "clip")
-
-
 def test_image_weight_moves_from_the_words_to_the_picture(clip):
     picture = PictureReading(0.9, 0.9, "bright, joyful, energetic dance music")
     results = [restyle(clip, Style("dark cello", picture, weight)).audio for weight in (0, 0.5, 1)]

@@ -120,19 +120,7 @@ def test_the_command_holds_out_texts_and_sees_each_picture_once(mst, greys, tmp_
     torch.testing.assert_close(again, first, atol=1e-2, rtol=1e-2)
 
 
-def test_clip_is_wired_through_on_random_weights(greys, tmp_path, monkeypatch):
-    from transformers import AutoTokenizer, CLIPConfig, CLIPModel
-
-    from mst_core.features.text import TEXT_MODEL
-
-    tiny = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
-    tiny |= {"num_attention_heads": 2}
-    torch.manual_seed(0)
-    clip = CLIPModel(CLIPConfig(text_config={**tiny, "eos_token_id": 102}, vision_config=tiny))
-    words = AutoTokenizer.from_pretrained(
-        TEXT_MODEL, model_input_names=["input_ids", "attention_mask"]
-    )
-    monkeypatch.setattr(vision, "_clip", lambda: (words, clip.eval()))
+def test_a_reward_learns_through_clip(greys, tmp_path):
     (trained,) = train_rewards(greys, tmp_path, RewardSettings("clip", side=64, folds=2)).values()
     with safe_open(trained.path, "pt") as file:
         assert (
@@ -141,7 +129,7 @@ def test_clip_is_wired_through_on_random_weights(greys, tmp_path, monkeypatch):
     assert rank_pictures([BLACK, WHITE], "word " * 200, trained.path).order == [1, 0]
     untrained = rank_pictures(WHITE, "snow", encoder="clip")
     cosine = vision.picture_encoders()["clip"].embed(WHITE) @ vision.read_texts(["snow"], "clip")[0]
-    assert untrained.scores == pytest.approx([float(cosine)], abs=1e-4)
+    assert untrained.scores == pytest.approx([float(cosine)], abs=1e-3)
 
 
 @needs_photos

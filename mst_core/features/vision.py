@@ -1,26 +1,19 @@
-"""Pictures as ViT and CLIP see them: pooled features, and a chance for each of `SCENES`.
-
-CLIP is OpenCLIP's LAION model, loaded through transformers: open_clip itself needs torchvision,
-and installing that can replace the host's torch.
-"""
+"""Pictures as ViT and CLIP see them: pooled features, and a chance for each of `SCENES`."""
 
 from collections.abc import Callable, Iterable, Sequence
-from copy import deepcopy
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor
-from torch.nn.functional import interpolate
 
-from ..weights import pretrained, pretrained_tokenizer, projected
+from ..weights import pretrained
+from .clip import CLIP_MODEL, load_clip, on_device, pixels, square
 from .scenes import SCENES
 from .text import embed_sentences
 
 VIT_MODEL = "google/vit-base-patch16-224"
-CLIP_MODEL = "laion/CLIP-ViT-B-32-laion2B-s34B-b79K"
 _SIDE = 224
 _class_meanings: dict[int, Tensor] = {}
 
@@ -32,7 +25,10 @@ class Encoder(NamedTuple):
 
 def picture_encoders(clip: Encoder | None = None) -> dict[str, Encoder]:
     """By name. `clip` takes the place of our own CLIP."""
-    return {"clip": clip or Encoder(CLIP_MODEL, _by_clip), "vit": Encoder(VIT_MODEL, _by_vit)}
+    return {
+        "clip": clip or Encoder(CLIP_MODEL, partial(_by_clip, CLIP_MODEL)),
+        "vit": Encoder(VIT_MODEL, _by_vit),
+    }
 
 
 class Look:
@@ -58,86 +54,41 @@ def _vit() -> Any:
     return pretrained(ViTForImageClassification, VIT_MODEL)
 
 
-@cache
-def _clip() -> tuple[Any, Any]:
-    from transformers import CLIPModel
-
-    model = pretrained(CLIPModel, CLIP_MODEL)
-    return pretrained_tokenizer(CLIP_MODEL, model), model
-
-
-def pixels(picture: Image.Image) -> Tensor:
-    """An RGB picture as (height, width, 3) in 0..1."""
-    return torch.from_numpy(np.array(picture)) / 255
-
-
 @torch.no_grad()
 def _by_vit(picture: Image.Image) -> Tensor:
-    square = pixels(picture.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR))
-    return _vit().vit((2 * square - 1).permute(2, 0, 1)[None]).last_hidden_state[0, 0].clone()
+    levels = pixels(picture.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR))
+    return _vit().vit((2 * levels - 1).permute(2, 0, 1)[None]).last_hidden_state[0, 0].clone()
 
 
-@torch.no_grad()
-def _by_clip(picture: Image.Image) -> Tensor:
-    square = pixels(ImageOps.fit(picture, (_SIDE, _SIDE), Image.Resampling.BICUBIC))
-    inputs = _for_clip(square.permute(2, 0, 1)[None])
-    return projected(_clip()[1].get_image_features(pixel_values=inputs))[0]
+def _by_clip(model: str, picture: Image.Image) -> Tensor:
+    return load_clip(model).embed_pictures([picture])[0]
 
 
-def _for_clip(squares: Tensor) -> Tensor:
-    from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
-
-    mean, spread = squares.new_tensor([OPENAI_CLIP_MEAN, OPENAI_CLIP_STD])[..., None, None]
-    return (squares - mean) / spread
-
-
-def see(pictures: Iterable[Tensor], encoder: str, side: int = _SIDE) -> tuple[Tensor, Tensor]:
+def see(
+    pictures: Iterable[Tensor], encoder: str, side: int = _SIDE, clip: str = CLIP_MODEL
+) -> tuple[Tensor, Tensor]:
     """Features and meanings of (3, height, width) pictures in 0..1, with gradients to the pixels.
 
     The features are the pooled token and the first block's mean patch, which still holds the
     colour and light that the last block has learned to ignore. A meaning lies among the vectors
-    of `read_texts`. The work is done on the pictures' device.
+    of `read_texts`. The work is done on the pictures' device. `clip` names the CLIP model.
     """
-    squares = torch.cat([_square(picture, side, crop=encoder == "clip") for picture in pictures])
-    model = _frozen(_clip()[1] if encoder == "clip" else _vit(), squares.device)
-    options = {"output_hidden_states": True, "interpolate_pos_encoding": side != _SIDE}
     if encoder == "clip":
-        seen = model.vision_model(_for_clip(squares), **options)
-        pooled = seen.pooler_output
-        meanings = projected(model.visual_projection(pooled))
-    else:
-        seen = model.vit(2 * squares - 1, **options)
-        pooled = seen.last_hidden_state[:, 0]
-        chances, classes = model.classifier(pooled).softmax(1).topk(10)
-        meanings = (chances.div(chances.sum(1, True))[..., None] * _named(classes)).sum(1)
+        return load_clip(clip).see(pictures, side)
+    squares = torch.cat([square(picture, side, crop=False) for picture in pictures])
+    model = on_device(_vit(), squares.device)
+    seen = model.vit(
+        2 * squares - 1, output_hidden_states=True, interpolate_pos_encoding=side != _SIDE
+    )
+    pooled = seen.last_hidden_state[:, 0]
+    chances, classes = model.classifier(pooled).softmax(1).topk(10)
+    meanings = (chances.div(chances.sum(1, True))[..., None] * _named(classes)).sum(1)
     return torch.cat([pooled, seen.hidden_states[1][:, 1:].mean(1)], dim=1), meanings
 
 
-@torch.no_grad()
-def read_texts(texts: Sequence[str], encoder: str) -> Tensor:
+def read_texts(texts: Sequence[str], encoder: str, clip: str = CLIP_MODEL) -> Tensor:
     """(texts, width), of unit length: by CLIP's own text model, or beside ViT by MiniLM."""
-    if encoder != "clip":
-        return embed_sentences(texts)
-    tokenizer, model = _clip()
-    most = model.config.text_config.max_position_embeddings
-    tokens = tokenizer(
-        list(texts), padding=True, truncation=True, max_length=most, return_tensors="pt"
-    )
-    return projected(model.get_text_features(**tokens))
-
-
-def _square(picture: Tensor, side: int, *, crop: bool) -> Tensor:
-    if crop:
-        short = min(picture.shape[1:])
-        top, left = ((length - short) // 2 for length in picture.shape[1:])
-        picture = picture[:, top : top + short, left : left + short]
-    return interpolate(picture[None].float(), (side, side), mode="bilinear", antialias=True)
-
-
-@cache
-def _frozen(model: Any, device: torch.device) -> Any:
-    """The model itself stays on the CPU, where everything else expects it."""
-    return (model if device.type == "cpu" else deepcopy(model).to(device)).requires_grad_(False)
+    return load_clip(clip).embed_texts(texts) if encoder == "clip" else embed_sentences(texts)
 
 
 def _named(classes: Tensor) -> Tensor:
@@ -168,4 +119,4 @@ def _scene_meanings() -> Tensor:
 @torch.no_grad()
 def scenes_by_clip(features: Tensor) -> Tensor:
     likeness = read_texts([f"a picture of {scene.shows}" for scene in SCENES], "clip") @ features
-    return (_clip()[1].logit_scale.exp() * likeness).softmax(0)
+    return (load_clip().scale * likeness).softmax(0)

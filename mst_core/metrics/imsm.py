@@ -10,19 +10,17 @@ import os
 from collections.abc import Hashable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
-from ..errors import MSTError, bare_name
-from ..features import clap, vision
+from ..features import clap
+from ..features.clip import clip_folder, load_clip
 from ..features.picture import open_picture
 from ..files import hash_file
 from ..types import Score
-from ..weights import pretrained, pretrained_part, pretrained_tokenizer, projected
 from .cache import cached_tensor, model_digest
 from .captions import CAPTIONS, CAPTIONS_VERSION
 from .gained import clap_texts, mean_of_others
@@ -52,20 +50,19 @@ def music_chances(embeddings: Tensor) -> Tensor:
 
 
 class Viewer:
-    """A CLIP model: a name on the Hugging Face hub, or a folder saved by transformers."""
+    """A CLIP model, named as `load_clip` takes it, whose embeddings are cached on disk."""
 
     def __init__(self, model: str | Path) -> None:
-        is_name = isinstance(model, str) and model.count("/") == 1 and not os.path.exists(model)
-        if not (is_name or os.path.isfile(os.path.join(model, "config.json"))):
-            raise MSTError(
-                f"{bare_name(model)} is neither a CLIP model's folder, with a config.json, "
-                "nor a name such as owner/model."
-            )
-        self._model, self._digest = str(model), model_digest(model)
+        files, is_name = clip_folder(model), not os.path.isdir(model)
+        # The hub files a model under its commit.
+        self._model, self._digest = str(model), files.name if is_name else model_digest(files)
         folder = f"{Path(model).resolve().name} ({self._digest[:12]})"
         self.model = self._model if is_name else folder
         self.name = f"{self.model} and {clap.CLAP_MODEL}, caption bank {CAPTIONS_VERSION}"
-        self._captions = cached_tensor(("texts", self._digest, *CAPTIONS), self._scaled_captions)
+
+    @cached_property
+    def _captions(self) -> Tensor:
+        return cached_tensor(("texts", self._digest, *CAPTIONS), self._scaled_captions)
 
     def chances(self, pictures: Sequence[Picture]) -> Tensor:
         """(captions,). Several pictures are averaged."""
@@ -81,38 +78,15 @@ class Viewer:
         """(width,) of unit length, from as many tokens as the model takes."""
         return cached_tensor(("text", self._digest, text), lambda: self._embed_texts([text])[0])
 
-    @cached_property
-    def _loaded(self) -> tuple[Any, Any]:
-        from transformers import AutoConfig, CLIPModel
-
-        if pretrained_part(AutoConfig, self._model, trust_remote_code=False).model_type != "clip":
-            raise MSTError(f"{bare_name(self._model)} is not a CLIP model; name one that is.")
-        model = pretrained(CLIPModel, self._model).float()
-        return pretrained_tokenizer(self._model, model), model
-
-    @torch.no_grad()
     def _embed(self, picture: Picture) -> Tensor:
-        from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
-
-        model = self._loaded[1]
-        size = (model.config.vision_config.image_size,) * 2
         rgb = picture.convert("RGB") if isinstance(picture, Image.Image) else open_picture(picture)
-        square = vision.pixels(ImageOps.fit(rgb, size, Image.Resampling.BICUBIC))
-        levels = (square - torch.tensor(OPENAI_CLIP_MEAN)) / torch.tensor(OPENAI_CLIP_STD)
-        return projected(model.get_image_features(pixel_values=levels.movedim(2, 0)[None]))[0]
+        return load_clip(self._model).embed_pictures([rgb])[0]
 
-    @torch.no_grad()
     def _embed_texts(self, texts: Sequence[str]) -> Tensor:
-        tokenizer, model = self._loaded
-        most = model.config.text_config.max_position_embeddings
-        tokens = tokenizer(
-            list(texts), padding=True, truncation=True, max_length=most, return_tensors="pt"
-        )
-        return projected(model.get_text_features(**tokens))
+        return load_clip(self._model).embed_texts(texts)
 
-    @torch.no_grad()
     def _scaled_captions(self) -> Tensor:
-        return self._loaded[1].logit_scale.exp() * self._embed_texts(CAPTIONS)
+        return load_clip(self._model).scale * self._embed_texts(CAPTIONS)
 
 
 def picture_digest(picture: Picture) -> str:
