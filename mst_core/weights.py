@@ -3,7 +3,7 @@
 import os
 import pickle
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from json import JSONDecodeError
 from pathlib import Path
@@ -14,6 +14,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from .errors import MSTError, bare_name
 from .files import atomic, is_full_disk, open_input
@@ -72,14 +73,30 @@ def read_metadata(path: Path, *, kind: str, version: int, noun: str, maker: str)
     return found
 
 
+class _NoInitialisers(TorchFunctionMode):
+    """Even on the meta device, drawing random numbers imports SymPy, which takes a second."""
+
+    def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (Tensor.uniform_, Tensor.normal_):
+            return args[0]
+        if getattr(func, "__module__", "") == torch.nn.init.__name__:
+            return kwargs["tensor"]
+        return func(*args, **kwargs or {})
+
+
+def without_weights[Net: torch.nn.Module](build: Callable[[], Net]) -> Net:
+    """The network that `build` makes, empty, for `load_state_dict(..., assign=True)` to fill."""
+    with torch.device("meta"), _NoInitialisers():
+        return build()
+
+
 def load_built[Net: torch.nn.Module](
     build: Callable[[], Net], path: Path, *, kind: str, version: int, noun: str
 ) -> Net:
     """The network that `build` makes, frozen, with the file's weights in float32."""
     tensors = {n: x.float() for n, x in load_weights(path, kind=kind, version=version).items()}
     try:
-        with torch.device("meta"):
-            network = build()
+        network = without_weights(build)
         network.load_state_dict(tensors, assign=True)
     except (RuntimeError, TypeError) as error:
         raise damaged(path, noun) from error
@@ -240,6 +257,26 @@ def pretrained_part(loader: Any, model: str, **options: Any) -> Any:
     """What has no weights, such as a model's configuration or its feature extractor."""
     with loading(model):
         return loader.from_pretrained(model, **options)
+
+
+@contextmanager
+def pretrained_files(model: str, names: Sequence[str]) -> Iterator[list[Path]]:
+    """Files of a folder or a hub model, to be loaded inside the block, whose faults are explained.
+
+    Once they are in the hub's cache, the network is not asked about them again.
+    """
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    if os.path.isdir(model):
+        paths = [Path(model, name) for name in names]
+    else:
+        found = [try_to_load_from_cache(model, name) for name in names]
+        if not all(isinstance(path, str) for path in found):
+            with loading(model):
+                found = [hf_hub_download(model, name) for name in names]
+        paths = [Path(str(path)) for path in found]
+    with loading(model):
+        yield paths
 
 
 @contextmanager

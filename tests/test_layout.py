@@ -68,6 +68,15 @@ def test_the_restyle_never_imports_the_judges_listener():
     assert "mst_core.features.clap" not in loaded
 
 
+def test_a_restyle_from_words_imports_no_library_that_is_slow_to_start(tmp_path):
+    code = "import sys, mst_core.cli.main as cli; cli.main(sys.argv[1:]); print(*sys.modules)"
+    job = ["restyle", DEMO_CLIP, "-o", tmp_path / "out.wav", "--style", "smooth jazz, no drums"]
+    loaded = subprocess.check_output([sys.executable, "-c", code, *job], text=True).split()
+    assert (tmp_path / "out.wav").exists()
+    slow = {"accelerate", "librosa", "matplotlib", "numba", "open_clip", "sympy", "torch._dynamo"}
+    assert not {*slow, "torchvision", "transformers"} & set(loaded)
+
+
 def test_requirements_are_the_dependencies_without_torch():
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     assert (ROOT / "requirements.txt").read_text().split() == [

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file, save_file
 from tiny_painter import save_tiny_language_model
@@ -23,6 +24,34 @@ def encoder(tmp_path, monkeypatch):
     monkeypatch.setattr(text, "TEXT_MODEL", str(folder))
     monkeypatch.setattr(text, "_encoder", text._encoder.__wrapped__)
     return folder
+
+
+def test_the_text_encoder_gives_the_vectors_that_transformers_gives():
+    from transformers import AutoTokenizer, BertModel
+
+    texts = [
+        "Smooth JAZZ, no drums",
+        "",
+        "café [SEP] 爵士 🎷\x00\u200b",
+        "a very long prompt " * 99,
+    ]
+    inputs = AutoTokenizer.from_pretrained(text.TEXT_MODEL)(
+        texts, padding=True, truncation=True, max_length=256, return_tensors="pt"
+    )
+    expected = BertModel.from_pretrained(text.TEXT_MODEL)(**inputs).last_hidden_state
+    tokens, padding = text.embed_tokens(texts)
+    assert padding.equal(inputs["attention_mask"] == 0)
+    torch.testing.assert_close(tokens[~padding], expected[~padding], atol=2e-5, rtol=0)
+    alone = text.embed_tokens(texts[:1])[0][0]
+    torch.testing.assert_close(alone, expected[0, : len(alone)], atol=2e-5, rtol=0)
+
+
+def test_a_text_encoder_that_lacks_a_layer_is_refused(encoder):
+    weights = load_file(encoder / "model.safetensors")
+    (encoder / "model.safetensors").unlink()
+    save_file({n: x for n, x in weights.items() if ".5." not in n}, encoder / "model.safetensors")
+    with pytest.raises(MSTError, match=r"^mini could not be loaded, as a file of it is missing or"):
+        text.embed_sentences(["jazz"])
 
 
 def test_a_whole_text_encoder_tells_styles_apart(encoder):

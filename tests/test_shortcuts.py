@@ -24,6 +24,7 @@ from mst_core.features.spectrum import (
     RATE_HZ,
     magnitudes,
     mel_db,
+    mel_filters,
     pitch_spectrogram,
     pitch_to_hz,
 )
@@ -32,6 +33,16 @@ from mst_core.features.spectrum import (
 @pytest.fixture(scope="module")
 def wave(demo):
     return mono(demo, RATE_HZ)
+
+
+@pytest.mark.parametrize("scale", [(16_000, 512, 64, 50, 8000), (44_100, 2048, 128, 1500, 16_000)])
+def test_mel_filters_are_librosas(scale):
+    expected = librosa.filters.mel(
+        **dict(zip(("sr", "n_fft", "n_mels", "fmin", "fmax"), scale, strict=True))
+    )
+    torch.testing.assert_close(
+        mel_filters(*scale), torch.from_numpy(expected), atol=1e-8, rtol=1e-5
+    )
 
 
 def test_the_mel_spectrum_is_the_plain_one(wave):

@@ -2,7 +2,6 @@
 
 import math
 
-import librosa
 import torch
 from torch import Tensor
 
@@ -35,9 +34,23 @@ def _power(spectrum: Tensor) -> Tensor:
     return (real * real).addcmul_(imaginary, imaginary)
 
 
+def mel_filters(rate_hz: int, size: int, bands: int, low_hz: float, high_hz: float) -> Tensor:
+    """(bands, size / 2 + 1): triangles of equal area on Slaney's mel scale, as librosa has them."""
+    step = math.log(6.4) / 27  # the scale is linear up to 1 kHz, at 15 mels, and then logarithmic
+    ends = [
+        hz * 0.015 if hz < 1000 else 15 + math.log(hz / 1000) / step for hz in (low_hz, high_hz)
+    ]
+    mels = torch.linspace(ends[0], ends[1], bands + 2, dtype=torch.float64)[:, None]
+    edges_hz = torch.where(mels < 15, mels / 0.015, 1000 * torch.exp((mels - 15) * step))
+    low, centre, high = edges_hz[:-2], edges_hz[1:-1], edges_hz[2:]
+    hz = torch.fft.rfftfreq(size, 1 / rate_hz, dtype=torch.float64)
+    triangles = torch.minimum((hz - low) / (centre - low), (high - hz) / (high - centre))
+    return (triangles.clamp(min=0) * 2 / (high - low)).float()
+
+
 def mel_db(wave: Tensor, range_db: float = 70.0) -> Tensor:
     """(samples,) -> (80, frames) in dB, with a floor `range_db` under the loudest band."""
-    bands = torch.from_numpy(librosa.filters.mel(sr=RATE_HZ, n_fft=_MEL_SIZE, n_mels=_MELS))
+    bands = mel_filters(RATE_HZ, _MEL_SIZE, _MELS, 0, RATE_HZ / 2)
     power = wave.new_empty(_MELS, len(wave) // HOP + 1)
     for start in range(0, power.shape[1], _PART_FRAMES):  # an hour's transform is 0.7 GB
         first, end = max(0, start - _HALO_FRAMES), start + _PART_FRAMES

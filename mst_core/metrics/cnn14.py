@@ -7,13 +7,13 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
-import librosa
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ..audio.conform import mono
 from ..errors import MSTError, bare_name
+from ..features.spectrum import mel_filters
 from ..types import Audio
 from .checkpoints import filled, read_tensors
 
@@ -35,8 +35,7 @@ def log_mel(wave: Tensor) -> Tensor:
 
 @cache
 def _bands() -> Tensor:
-    bands = librosa.filters.mel(sr=_RATE_HZ, n_fft=_WINDOW, n_mels=_BANDS, fmin=50, fmax=8000)
-    return torch.from_numpy(bands)
+    return mel_filters(_RATE_HZ, _WINDOW, _BANDS, 50, 8000)
 
 
 class _Block(nn.Module):

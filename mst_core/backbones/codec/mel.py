@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...features.spectrum import pitch_to_hz
+from ...features.spectrum import mel_filters, pitch_to_hz
 
 _PITCHES = np.arange(18, 116)  # MIDI notes; the outer ones only soak up what is not counted
 _COUNTED, _NOTES = slice(18, 90), slice(10, 70)  # of those: six octaves from C2, and five from E1
@@ -28,11 +28,8 @@ class MelScale(NamedTuple):
 
     def filters(self) -> np.ndarray:
         """(bands, bins)."""
-        from transformers.audio_utils import mel_filter_bank  # librosa's would load numba
-
         rate, size, _, bands, low_hz, high_hz = self
-        bank = mel_filter_bank(size // 2 + 1, bands, low_hz, high_hz, rate, "slaney", "slaney")
-        return bank.T.astype(np.float32)
+        return mel_filters(rate, size, bands, low_hz, high_hz).numpy()
 
 
 @runtime_checkable
