@@ -28,7 +28,13 @@ class Panel {
     node.addDOMWidget("player", "mst_player", this.element, options).serialize = false;
     node.setSize(size);
     this.notice = Object.assign(document.createElement("p"), { className: "mst-notice", role: "status" });
-    listen(node, { onQueue: (...values) => this.onQueue?.(...values), onResult: (...values) => this.onResult(...values) });
+    listen(node, {
+      onQueue: (...values) => this.onQueue?.(...values),
+      onResult: (...values) => {
+        this.onResult(...values);
+        this.sync(); // at once, or a click on the old player would choose among the new takes
+      },
+    });
     graph.after(node, "onAdded", () => (this.timer ??= setInterval(() => this.#tick(), SYNC_MS)));
     graph.after(node, "onRemoved", () => {
       this.timer = clearInterval(this.timer);
