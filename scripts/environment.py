@@ -4,35 +4,89 @@ from __future__ import annotations  # so that an old Python gets as far as being
 
 import hashlib
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
+from ast import literal_eval
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
 ROOT = Path(__file__).resolve().parents[1]
 IS_WINDOWS = os.name == "nt"
+PREFERRED = (ROOT / ".python-version").read_text(encoding="utf-8").strip()
+OLDEST = "3.12"
+# Extras that hold packages with no build for a Python after `PREFERRED`.
+HELD_BACK = {"dev": "Demucs and symusic have", "separate": "Demucs has"}
 
 
-def require_python(minor: int) -> None:
-    if sys.version_info < (3, minor):
-        found = ".".join(map(str, sys.version_info[:2]))
-        sys.exit(f"This needs Python 3.{minor} or later, but it was started with {found}.")
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))
+
+
+def find_python(version: str) -> str | None:
+    """The interpreter of `version`, such as "3.14", outside any virtual environment."""
+    if sys.version_info[:2] == _numbers(version):
+        return _base_python()
+    # A name on the PATH may be a version manager's stand-in that does not run, so each is tried.
+    ask = "import sys; print(*sys.version_info[:2], sep='.'); print(ascii(sys._base_executable))"
+    for name, *options in ([f"python{version}"], ["py", f"-{version}"]):
+        for folder in os.get_exec_path():
+            if program := shutil.which(name, path=folder):
+                reply = subprocess.run(
+                    [program, *options, "-c", ask],
+                    capture_output=True,
+                    text=True,
+                    env={**os.environ, "PYENV_VERSION": version},
+                )
+                if reply.returncode == 0 and reply.stdout.startswith(f"{version}\n"):
+                    return literal_eval(reply.stdout.splitlines()[1])
+    return None
+
+
+def _base_python() -> str:
+    """This interpreter, even if it was started from the environment that is to be made again."""
+    return getattr(sys, "_base_executable", sys.executable)
 
 
 class Environment:
-    def __init__(self, folder: Path = ROOT / ".venv") -> None:
-        self.folder = folder
+    """Made with Python `version` where that is installed, and else with the one that is running."""
+
+    def __init__(self, folder: Path = ROOT / ".venv", version: str = PREFERRED) -> None:
+        self.folder, self._version = folder, version
 
     def program(self, name: str) -> Path:
         return self.folder / (f"Scripts/{name}.exe" if IS_WINDOWS else f"bin/{name}")
 
     def install_project(self, extras: str = "", pins: Sequence[str] = ()) -> None:
         """Install this checkout with `extras`, such as "dev", unless that is already done."""
-        require_python(10)
+        self.create(extras.split(","))
         project = f"{ROOT}[{extras}]" if extras else str(ROOT)
         self.install(extras or "core", "--editable", project, *pins, source=ROOT / "pyproject.toml")
+
+    def create(self, extras: Sequence[str] = ()) -> None:
+        """Make the environment, or make it again if it is of another Python than can be had."""
+        made = self._made_with()
+        if made == self._version:
+            return
+        python, version = find_python(self._version), self._version
+        if python is None:
+            python, version = _base_python(), ".".join(map(str, sys.version_info[:2]))
+        if _numbers(version) < _numbers(OLDEST):
+            sys.exit(f"This needs Python {OLDEST} or later, but it was started with {version}.")
+        for extra in extras:
+            if extra in HELD_BACK and _numbers(version) > _numbers(PREFERRED):
+                sys.exit(
+                    f"The extra {extra} needs Python {PREFERRED}, as {HELD_BACK[extra]} no build "
+                    f"for {version} yet; install {PREFERRED} too, and run this again."
+                )
+        if made == version:
+            return
+        if is_there := (self.folder / "pyvenv.cfg").exists():
+            print(f"Making {self.folder} again, with Python {version}.", file=sys.stderr)
+        _step([python, "-m", "venv", *["--clear"] * is_there, self.folder], "Python's venv module")
 
     def install(self, name: str, *arguments: str, source: Path | None = None) -> None:
         """Run `pip install`, unless it last succeeded with these arguments and this `source`."""
@@ -41,8 +95,8 @@ class Environment:
         if stamp.exists() and stamp.read_bytes() == digest:
             return
         print(f"Installing into {self.folder} ({name}); this can take minutes.", file=sys.stderr)
-        if not self.program("pip").exists():
-            _step([sys.executable, "-m", "venv", self.folder], "Python's venv module")
+        if not self.program("pip").exists():  # the making was cut short, or another tool did it
+            _step([self.program("python"), "-m", "ensurepip", "--default-pip"], "ensurepip")
         _step([self.program("python"), "-m", "pip", "install", "--quiet", *arguments], "pip")
         stamp.write_bytes(digest)
 
@@ -54,6 +108,15 @@ class Environment:
         # Windows cannot replace a process. The child gets Ctrl+C too, and is left to finish.
         signal.signal(signal.SIGINT, lambda *_: None)
         sys.exit(subprocess.call(command))
+
+    def _made_with(self) -> str | None:
+        """None if there is no environment, or if its Python has been removed."""
+        settings = self.folder / "pyvenv.cfg"
+        if not (settings.exists() and self.program("python").exists()):
+            return None
+        text = settings.read_text(encoding="utf-8")
+        found = re.search(r"^version(?:_info)? *= *(\d+\.\d+)", text, re.MULTILINE)
+        return found[1] if found else None
 
 
 def _step(command: Sequence[str | Path], name: str) -> None:

@@ -6,9 +6,12 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from importlib.metadata import packages_distributions
 from importlib.util import resolve_name
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from support import DEMO_CLIP, ROOT, shape
 
 from mst_core import read_audio
@@ -88,6 +91,19 @@ def test_every_dependency_has_a_floor():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = [own for name, own in project["optional-dependencies"].items() if name != "dev"]
     assert not [d for own in (project["dependencies"], *extras) for d in own if ">=" not in d]
+
+
+def test_the_dev_extra_brings_every_package_that_the_tests_import():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    listed = project["dependencies"] + project["optional-dependencies"]["dev"]
+    declared = {canonicalize_name(Requirement(line).name) for line in listed}
+    declared.add("tinysoundfont")  # scripts/test installs it, without its PyAudio
+    files, owners = list((ROOT / "tests").glob("*.py")), packages_distributions()
+    modules = {module.split(".")[0] for path in files for module, _ in imports(path)}
+    modules -= {"mst_core", *sys.stdlib_module_names, *(path.stem for path in files)}
+    # What no distribution owns is the host's, or a script of ours.
+    owned = {module: {*map(canonicalize_name, owners[module])} for module in modules & {*owners}}
+    assert [module for module, names in owned.items() if not names & declared] == []
 
 
 def test_the_shipped_weights_fit_in_25_mb():
