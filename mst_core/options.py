@@ -19,6 +19,12 @@ class Option(NamedTuple):
 
 OPTIONS = {
     "style": Option(str, "how the result should sound: genres, instruments, moods", ""),
+    "band": Option(
+        str,
+        "who plays each part, such as melody=cello, bass=none, drums=brushes (starter only)",
+        "",
+    ),
+    "mix": Option(str, "each part's level in dB, such as melody=+3, drums=-6 (starter only)", ""),
     "image": Option(Path, "a picture whose mood the result should have; several blend"),
     "style_audio": Option(Path, "a recording whose style the result should have"),
     "image_weight": Option(float, "0 is all words, 1 all picture", Style.image_weight),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -51,6 +51,10 @@ class Storyboard:
         if len(self.styles) == 1:
             return self.styles[0]
         return Style(", ".join(dict.fromkeys(map(str, self.styles))))
+
+    def with_band(self, band: str, mix: str) -> Storyboard:
+        """With this `band` and this `mix` in every style."""
+        return replace(self, styles=[style.with_band(band, mix) for style in self.styles])
 
     def require_within(self, duration_s: float) -> None:
         if self.times_s and self.times_s[-1] > duration_s + 0.05:

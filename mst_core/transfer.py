@@ -13,6 +13,7 @@ from .audio.loudness import CEILING, limit
 from .audio.regions import Region
 from .backbones.adapter.cues import picture_notes, style_name
 from .backbones.starter.backbone import load_starter
+from .backbones.starter.wishes import require_band
 from .corrections import Corrections
 from .errors import MSTError, require_range
 from .finishing import finish
@@ -121,11 +122,12 @@ def restyle_takes(
     require_range("takes", takes, *LIMITS["takes"])
     require_audio(audio, "The audio")
     story.require_within(audio.duration_s)
+    require_band(*story.styles)
     if (peak := float(audio.waveform.abs().max())) > _HIGHEST_PEAK:
         audio = Audio(audio.waveform * (CEILING / peak), audio.sample_rate)
     region = Region(audio, settings.start, settings.end, settings.fade, settings.loop)
     backbone = backbone or load_starter(device=find_device())
-    backbone.abilities.require(stems=stems, corrections=corrections)
+    backbone.abilities.require(stems=stems, corrections=corrections, styles=story.styles)
     plan = Plan(backbone.recipe_for(story.styles), settings)
     _require_possible(backbone, plan, region, story)
     seeds = [(int(settings.seed) + take) % (MAX_SEED + 1) for take in range(takes)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -83,7 +83,10 @@ class PictureReading:
 
 @dataclass(frozen=True)
 class Style:
-    """How music should sound. Given both, `image_weight` 0 is all words and 1 all picture."""
+    """How music should sound. Given both, `image_weight` 0 is all words and 1 all picture.
+
+    `band` and `mix` set the starter's parts exactly, whatever the words and the picture say.
+    """
 
     text: str = ""
     picture: PictureReading | None = None
@@ -99,7 +102,7 @@ class Style:
         """Each prompt that counts, with weights that sum to 1. Empty for no style at all."""
         text, seen = self.text.strip(), self.picture.prompt.strip() if self.picture else ""
         if not (text and seen):
-            return [(text or seen, 1.0)] if text or seen else []
+            return [(alone, 1.0)] if (alone := text or seen or self.band.strip()) else []
         both = [(text, 1 - self.image_weight), (seen, self.image_weight)]
         return [(prompt, weight) for prompt, weight in both if weight > 0]
 
@@ -116,6 +119,10 @@ class Style:
         lean = abs(2 * weight - 1)
         both = [(f"{words}, {seen}", 1 - lean), (seen if weight > 0.5 else words, lean)]
         return [(sentence, share) for sentence, share in both if share]
+
+    def with_band(self, band: str, mix: str) -> Style:
+        """With this `band` and this `mix` in place of its own. An empty one changes nothing."""
+        return replace(self, band=band.strip() or self.band, mix=mix.strip() or self.mix)
 
     def require_something(self) -> None:
         if not self.prompts:
@@ -312,9 +319,18 @@ class Abilities:
     longest_paper_s: float = math.inf  # the paper's guidance holds a whole decode in memory
 
     def require(
-        self, *, midi: bool = False, stems: bool = False, corrections: Corrections | None = None
+        self,
+        *,
+        midi: bool = False,
+        stems: bool = False,
+        corrections: Corrections | None = None,
+        styles: Iterable[Style] = (),
     ) -> None:
-        """Refuse an output that the backbone cannot give, or a correction that it would ignore."""
+        """Refuse an output that the backbone cannot give, or an option that it would ignore."""
+        if not self.plays_parts and any((style.band + style.mix).strip() for style in styles):
+            raise MSTError(
+                f"{self.model} cannot use band or mix; say it in the style, or use the starter."
+            )
         if midi and not self.plays_parts:
             raise MSTError(
                 f"{self.model} gives no MIDI; "

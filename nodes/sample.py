@@ -25,6 +25,7 @@ from .sockets import (
     backbone_input,
     latent_rows,
     read_image,
+    tooltip,
     widget,
 )
 
@@ -89,6 +90,7 @@ class FlowEditSampler(io.ComfyNode):
                 *_job_inputs(),
                 *(widget(name, optional=True) for name in ("method", "gamma", "eta", "held_share")),
                 *_lead_sheet_inputs(),
+                *_band_inputs(),
             ],
             outputs=[io.Audio.Output(display_name="audio")],
         )
@@ -103,6 +105,8 @@ class FlowEditSampler(io.ComfyNode):
         sigmas: torch.Tensor | None = None,
         latent: dict | None = None,
         region: dict | None = None,
+        band: str = "",
+        mix: str = "",
         **settings: Any,
     ) -> io.NodeOutput:
         job = _pop_job(settings)
@@ -117,7 +121,8 @@ class FlowEditSampler(io.ComfyNode):
             change = StyleChange(change.target if job.takes > 1 else _OWN_WORDS, change.source)
         if "source" in own:
             change = change._replace(source=_OWN_WORDS)
-        if job.takes > 1 and not style:
+        change = change.with_band(band, mix)
+        if job.takes > 1 and not (style or band.strip()):
             raise mst_core.MSTError("Takes are ranked by style gained; connect a style in words.")
         if latent is not None and (checked.has_region or checked.loop):
             raise mst_core.MSTError(
@@ -154,6 +159,7 @@ class Restyle(io.ComfyNode):
                 backbone_input(),
                 *_job_inputs(),
                 *_lead_sheet_inputs(),
+                *_band_inputs(),
             ],
             outputs=[
                 io.Audio.Output(display_name="audio"),
@@ -172,12 +178,14 @@ class Restyle(io.ComfyNode):
         image: torch.Tensor | None = None,
         backbone: Backbone | None = None,
         region: dict | None = None,
+        band: str = "",
+        mix: str = "",
         **settings: Any,
     ) -> io.NodeOutput:
         job = _pop_job(settings)
         checked = EditSettings(**settings, **(region or {}))
         picture = None if image is None else read_image(image, encoder)
-        change = StyleChange(Style(style, picture, image_weight), Style(source))
+        change = StyleChange(Style(style, picture, image_weight, band=band, mix=mix), Style(source))
         result, text = _restyle(audio, change, checked, job, [ready(backbone)] * len(clips(audio)))
         return io.NodeOutput(result, change, ui=text)
 
@@ -199,6 +207,13 @@ def _lead_sheet_inputs() -> list[io.Input]:
     return [
         *correction_inputs(),
         io.Boolean.Input("stems", default=False, optional=True, tooltip=stems),
+    ]
+
+
+def _band_inputs() -> list[io.Input]:
+    return [
+        io.String.Input(name, default="", optional=True, tooltip=tooltip(name))
+        for name in ("band", "mix")
     ]
 
 

@@ -36,6 +36,11 @@ class StyleChange(NamedTuple):
     source: Style
     story: Storyboard | None = None
 
+    def with_band(self, band: str, mix: str) -> "StyleChange":
+        """With this `band` and this `mix` in every style that it moves to."""
+        story = self.story and self.story.with_band(band, mix)
+        return StyleChange(self.target.with_band(band, mix), self.source, story)
+
 
 def tooltip(name: str) -> str:
     """The help of one of `OPTIONS`, as a sentence."""

@@ -176,6 +176,7 @@ def test_the_widgets_that_0_3_0_saved_keep_their_meaning(server, page):
         "MST_Player": {"take": 2},
     }
     added = {"bpm": 0, "time_signature": "", "downbeat": "", "progression": "", "stems": False}
+    added |= {"band": "", "mix": ""}
     nodes = [
         {"id": number, "type": kind, "pos": [0, 0], "size": [300, 300], "flags": {}, "order": 0}
         | {"mode": 0, "properties": {}, "widgets_values": list(values.values())}

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ..audio.video import VIDEO_FORMATS
 from ..audio.write import FORMATS
+from ..backbones.starter.wishes import require_band
 from ..corrections import Corrections
 from ..data.item import VIDEOS
 from ..data.table import Row, read_rows, read_table
@@ -151,6 +152,8 @@ def _outputs(options: Mapping[str, Any], kept: Mapping[Hashable, Path]) -> Outpu
 
 def _require_style(options: Mapping[str, Any]) -> None:
     words = Style(options["style"], image_weight=options["image_weight"])
+    words = words.with_band(options["band"], options["mix"])
+    require_band(words)
     if options["storyboard"]:
         for name in ("morph_to", "image", "style_audio"):
             if options[name]:

@@ -81,7 +81,10 @@ def _source(job: Job) -> tuple[Audio, Corrections]:
     edited = options["lead_sheet"] and read_lead_sheet(options["lead_sheet"])
     corrections = replace(job.corrections, lead_sheet=edited)
     abilities.require(
-        midi=bool(options["midi"]), stems=bool(options["stems"]), corrections=corrections
+        midi=bool(options["midi"]),
+        stems=bool(options["stems"]),
+        corrections=corrections,
+        styles=[Style(band=options["band"], mix=options["mix"])],
     )
     audio, own_sheet = read_song(job.audio)
     return audio, replace(corrections, lead_sheet=edited or own_sheet)
@@ -114,6 +117,8 @@ def _styles(
         Style(text, read_picture(seen, encoder) if seen else None, image_weight)
         for text, seen in zip((words, options["source"]), pictures, strict=True)
     )
+    band = options["band"], options["mix"]
+    style = style.with_band(*band)
     if job.shots:
         story = read_storyboard(
             [shot.words for shot in job.shots],
@@ -122,12 +127,13 @@ def _styles(
             encoder=encoder,
             image_weight=image_weight,
         )
-        return replace(story, curve=options["curve"]), source
+        return replace(story.with_band(*band), curve=options["curve"]), source
     if options["storyboard"]:
         story = read_video_storyboard(
             options["storyboard"], words, duration_s, encoder=encoder, image_weight=image_weight
         )
-        return replace(story, curve=options["curve"]), source
+        return replace(story.with_band(*band), curve=options["curve"]), source
     if options["morph_to"].strip():
-        return Storyboard([style, Style(options["morph_to"])], curve=options["curve"]), source
+        morph = Storyboard([style, Style(options["morph_to"])], curve=options["curve"])
+        return morph.with_band(*band), source
     return style, source

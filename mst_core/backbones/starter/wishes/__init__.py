@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ....types import Style
+from .options import read_band, read_mix
 
 
 @dataclass(frozen=True)
@@ -20,4 +21,14 @@ class Wishes:
 
 def read_wishes(style: Style) -> Wishes:
     """The wishes in a style's words, `band` and `mix`."""
-    return Wishes(style.text)
+    band, mix = read_band(style.band), read_mix(style.mix)
+    allowed = {trait: own for asks in band.values() for trait, own in (asks or {}).items()}
+    silent = {part for part, value in (*band.items(), *mix.items()) if value is None}
+    mix_db = {part: db for part, db in mix.items() if db}
+    return Wishes(style.text, allowed, frozenset(silent), mix_db)
+
+
+def require_band(*styles: Style) -> None:
+    """Refuse a `band` or a `mix` that cannot be read."""
+    for style in styles:
+        read_band(style.band), read_mix(style.mix)
