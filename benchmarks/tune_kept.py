@@ -22,7 +22,7 @@ import numpy as np
 import torch
 
 from mst_core import Audio, compare, read_audio, restyle
-from mst_core.backbones.starter.backbone import play_arrangement
+from mst_core.backbones.starter.mixing import play_arrangement
 from mst_core.features.spectrum import RATE_HZ
 from mst_core.leadsheet import Note
 from mst_core.metrics.tune import hear_tune, match_tunes

@@ -23,14 +23,14 @@ def finish(
         raise MSTError(f"The model gave values that are not numbers; {_NEXT}.")
 
     def play(latent: Tensor) -> Played:
-        sound, parts, tracks = backbone.play(latent, source, stems)
+        sound, parts, tracks, notes = backbone.play(latent, source, stems)
         if not _is_finite(sound.waveform):
             raise MSTError(f"The decoder gave samples that are not numbers; {_NEXT}.")
         backbone.require_sound(sound, source.audio)
         sound = fade_out(conform(sound, source.audio, parts), stems=parts)
-        return Played(match_loudness(sound, source.audio, heard, parts), parts, tracks)
+        return Played(match_loudness(sound, source.audio, heard, parts), parts, tracks, notes)
 
-    result, parts, tracks = play(edited)
+    result, parts, tracks, notes = play(edited)
     if strength < backbone.recipe.restore_below:
         # A small edit should leave most of the recording, including what the codec cannot hold.
         share, unedited = 1 - strength / backbone.recipe.restore_below, play(source.latent)
@@ -43,7 +43,7 @@ def finish(
         result = match_loudness(mixed, source.audio, heard, parts)
     if not result.waveform.any():
         raise MSTError(f"The result is silent; {backbone.advice.silent_result}.")
-    return Played(result, parts, tracks)
+    return Played(result, parts, tracks, notes)
 
 
 def _is_finite(values: Tensor) -> bool:

@@ -141,6 +141,7 @@ class Track(NamedTuple):
     notes: tuple[Note, ...]
     is_double: bool = False  # it repeats notes that another track of its part has
     pedal: tuple[tuple[float, float], ...] = ()  # when the sustain pedal goes down, and up again
+    volume: float = 1.0  # up to 1; it scales the sound as a note's level does, but not the tone
 
 
 @dataclass(frozen=True)

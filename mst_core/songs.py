@@ -30,7 +30,7 @@ def read_song(path: str | os.PathLike[str]) -> tuple[Audio, LeadSheet | None]:
     """
     if not is_midi(path):
         return read_audio(Path(path)), None
-    from .backbones.starter.backbone import play_arrangement
+    from .backbones.starter.mixing import play_arrangement
     from .midi.read import read_arrangement
 
     arrangement = read_arrangement(path)

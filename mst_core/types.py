@@ -60,6 +60,7 @@ class Played(NamedTuple):
     audio: Audio
     stems: StemWaves  # empty unless they were asked for
     tracks: tuple[Track, ...] = ()
+    notes: tuple[str, ...] = ()  # for the user
 
 
 @dataclass(frozen=True, eq=False)

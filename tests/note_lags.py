@@ -4,7 +4,7 @@ import numpy as np
 import scipy.signal
 import symusic
 
-from mst_core.backbones.starter.backbone import play_arrangement
+from mst_core.backbones.starter.mixing import play_arrangement
 from mst_core.backbones.starter.palette import KITS, nearest_instrument
 from mst_core.leadsheet import Arrangement, LeadSheet, Note, Track
 

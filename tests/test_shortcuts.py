@@ -16,7 +16,7 @@ from mst_core.backbones.starter import decoder
 from mst_core.backbones.starter.backbone import SHIPPED, load_part
 from mst_core.backbones.starter.latent import unpack
 from mst_core.backbones.starter.orchestra import Orchestra
-from mst_core.backbones.starter.performance import Room
+from mst_core.backbones.starter.room import Room
 from mst_core.features.hearing import forget_hearing, transcriber
 from mst_core.features.layers import RollBlock, half_precision
 from mst_core.features.rolls import PITCHES

@@ -91,16 +91,31 @@ class Region:
         """The notes of the excerpt that reach the result, at their times in the whole."""
         if self._is_whole and not self._loop:
             return tuple(tracks)
-        placed = (track._replace(notes=tuple(sorted(self._placed(track)))) for track in tracks)
+        placed = (
+            track._replace(
+                notes=tuple(sorted(self._placed(track))), pedal=tuple(sorted(self._pedal(track)))
+            )
+            for track in tracks
+        )
         return tuple(track for track in placed if track.notes)
+
+    def _laps(self) -> Iterator[tuple[float, float, float]]:
+        """What moves a time in the excerpt into the whole, and the span that it may land in."""
+        rate, length = self.song.sample_rate, self.song.waveform.shape[1]
+        for lap in (-length, 0, length):
+            first, last = max(self._changed[0] - lap, 0), min(self._changed[1] - lap, length)
+            yield (self._heard[0] - lap) / rate, first / rate, last / rate
+
+    def _pedal(self, track: Track) -> Iterator[tuple[float, float]]:
+        for offset_s, first_s, last_s in self._laps():
+            for down_s, up_s in track.pedal:
+                span_s = max(down_s + offset_s, first_s), min(up_s + offset_s, last_s)
+                if span_s[0] < span_s[1]:
+                    yield span_s
 
     def _placed(self, track: Track) -> Iterator[Note]:
         """In a loop, a note that passes the end goes on as another at the start."""
-        rate, length = self.song.sample_rate, self.song.waveform.shape[1]
-        for lap in (-length, 0, length):
-            first_s = max(self._changed[0] - lap, 0) / rate
-            last_s = min(self._changed[1] - lap, length) / rate
-            offset_s = (self._heard[0] - lap) / rate
+        for offset_s, first_s, last_s in self._laps():
             for note in track.notes:
                 start_s, end_s = note.start_s + offset_s, note.end_s + offset_s
                 span_s = max(start_s, first_s), min(end_s, last_s)

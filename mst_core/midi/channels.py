@@ -15,7 +15,8 @@ from .tempo_map import TempoMap
 _CHANNELS = [channel for channel in range(16) if channel != DRUM_CHANNEL]
 _BEND_RANGES = (2, 12, 24)  # semitones; the first is right even where the declaration is ignored
 _RELEASE_S = 2.0  # a channel passes to another instrument only once its last note has died away
-_ALL_NOTES_OFF = 123
+_VOLUME, _PEDAL, _ALL_NOTES_OFF = 7, 64, 123
+_FULL_VOLUME = 100  # where General MIDI leaves a channel
 
 
 class Timed(NamedTuple):
@@ -68,7 +69,7 @@ def assign_channels(tracks: Sequence[Track]) -> list[list[Lane]]:
 def play_lane(
     lane: Lane, track: Track, tuning: float, tempo_map: TempoMap, last_tick: int
 ) -> Iterator[Timed]:
-    """Every message of a lane: its set-up, its notes and its bends."""
+    """Every message of a lane: its set-up, its notes, its bends and its pedal."""
 
     def message(kind: str, **values: int) -> Message:
         return Message(kind, skip_checks=True, channel=lane.channel, **values)
@@ -80,6 +81,12 @@ def play_lane(
     code = PART_CODES["double" if track.is_double else track.part]
     yield Timed(first, 1, message("program_change", program=int(track.program)))
     yield Timed(first, 1, control(PART_CONTROLLER, code))
+    yield Timed(first, 1, control(_VOLUME, min(max(1, round(_FULL_VOLUME * track.volume)), 127)))
+    for down_s, up_s in _pedalled(lane, track):
+        down, up = tempo_map.ticks([max(down_s, lane.set_up_s), up_s]).tolist()
+        yield Timed(down, 2, control(_PEDAL, 127))
+        yield Timed(up, 2, control(_PEDAL, 0))
+        last_tick = max(last_tick, up)
     if track.part != "drums":
         times_s, semitones = _bends(lane, tuning)
         widest = np.abs(semitones).max()
@@ -112,7 +119,15 @@ def _lanes(track: Track) -> list[Lane]:
         lane.end_s = max(lane.end_s, note.end_s)
         if is_bent:
             lane.bent_until_s = note.end_s
+    for lane in lanes:
+        lane.end_s = max([lane.end_s, *(up_s for _, up_s in _pedalled(lane, track))])
     return lanes
+
+
+def _pedalled(lane: Lane, track: Track) -> list[tuple[float, float]]:
+    """The spans of the track's pedal that reach the lane's notes."""
+    first_s, last_s = lane.notes[0].start_s, max(note.end_s for note in lane.notes)
+    return [(down, up) for down, up in sorted(track.pedal) if down < last_s and up > first_s]
 
 
 def _bends(lane: Lane, tuning: float) -> tuple[np.ndarray, np.ndarray]:

@@ -18,7 +18,7 @@ from ...features.chroma import CHROMA_RATE_HZ, chromagram
 from ...features.hearing import hear
 from ...features.spectrum import FRAME_RATE_HZ, HOP, RATE_HZ
 from ...features.text import TEXT_WIDTH, embed_tokens
-from ...leadsheet import Arrangement, LeadSheet, Note, Track
+from ...leadsheet import LeadSheet, Note, Track
 from ...types import (
     Abilities,
     Advice,
@@ -48,7 +48,7 @@ from .guide import LevelGuide
 from .latent import LEVEL_ROWS, PARTS, TRAIT_FRAMES, Sheet, by_trait, overall_traits, pack, unpack
 from .orchestra import Orchestra
 from .palette import TRAITS
-from .performance import PLAIN_ROOM, Performance
+from .performance import Performance
 from .probe import chroma_predictor
 from .voices import SYNTH_RATE_HZ
 
@@ -205,14 +205,6 @@ def load_starter(folder: str | Path | None = None, device: str | torch.device = 
     path = SHIPPED if folder is None else Path(folder).resolve()
     written = tuple(file.stat().st_mtime_ns for file in sorted(path.glob("*.safetensors")))
     return _cached(path, torch.device(device), written)
-
-
-def play_arrangement(arrangement: Arrangement, duration_s: float) -> Audio:
-    """`arrangement` as it stands, in a dry room, on the shipped voices. No network is loaded."""
-    rooms = torch.tensor(PLAIN_ROOM)[:, None].expand(-1, math.ceil(duration_s * FRAME_RATE_HZ) + 1)
-    orchestra = Orchestra(load_part(SHIPPED, "voices"))
-    mix, _ = play_tracks(orchestra, arrangement.tracks, arrangement.sheet.tuning, rooms)
-    return Audio(mix[:, : round(duration_s * SYNTH_RATE_HZ)].contiguous(), SYNTH_RATE_HZ)
 
 
 def describe_instruments(audio: Audio) -> str:

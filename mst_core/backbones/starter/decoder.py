@@ -15,7 +15,7 @@ from ...features.spectrum import FRAME_RATE_HZ
 from ...leadsheet import PARTS, Note, Track
 from .orchestra import Orchestra
 from .palette import DRUMS, INSTRUMENTS, nearest_drum
-from .performance import Room
+from .room import Room
 from .voices import SYNTH_RATE_HZ
 
 _FRAME = SYNTH_RATE_HZ // FRAME_RATE_HZ
@@ -98,7 +98,9 @@ def _notes(orchestra: Orchestra, track: Track, tuning: float) -> Iterator[Sound]
         spread = 0.5 * np.sin(2.1 * pitch) if track.part == "chords" else 0.0
         for note in notes:
             if note.curve:
-                wave = orchestra.bent(track.instrument, pitch, tuning, length(note), note.curve)
+                wave = orchestra.bent(
+                    track.instrument, pitch, tuning, length(note), note.curve, SYNTH_RATE_HZ
+                )
             else:
                 if steady is None:
                     longest_s = length(note) / SYNTH_RATE_HZ

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
+from pathlib import Path
 
 import numpy as np
 import soxr
@@ -12,13 +13,20 @@ from torch import Tensor
 
 from ...features.rolls import LOW_PITCH, PITCHES
 from ...features.spectrum import FRAME_RATE_HZ
-from ...leadsheet import CURVE_STEP_S
-from .palette import DRUMS, INSTRUMENTS
-from .voices import SYNTH_RATE_HZ, Voice, amplitudes, synthesise
+from ...leadsheet import CURVE_STEP_S, Track
+from ...weights import load_weights
+from .amplifier import AMPS
+from .palette import DRUMS, INSTRUMENTS, KIT
+from .players import Drummer, Guitarist, VoicePlayer, treble_of
+from .sounds import Performer
+from .voices import KNOTS_S, SYNTH_RATE_HZ, Voice, amplitudes, synthesise
 
 MAX_NOTE_FRAMES = 8 * FRAME_RATE_HZ
 MAX_RELEASE_FRAMES = math.ceil(FRAME_RATE_HZ * max(i.release_s for i in INSTRUMENTS.values()))
 _DRUM_S = 1.5
+_DIED_AWAY = 1e-5  # of a drum's greatest power
+_TAKE_CENTS = (0, 11, -9)  # no two strokes leave a drum at quite the same pitch
+_DRUM_TREBLE_HZ = 3000
 _LONGEST_KEPT_S = 12.0  # a longer synthesis is too rare to be worth its memory
 
 
@@ -48,8 +56,14 @@ class Orchestra:
             for owner, voices in fields.items()
         }
         self._held = lru_cache(maxsize=96)(self._hold)
+        self.hit_rows = lru_cache(maxsize=128)(self._hit_rows)
         self.outline = cache(self._outline)
         self.kit_outline = cache(self._kit_outline)
+
+    def player(self, track: Track, tuning: float, rate: int) -> Performer:
+        if track.part == "drums":
+            return Drummer(self, track, rate)
+        return (Guitarist if track.instrument in AMPS else VoicePlayer)(self, track, tuning, rate)
 
     def note(
         self,
@@ -71,19 +85,37 @@ class Orchestra:
         return soxr.resample(wave, SYNTH_RATE_HZ * speed, rate_hz, "LQ")
 
     def bent(
-        self, instrument: str, pitch: int, tuning: float, samples: int, curve: Sequence[float]
+        self,
+        instrument: str,
+        pitch: int,
+        tuning: float,
+        samples: int,
+        curve: Sequence[float],
+        rate: int,
     ) -> np.ndarray:
         """`samples` of `note`, read faster and slower so that it follows a `Note.curve`."""
-        knots = np.arange(len(curve)) * (CURVE_STEP_S * SYNTH_RATE_HZ)
+        knots = np.arange(len(curve)) * (CURVE_STEP_S * rate)
         speeds = np.interp(np.arange(samples), knots, np.exp2(np.array(curve) / 12))
         read = speeds.cumsum() - speeds[0]
         # At twice the rate, a straight line between samples is close enough.
-        wave = self.note(instrument, pitch, tuning, read[-1] / SYNTH_RATE_HZ, 2 * SYNTH_RATE_HZ)
+        wave = self.note(instrument, pitch, tuning, read[-1] / rate, 2 * rate)
         return np.interp(2 * read, np.arange(len(wave)), wave).astype(np.float32)
 
     def hit(self, kit: str, drum: str) -> np.ndarray:
         wave = self._held(kit, drum, _DRUM_S).first(_DRUM_S)
         return wave * np.linspace(4, 0, len(wave), dtype=np.float32).clip(max=1)
+
+    def _hit_rows(self, kit: str, drum: str, take: int, rate: int) -> np.ndarray:
+        """(2, samples): one take of a drum until it has died away, and its treble."""
+        places = (kit, drum), ("standard", drum), (kit, KIT[drum].stand_in)
+        voice = next(self._voices[k][name] for k, name in places if name in self._voices[k])
+        power = sum(rows.square().sum(dim=0) for rows in amplitudes(voice, KNOTS_S))
+        rings_s = float(KNOTS_S[power > _DIED_AWAY * power.max()][-1]) + 0.02
+        wave = synthesise(voice, rings_s, take=take).numpy()
+        wave *= np.linspace(4, 0, len(wave), dtype=np.float32).clip(max=1)
+        speed = 2 ** (_TAKE_CENTS[take] / 1200)
+        wave = soxr.resample(wave, SYNTH_RATE_HZ * speed, rate)
+        return np.stack([wave, treble_of(wave, rate, _DRUM_TREBLE_HZ)])
 
     def _hold(self, owner: str, which: str, duration_s: float) -> _Held:
         return _Held(self._voices[owner][which], duration_s)
@@ -124,3 +156,9 @@ class Orchestra:
         power = torch.stack([bins.sum(dim=1) for bins in semitones])
         # Noise fills all three of a semitone's bins, whose magnitudes add; a partial fills two.
         return 1.5 * power * (4 * FRAME_RATE_HZ / size / SYNTH_RATE_HZ)
+
+
+@cache
+def shipped_orchestra() -> Orchestra:
+    path = Path(__file__).with_name("weights") / "voices.safetensors"
+    return Orchestra(load_weights(path, kind="starter voices", version=1))

@@ -86,6 +86,47 @@ DRUMS = {
     "high conga": 62,
     "shaker": 70,
 }
+
+
+class Drum(NamedTuple):
+    key: int  # General MIDI's
+    gain_db: float  # in the kit, as every voice is fitted at one level
+    pan: float
+    like: tuple[int, ...] = ()  # the other keys that it plays
+    stand_in: str = ""  # what plays it in voices that were fitted before it had its own
+
+
+KIT = {
+    "kick": Drum(36, 7, 0.0, (35,)),
+    "rim": Drum(37, -1, 0.1),
+    "snare": Drum(38, 5, 0.05, (40,)),
+    "clap": Drum(39, 2, -0.1, stand_in="snare"),
+    "tom": Drum(41, 4, -0.35, (43,)),
+    "hat": Drum(42, -6, 0.35),
+    "pedal hat": Drum(44, -8, 0.35, stand_in="hat"),
+    "low tom": Drum(45, 4, -0.15, stand_in="tom"),
+    "open hat": Drum(46, -6, 0.35),
+    "middle tom": Drum(47, 4, 0.05, (48,), "tom"),
+    "crash": Drum(49, -2, 0.25, (52, 55, 57), "open hat"),
+    "high tom": Drum(50, 3, 0.25, stand_in="tom"),
+    "ride": Drum(51, -6, -0.35, (59,)),
+    "ride bell": Drum(53, -4, -0.35, (80, 81), "ride"),
+    "tambourine": Drum(54, -5, 0.45, stand_in="shaker"),
+    "cowbell": Drum(56, -3, -0.25, (67, 68), "rim"),
+    "high conga": Drum(62, 0, 0.3, (60, 78)),
+    "open conga": Drum(63, 1, 0.2, (65,), "high conga"),
+    "low conga": Drum(64, 1, -0.3, (61, 66, 79)),
+    "shaker": Drum(70, -8, -0.45),
+    "claves": Drum(75, -4, 0.4, (76, 77), "rim"),
+}
+_DRUM_NAMES = {key: name for name, drum in KIT.items() for key in (drum.key, *drum.like)}
+
+
+def kit_drum(key: int) -> str:
+    """The one of `KIT` for a General MIDI key. Small percussion becomes the shaker."""
+    return _DRUM_NAMES.get(key, "shaker")
+
+
 # The other keys of General MIDI that each of them stands in for.
 _LIKE_DRUMS = {
     "kick": (35,),

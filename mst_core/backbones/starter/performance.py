@@ -41,15 +41,6 @@ _HIT_S = 0.1  # a drum's note, which says nothing of how long it rings
 _QUIETEST = 1e-5  # the amplitude of a note that is not worth playing
 
 
-class Room(NamedTuple):
-    tone: float  # -1 (dark) to 1 (bright)
-    reverb_s: float
-    reverb_level: float
-
-
-PLAIN_ROOM = Room(_TONES["neutral"], *_SPACES["dry"])
-
-
 class Player(NamedTuple):
     """One instrument's share of one part."""
 

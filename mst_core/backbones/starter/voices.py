@@ -64,13 +64,19 @@ def amplitudes(voice: Voice, time_s: Tensor) -> tuple[Tensor, Tensor]:
     return out[: len(voice.hertz)], out[len(voice.hertz) :]
 
 
-def synthesise(voice: Voice, duration_s: float, needed_s: float = math.inf) -> Tensor:
+def synthesise(
+    voice: Voice, duration_s: float, needed_s: float = math.inf, take: int = 0
+) -> Tensor:
     """The note, held for at least `duration_s`, at `SYNTH_RATE_HZ`.
 
     It may stop once `needed_s` has been made. Where it stops changes no sample before that.
+    Each `take` has other noise.
     """
     blocks = math.ceil(duration_s * SYNTH_RATE_HZ / _BLOCK)
-    flutter, bends = _flutter(voice, blocks + 1).T, voice.bend * voice.bend_cents[:, None].float()
+    flutter, bends = (
+        _flutter(voice, blocks + 1, take).T,
+        voice.bend * voice.bend_cents[:, None].float(),
+    )
     pure_step = voice.hertz.double() * (math.tau / SYNTH_RATE_HZ)
     phase, within = voice.phase.double(), torch.arange(_BLOCK, dtype=torch.float32)
 
@@ -91,7 +97,7 @@ def synthesise(voice: Voice, duration_s: float, needed_s: float = math.inf) -> T
         ends = step.cumsum(0) * _BLOCK + phase
         start, phase = ((ends - step * _BLOCK) / math.tau).frac_() * math.tau, ends[-1]
         waves = torch.addcmul(start.float(), step.float(), within[:, None, None]).cos_()
-        bands = _noise_bands()[first % len(_noise_bands()) :][:count]
+        bands = _noise_bands()[(first + 3 * take * _STRETCH) % len(_noise_bands()) :][:count]
         tones = mix(partials.T * factors.abs(), waves.permute(1, 2, 0))
         stretches.append(tones + mix(noise.T, bands))
     wave = torch.cat(stretches).flatten()
@@ -99,10 +105,10 @@ def synthesise(voice: Voice, duration_s: float, needed_s: float = math.inf) -> T
     return wave
 
 
-def _flutter(voice: Voice, blocks: int) -> Tensor:
+def _flutter(voice: Voice, blocks: int, take: int) -> Tensor:
     """(partials, blocks) complex factors that widen each partial, as many players in unison do."""
     size = 1 << blocks.bit_length()
-    generator = torch.Generator().manual_seed(int(voice.hertz.sum()))
+    generator = torch.Generator().manual_seed(int(voice.hertz.sum()) + take)
     spectrum = torch.randn(len(voice.hertz), size, dtype=torch.complex64, generator=generator)
     offsets_hz = torch.fft.fftfreq(size, _BLOCK / SYNTH_RATE_HZ)
     # Past the floor the bell is nothing to hear, and so small a number is slow to work with.
