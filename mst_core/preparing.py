@@ -1,6 +1,5 @@
 """What an edit needs before its first step, kept so that another seed or strength reuses it."""
 
-import hashlib
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -8,6 +7,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from .backbones.starter.backbone import describe_instruments
+from .cache import audio_digest
 from .corrections import Corrections
 from .features.hearing import hear
 from .leadsheet import LeadSheet
@@ -38,9 +38,7 @@ class Prepared:
     """
 
     def __init__(self, backbone: Backbone, audio: Audio, sheet: LeadSheet | None = None) -> None:
-        samples = hashlib.sha256(audio.waveform.detach().contiguous().numpy().data).digest()
-        recording = samples, audio.waveform.shape, audio.sample_rate
-        key = recording, sheet, backbone.adapter, backbone.device
+        key = audio_digest(audio), sheet, backbone.adapter, backbone.device
         cache = _latest.get(backbone)
         if cache is None or cache.key != key:
             del cache  # so that two recordings are never in memory together

@@ -34,6 +34,7 @@ from mst_core.training.adapter import trainer
 from mst_core.training.adapter.courses import course_for
 from mst_core.training.adapter.settings import TrainSettings
 from mst_core.training.adapter.trainer import ADAPTER, train_adapter
+from mst_core.training.trainer import Batches
 
 # Six examples make batches of five and one, which two processes cannot share evenly.
 SETTINGS = TrainSettings(epochs=4, learning_rate=0.003, batch=5, tokens=2)
@@ -150,11 +151,19 @@ def test_fewer_rows_at_once_give_the_same_losses(course, pairs, whole, cached, n
     assert history["validation"] == pytest.approx(whole.history["validation"], rel=1e-3)
 
 
-def test_words_and_pictures_are_dropped_at_their_rates(course, pairs, tmp_path):
+def test_an_epoch_shows_each_example_once_and_the_next_has_another_order():
+    batches = Batches(range(10), 4, seed=0)
+    epochs = [[n for step in steps for n in batches.at(step)] for steps in ((0, 1, 2), (3, 4, 5))]
+    assert sorted(epochs[0]) == sorted(epochs[1]) == list(range(10))
+    assert epochs[0] != epochs[1]
+    assert [n for step in range(5) for n in batches.full_at(step)] == epochs[0] + epochs[1]
+
+
+def test_words_and_pictures_are_dropped_at_their_rates(pairs, tmp_path):
     triplets = trainer.plan_training(pairs, tmp_path)
-    run = trainer._Trainer(None, course, None, triplets, TrainSettings(), None, tmp_path, None)
-    draws = [draw for step in range(500) for draw in run._batch(step)]
-    assert {draw.triplet.split for draw in draws} == {"train"}
+    draws = [
+        d for step in range(500) for d in trainer.with_dropout(triplets, step, TrainSettings())
+    ]
     kept = torch.tensor([draw[1:3] for draw in draws]).float().mean(dim=0)
     assert kept.tolist() == pytest.approx([0.5, 0.95], abs=0.03)
 

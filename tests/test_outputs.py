@@ -19,7 +19,8 @@ from mst_core.backbones.starter.backbone import Starter
 from mst_core.errors import bare_name
 from mst_core.files import atomic_set, require_outputs
 from mst_core.interrupts import remembering_interrupts, stop_if_interrupted
-from mst_core.training.loop import Run, fit, require_run_folder
+from mst_core.training.loop import Run, fit
+from mst_core.training.trainer import require_run_folder
 from mst_core.transfer import Restyled
 
 

@@ -13,7 +13,7 @@ from tiny_pairs import write_pairs
 from mst_core import MSTError
 from mst_core.painting.brief import write_brief
 from mst_core.painting.painter import PAINTER, load_painter
-from mst_core.training.painter.lessons import Lesson, read_pieces
+from mst_core.training.painter.lessons import TeacherAnswer, read_pieces
 from mst_core.training.painter.settings import PainterSettings
 from mst_core.training.painter.student import Student
 from mst_core.training.painter.trainer import train_painter
@@ -89,7 +89,10 @@ def test_a_stopped_run_resumes_to_the_same_painter_without_asking_again(
 
 def test_padding_and_the_question_count_for_nothing_in_the_loss(run):
     student = Student(run[0].llm, 2, 0, "cpu")
-    lessons = [Lesson("color", "a red fox , on ice", False), Lesson("a fox on ice", "red", False)]
+    lessons = [
+        TeacherAnswer("color", "a red fox , on ice", False),
+        TeacherAnswer("a fox on ice", "red", False),
+    ]
     apart = [student.summed_loss([lesson]) for lesson in lessons]
     torch.testing.assert_close(student.summed_loss(lessons), sum(apart))
 

@@ -22,7 +22,7 @@ from mst_core import MSTError
 from mst_core.features import vision
 from mst_core.painting.rewards.ranking import rank_pictures
 from mst_core.painting.rewards.storage import load_rewards
-from mst_core.training.rewards import preferences, seen
+from mst_core.training.rewards import features, preferences
 from mst_core.training.rewards.folds import fold
 from mst_core.training.rewards.preferences import ranking_loss, train_rewards
 from mst_core.training.rewards.settings import RewardSettings
@@ -113,7 +113,9 @@ def test_the_command_holds_out_texts_and_sees_each_picture_once(mst, greys, tmp_
     first = load_file(tmp_path / "made" / "creativity.safetensors")
     next((tmp_path / "made" / "cache").iterdir()).write_text("damaged")
     looked = []
-    monkeypatch.setattr(seen, "see", lambda some, *a: looked.extend(some) or vision.see(some, *a))
+    monkeypatch.setattr(
+        features, "see", lambda some, *a: looked.extend(some) or vision.see(some, *a)
+    )
     assert mst(*command)[0] == 0
     assert len(looked) == 1
     again = load_file(tmp_path / "made" / "creativity.safetensors")

@@ -206,7 +206,8 @@ def test_the_work_grows_with_the_pairs_and_a_second_call_decodes_nothing(
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda data: b"", lambda data: data[:-9], lambda data: data[:-1] + b"\x01"]
+    "damage",
+    [lambda data: b"", lambda data: data[:-9], lambda data: data.replace(b"\x80?", b"\x81?", 1)],
 )
 def test_a_damaged_entry_is_computed_again(own_cache, damage):
     cache.cached_tensor(("key",), lambda: torch.ones(50))

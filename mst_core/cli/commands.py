@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
+from ..distributed import init_distributed
 from ..errors import MSTError, bare_name
 from ..interrupts import stop_if_interrupted
 from .common import option, progress
@@ -22,9 +23,7 @@ def restyle(arguments: Namespace) -> None:
 
 
 def batch(arguments: Namespace) -> None:
-    from ..training.team import join_team
-
-    team = join_team()
+    processes = init_distributed()
 
     from ..jobs.plan import plan_batch
     from ..jobs.resume import is_done
@@ -38,7 +37,7 @@ def batch(arguments: Namespace) -> None:
         tqdm.write(f"mst: line {line}: {error}", file=sys.stderr)
 
     jobs = {}
-    for line, job in team.share(list(planned.items())):
+    for line, job in processes.share(list(planned.items())):
         if isinstance(job, MSTError):
             fail(line, job)
         elif is_done(job):
@@ -52,7 +51,7 @@ def batch(arguments: Namespace) -> None:
         except MSTError as error:
             fail(line, error)
     # The launcher ends every process when one fails, so each first waits for the others.
-    if (failed := team.gather(failed)) and team.rank == 0:
+    if (failed := processes.gather(failed)) and processes.is_main:
         raise MSTError(
             f"{len(failed)} of the {len(planned)} rows in {bare_name(arguments.table)} failed; "
             "mend them and run it again, and only they are made."

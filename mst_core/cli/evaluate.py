@@ -11,6 +11,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from ..distributed import init_distributed
 from ..errors import MSTError
 from ..evaluate.experiments import EXPERIMENTS
 from ..evaluate.settings import EvaluateSettings
@@ -115,27 +116,25 @@ def _model(name: str) -> str | Path:
 def evaluate(arguments: Namespace) -> None:
     settings = _settings(arguments)
 
-    from ..training.team import join_team
-
-    team = join_team()
+    processes = init_distributed()
 
     from ..evaluate import run
     from ..evaluate.output import FAILURES
 
     given = arguments.dataset, arguments.output, settings
     if arguments.dry_run:
-        expected = run.forecast(*given, team=team)
-        if team.rank == 0:
+        expected = run.forecast(*given, team=processes)
+        if processes.is_main:
             print(json.dumps({"forecast": expected}) if arguments.json else expected)
         return
     with progress("evaluate") as on_step:
         done = run.evaluate(
             *given,
-            team=team,
+            team=processes,
             on_forecast=lambda text: tqdm.write(text, file=sys.stderr),
-            on_step=None if team.rank else on_step,
+            on_step=None if processes.rank else on_step,
         )
-    if team.rank == 0:
+    if processes.is_main:
         print(json.dumps(done.results) if arguments.json else done)
         if failures := done.results["failures"]:
             first = "{item}: {reason}".format(**failures[0])

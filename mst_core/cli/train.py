@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from ..distributed import init_distributed
 from ..options import OPTIONS
 from ..training.adapter.settings import NUMBERS, TrainSettings
 from . import train_painter, train_rewards
@@ -103,21 +104,21 @@ def _add_rendered(parser: Any, output: str) -> None:
 
 
 def adapter(arguments: Namespace) -> None:
-    from ..training.team import join_team
-
     settings = settings_of(TrainSettings, arguments)
-    team = join_team()
+    processes = init_distributed()
 
     from ..backbones.loading import load_backbone
     from ..training.adapter.courses import course_for
     from ..training.adapter.trainer import plan_training, train_adapter
 
     plan_training(arguments.dataset, arguments.output)
-    backbone = load_backbone(arguments.backbone, arguments.weights, arguments.device or team.device)
-    trained = train_adapter(
-        course_for(backbone), arguments.dataset, arguments.output, settings, team=team
+    backbone = load_backbone(
+        arguments.backbone, arguments.weights, arguments.device or processes.device
     )
-    if team.rank == 0:
+    trained = train_adapter(
+        course_for(backbone), arguments.dataset, arguments.output, settings, processes=processes
+    )
+    if processes.is_main:
         print(trained)
 
 

@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from ..distributed import init_distributed
 from ..features.language import KEY_VARIABLE
 from ..training.painter.settings import NUMBERS, PainterSettings
 from .common import add_numbers, add_options, option, settings_of
@@ -33,15 +34,13 @@ def add_parser(choices: Any) -> None:
 
 
 def painter(arguments: Namespace) -> None:
-    from ..training.team import join_team
-
     settings = settings_of(PainterSettings, arguments)
-    team, device = join_team(), option(arguments, "device")
+    processes, device = init_distributed(), option(arguments, "device")
 
     from ..training.painter.trainer import train_painter
 
     trained = train_painter(
-        arguments.captions, arguments.output, settings, device=device, team=team
+        arguments.captions, arguments.output, settings, device=device, processes=processes
     )
-    if team.rank == 0:
+    if processes.is_main:
         print(trained)

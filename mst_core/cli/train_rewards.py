@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
+from ..distributed import init_distributed
 from ..painting.rewards.axes import ENCODERS, PRECISIONS, REWARD_WEIGHTS
 from ..training.rewards.settings import (
     REWARD_NUMBERS,
@@ -84,9 +85,7 @@ def reward(arguments: Namespace) -> None:
 
 
 def image_lora(arguments: Namespace) -> None:
-    from ..training.team import join_team
-
-    settings, team = settings_of(TuneSettings, arguments), join_team()
+    settings, processes = settings_of(TuneSettings, arguments), init_distributed()
     weights = {axis: getattr(arguments, f"{axis}_weight") for axis in REWARD_WEIGHTS}
 
     from ..training.rewards.tuning import train_image_loras
@@ -100,7 +99,7 @@ def image_lora(arguments: Namespace) -> None:
         settings,
         device=option(arguments, "device"),
         precision=arguments.precision,
-        team=team,
+        processes=processes,
     )
-    if team.rank == 0:
+    if processes.is_main:
         print(*tuned.values(), "For Load LoRA, copy them to ComfyUI's models/loras.", sep="\n")

@@ -11,11 +11,12 @@ from torch import Tensor
 from ..audio.conform import mono
 from ..audio.limits import require_audio
 from ..audio.read import read_audio
+from ..cache import audio_digest
 from ..features.hearing.networks import weights_folder
 from ..features.spectrum import RATE_HZ, mel_db
 from ..files import hash_file
 from ..types import Audio
-from .cache import audio_digest, cached, cached_tensor, model_digest
+from .cache import cached, cached_tensor, model_digest
 from .kept import Tracks, follow
 from .tune import Tune, hear_tune
 

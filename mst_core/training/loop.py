@@ -1,10 +1,9 @@
 """The optimisation loop: warm-up and cosine decay, checkpoints, and resuming."""
 
-import json
 import math
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -13,10 +12,10 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from ..distributed import SINGLE_PROCESS, DistributedContext
 from ..errors import MSTError, bare_name
-from ..files import atomic, require_outputs, resolved, sweep
+from ..files import atomic, sweep
 from ..interrupts import stop_if_interrupted
-from .team import Team
 
 Losses = dict[str, Tensor]
 History = dict[str, dict[int, float]]  # for each named figure, its value after so many steps
@@ -26,14 +25,17 @@ _VERSION = 1
 
 @dataclass(frozen=True)
 class Run:
-    """One model's training. With `minutes`, the schedule shrinks to end within that time."""
+    """One model's training. With `minutes`, the schedule shrinks to end within that time.
 
-    checkpoint: Path
+    With no `checkpoint`, it is a short run that shows no progress and cannot be resumed.
+    """
+
+    checkpoint: Path | None
     steps: int
     device: torch.device
     minutes: float = math.inf
     warmup_steps: int = 200
-    team: Team = field(default_factory=Team)
+    processes: DistributedContext = SINGLE_PROCESS
 
 
 def train(
@@ -55,42 +57,46 @@ def fit(
     gradients: Callable[[int, History], Iterator[Losses]],
     run: Run,
     learning_rate: float,
+    *,
+    schedule: Callable[[int], float] | None = None,
+    max_norm: float = 1.0,
 ) -> History:
     """Fit `model`, going on from `run.checkpoint` if it exists.
 
     `gradients(step, history)` leaves one batch's gradients on the model at each yield, from that
     step on. What it writes in `history` is kept in the checkpoint. If it raises, no step is lost.
+    `schedule(step)` is the share of `learning_rate` to use, in place of the warm-up and cosine.
     """
     model.to(run.device).train()
     optimizer = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), fused=True)
     state = _resumed(run, model, optimizer)
     step, spent_s, history = state.get("step", 0), state.get("spent_s", 0), state.get("history", {})
-    is_first = run.team.rank == 0
-    if is_first:
-        sweep(run.checkpoint.parent, of=run.checkpoint)
+    checkpoint = run.checkpoint if run.processes.is_main else None
+    if checkpoint:
+        sweep(checkpoint.parent, of=checkpoint)
 
     def progress() -> float:
         return max(step / run.steps, spent_s / 60 / run.minutes)
 
     def save() -> None:
-        if is_first and step:
+        if checkpoint and step:
             state: dict[str, Any] = {
                 "model": model.state_dict(),
                 "optimizer": optimizer.state_dict(),
             }
             state |= {"step": step, "spent_s": spent_s, "history": history, "version": _VERSION}
-            with atomic(run.checkpoint) as scratch, scratch.open("wb") as file:
+            with atomic(checkpoint) as scratch, scratch.open("wb") as file:
                 torch.save(state, file)
 
     batches = gradients(step, history)
     saved_s, started = spent_s, None
     recent: dict[str, float] = {}
-    name = run.checkpoint.stem
-    with tqdm(desc=name, total=run.steps, initial=step, unit="step", disable=not is_first) as bar:
+    name = checkpoint.stem if checkpoint else None
+    with tqdm(desc=name, total=run.steps, initial=step, unit="step", disable=not name) as bar:
         while progress() < 1:
             warmth = min(1, (step + 1) / run.warmup_steps)
             rate = learning_rate * warmth * math.cos(progress() * math.pi / 2) ** 2
-            optimizer.param_groups[0]["lr"] = rate
+            optimizer.param_groups[0]["lr"] = learning_rate * schedule(step) if schedule else rate
             optimizer.zero_grad()
             try:
                 stop_if_interrupted()
@@ -98,7 +104,7 @@ def fit(
             except BaseException:
                 save()
                 raise
-            nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            nn.utils.clip_grad_norm_(model.parameters(), max_norm)
             optimizer.step()
             started = started or time.monotonic() - spent_s  # compiling is not training time
             step, spent_s = step + 1, time.monotonic() - started
@@ -116,7 +122,9 @@ def fit(
 
 
 def _resumed(run: Run, model: nn.Module, optimizer: torch.optim.Optimizer) -> Mapping[str, Any]:
-    state = {}
+    state: dict[str, Any] = {}
+    if run.checkpoint is None:
+        return state
     if run.checkpoint.exists():
         try:
             state = torch.load(run.checkpoint, map_location=run.device, weights_only=True)
@@ -126,41 +134,11 @@ def _resumed(run: Run, model: nn.Module, optimizer: torch.optim.Optimizer) -> Ma
             raise MSTError(
                 f"{bare_name(run.checkpoint)} is damaged; delete it to start again."
             ) from error
-    if len(set(run.team.gather([state.get("step", 0)]))) > 1:
+    if len(set(run.processes.gather([state.get("step", 0)]))) > 1:
         raise MSTError(
             f"Not every machine sees {bare_name(run.checkpoint)}; put it in a shared folder."
         )
     return state
-
-
-def require_run_folder(record: Path, files: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
-    """Refuse to replace `files`, or the `record` beside them, unless a run of ours made them."""
-    try:
-        is_ours = {"version", "seed", "learning_rate", "rows"} <= json.loads(
-            resolved(record).read_bytes()
-        ).keys()
-    except (OSError, ValueError, AttributeError):
-        is_ours = False
-    require_outputs([], inputs, unnamed=[*files, record], is_ours=lambda _: is_ours)
-
-
-def require_same_run(
-    checkpoint: Path, stored: Path, record: Mapping[str, Any], free: Collection[str]
-) -> None:
-    """Refuse to resume unless `record` is the one `stored` as JSON, but for its `free` entries."""
-    if not checkpoint.exists():
-        return
-    try:
-        before = dict(json.loads(stored.read_bytes()))
-    except (OSError, ValueError, TypeError) as error:
-        raise MSTError(f"{bare_name(stored)} is damaged; train into another folder.") from error
-    for name, value in record.items():
-        if name not in free and before.get(name) != value:
-            raise MSTError(
-                f"{bare_name(checkpoint.parent)} holds a run with another {name}; "
-                "train into another folder, "
-                f"or delete its {checkpoint.name} to start again."
-            )
 
 
 def accelerated(model: Callable, device: torch.device) -> Callable:

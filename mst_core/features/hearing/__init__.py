@@ -1,11 +1,11 @@
 """Hearing a recording as a lead sheet, once, for every backbone and every description."""
 
-import hashlib
 import threading
 from collections import OrderedDict
 
 from ...audio.conform import mono
 from ...audio.limits import require_audio
+from ...cache import audio_digest
 from ...corrections import Corrections
 from ...leadsheet import LeadSheet
 from ...types import Audio
@@ -27,8 +27,7 @@ def hear(audio: Audio, corrections: Corrections | None = None) -> LeadSheet:
     """
     require_audio(audio, "The audio")
     corrections, folder = corrections or Corrections(), weights_folder()
-    samples = hashlib.sha256(audio.waveform.detach().contiguous().numpy().data).digest()
-    key = samples, audio.waveform.shape, audio.sample_rate, folder
+    key = audio_digest(audio), folder
     with _lock:
         known = _recent.pop(key, None)
     evidence, sheets = known or (

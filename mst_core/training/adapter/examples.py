@@ -1,6 +1,5 @@
 """A dataset as a backbone and the picture encoders take it, worked out once and kept on disk."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,20 +10,21 @@ from torch import Tensor
 from tqdm import tqdm
 
 from ...audio.read import read_audio
+from ...cache import DiskCache, digest
 from ...data.dataset import Triplet
+from ...distributed import DistributedContext
 from ...errors import MSTError, bare_name
 from ...features.picture import open_picture
 from ...features.vision import Encoder
-from ...files import atomic, open_input
+from ...files import hash_file
 from ...types import OnStep
-from ..team import Team
 from .course import Course
 
 _VERSION = 1
 _IN_MEMORY_BYTES = 2**30
 
 
-class Examples:
+class EncodedDataset:
     """Files are named by what went into them, so an edited clip or caption is worked out again."""
 
     def __init__(
@@ -34,13 +34,13 @@ class Examples:
         encoders: Mapping[str, Encoder],
         folder: Path,
     ) -> None:
-        self._folder, self._encoders = folder, encoders
+        self._cache, self._encoders = DiskCache(folder), encoders
         self._kept: dict[str, Any] = {}
         self._kept_bytes = 0
         self._makers: dict[str, Callable[[], Any]] = {}
         self._keys: dict[tuple[str, str], str] = {}
         files = {path for triplet in triplets for path in (triplet.audio, triplet.image)}
-        contents = {path: _content(path) for path in sorted(files)}
+        contents = {path: hash_file(path) for path in sorted(files)}
         for name, encoder in encoders.items():  # first, as a model may fail to download
             for triplet in triplets:
                 key = _digest(encoder.model, contents[triplet.image])
@@ -52,14 +52,16 @@ class Examples:
             self._makers[key] = partial(_music, course, triplet)
         self.fingerprint = _digest(self._keys, [triplet.split for triplet in triplets])
 
-    def prepare(self, team: Team, on_step: OnStep) -> None:
+    def prepare(self, processes: DistributedContext, on_step: OnStep) -> None:
         """Work out what is not on disk yet, each process its share."""
-        missing = [key for key in team.share(list(self._makers)) if not self._path(key).exists()]
-        hidden = True if team.rank or not missing else None
+        missing = [
+            key for key in processes.share(list(self._makers)) if not self._cache.path(key).exists()
+        ]
+        hidden = True if processes.rank or not missing else None
         for done, key in enumerate(tqdm(missing, "latents and features", disable=hidden)):
             on_step(done, len(missing))
-            self._make(key)
-        team.gather([])
+            self._cache.save(key, self._make(key))
+        processes.wait()
 
     def music(self, triplet: Triplet) -> Any:
         return self._load(self._keys[triplet.id, "music"])
@@ -71,29 +73,19 @@ class Examples:
             for name in self._encoders
         }
 
-    def _path(self, key: str) -> Path:
-        return self._folder / f"{key}.pt"
-
-    def _make(self, key: str) -> None:
-        with torch.inference_mode():
-            made = self._makers[key]()
-        with atomic(self._path(key)) as scratch, scratch.open("wb") as file:
-            torch.save(made, file)
+    @torch.inference_mode()
+    def _make(self, key: str) -> Any:
+        return self._makers[key]()
 
     def _load(self, key: str) -> Any:
         if key in self._kept:
             return self._kept[key]
-        path = self._path(key)
-        if not path.exists():  # another machine made it, on a disk of its own
-            self._make(key)
-        try:
-            loaded = torch.load(path, map_location="cpu", weights_only=True)
-        except Exception as error:  # a damaged pickle can raise anything
-            raise MSTError(
-                f"{bare_name(path)} in the run's cache is damaged; delete it, and it is made again."
-            ) from error
+        if (loaded := self._cache.load(key)) is None:  # damaged, or on another machine's disk
+            self._cache.save(key, self._make(key))
+            loaded = self._cache.load(key)  # as ordinary tensors, which autograd accepts
         if self._kept_bytes < _IN_MEMORY_BYTES:
-            self._kept[key], self._kept_bytes = loaded, self._kept_bytes + path.stat().st_size
+            self._kept[key] = loaded
+            self._kept_bytes += self._cache.path(key).stat().st_size
         return loaded
 
 
@@ -109,10 +101,5 @@ def _music(course: Course, triplet: Triplet) -> Any:
         raise MSTError(f"{bare_name(triplet.audio)} cannot be trained on: {error}") from error
 
 
-def _content(path: Path) -> str:
-    with open_input(path) as file:
-        return hashlib.sha256(file.read()).hexdigest()
-
-
 def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr((_VERSION, parts)).encode()).hexdigest()[:32]
+    return digest(_VERSION, parts)

@@ -1,11 +1,8 @@
 """Training an adapter: the one function that the node and the command line call."""
 
-import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import lru_cache
-from itertools import count
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -17,24 +14,23 @@ from ...backbones.adapter.mount import Shown
 from ...backbones.adapter.network import CrossAdapter, Layout
 from ...backbones.adapter.storage import save_adapter
 from ...data.dataset import Triplet, read_dataset
+from ...distributed import SINGLE_PROCESS, DistributedContext
 from ...errors import MSTError, bare_name
 from ...features.vision import Encoder, picture_encoders
-from ...files import atomic
 from ...types import OnStep
-from ..loop import History, Losses, Run, fit, require_run_folder, require_same_run
-from ..team import Team
+from ..loop import History
+from ..trainer import Batches, Trainer, require_run_folder, require_same_run, write_record
 from .course import Course, Lesson
-from .examples import Examples
+from .examples import EncodedDataset
 from .plot import plot_losses
 from .settings import TrainSettings
 
 ADAPTER, BEST, PLOT = "adapter.safetensors", "best.safetensors", "loss.png"
 _RECORD, _CHECKPOINT = "run.json", "checkpoint.pt"
-_LOSS_SCALE = 256  # keeps a half-precision backbone's gradients from rounding to 0
 _MOST_VALIDATIONS = 50
 
 
-class Draw(NamedTuple):
+class _Example(NamedTuple):
     triplet: Triplet
     has_words: bool
     has_picture: bool
@@ -81,133 +77,77 @@ def train_adapter(
     settings: TrainSettings | None = None,
     *,
     clip: Encoder | None = None,
-    team: Team | None = None,
+    processes: DistributedContext = SINGLE_PROCESS,
     on_step: OnStep = lambda done, total: None,
 ) -> Trained:
     """Leave an adapter in `folder`, going on from whatever is there already.
 
     `on_step` follows the cache and then the training, and cancels by raising.
     """
-    settings, team = settings or TrainSettings(), team or Team()
+    settings = settings or TrainSettings()
     triplets = plan_training(dataset, folder)
     encoders = {name: picture_encoders(clip)[name] for name in settings.encoder.split("+")}
-    examples = Examples(triplets, course, encoders, folder / "cache")
+    examples = EncodedDataset(triplets, course, encoders, folder / "cache")
     record = {"version": 1, "backbone": course.mount.backbone, **asdict(settings)}
     record |= {"dataset or weights": examples.fingerprint}
     require_same_run(folder / _CHECKPOINT, folder / _RECORD, record, ("epochs", "rows"))
-    examples.prepare(team, on_step)
-    if team.rank == 0:
-        with atomic(folder / _RECORD) as scratch:
-            scratch.write_text(json.dumps(record, indent=1) + "\n")
+    examples.prepare(processes, on_step)
+    write_record(folder / _RECORD, record, processes)
 
     models = {name: encoder.model for name, encoder in encoders.items()}
     widths = {name: rows.shape[1] for name, rows in examples.features(triplets[:1]).items()}
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
         adapter = CrossAdapter(Layout.on(course.mount, models, widths, settings.tokens))
-    trainer = _Trainer(adapter, course, examples, triplets, settings, team, folder, on_step)
-    steps = trainer.steps
-    run = Run(folder / _CHECKPOINT, steps, course.device, math.inf, min(200, 1 + steps // 10), team)
-    with torch.enable_grad():
-        history = fit(adapter, trainer.gradients, run, settings.learning_rate)
-    trainer.review(max(history["training"]), history)
-    if team.rank == 0:
+    trainer = Trainer(adapter, course.device, processes, settings.rows, loss_scale=256)
+    batches = Batches([t for t in triplets if t.split == "train"], settings.batch, settings.seed)
+    # Validation has the same noise each time, with words and without.
+    held_out = [
+        _Example(triplet, has_words, True, 2 * index + has_words)
+        for index, triplet in enumerate(t for t in triplets if t.split == "validation")
+        for has_words in (False, True)
+    ]
+
+    def loss(draws: Sequence[_Example]) -> Tensor:
+        features = examples.features([draw.triplet for draw in draws])
+        keys, values = adapter({name: x.to(course.device) for name, x in features.items()})
+        values = values * values.new_tensor([draw.has_picture for draw in draws])[:, None, None]
+        lessons = [
+            Lesson(examples.music(triplet), has_words, torch.Generator().manual_seed(seed))
+            for triplet, has_words, _, seed in draws
+        ]
+        with processes.autocast():
+            return course.losses(lessons, Shown(course.mount, keys, values))
+
+    def validate(step: int, history: History) -> None:
+        if held_out:
+            losses = history.setdefault("validation", {})
+            losses[step] = float(trainer.mean(loss, held_out))
+            if step and losses[step] == min(losses.values()) and processes.is_main:
+                save_adapter(adapter, folder / BEST)
+        if step and processes.is_main:
+            title = f"Cross-adapter on {course.mount.backbone}"
+            plot_losses(history, batches.epoch_steps, title, folder / PLOT)
+
+    history = trainer.fit(
+        lambda step: {"loss": trainer.mean(loss, with_dropout(batches.at(step), step, settings))},
+        validate,
+        folder / _CHECKPOINT,
+        steps=settings.epochs * batches.epoch_steps,
+        validate_every=batches.epoch_steps * math.ceil(settings.epochs / _MOST_VALIDATIONS),
+        learning_rate=settings.learning_rate,
+        on_step=on_step,
+    )
+    if processes.is_main:
         save_adapter(adapter, folder / ADAPTER)
-    team.gather([])
+    processes.wait()
     return Trained(folder, history)
 
 
-@dataclass(eq=False)
-class _Trainer:
-    """Everything random follows from the seed and the step, never from the process or the past."""
-
-    adapter: CrossAdapter
-    course: Course
-    examples: Examples
-    triplets: Sequence[Triplet]
-    settings: TrainSettings
-    team: Team
-    folder: Path
-    on_step: OnStep
-
-    def __post_init__(self) -> None:
-        self._training = [triplet for triplet in self.triplets if triplet.split == "train"]
-        self._epoch_steps = math.ceil(len(self._training) / self.settings.batch)
-        self.steps = self.settings.epochs * self._epoch_steps
-        self._order = lru_cache(maxsize=1)(self._shuffled)
-
-    def gradients(self, first: int, history: History) -> Iterator[Losses]:
-        every = self._epoch_steps * math.ceil(self.settings.epochs / _MOST_VALIDATIONS)
-        for step in count(first):
-            self.on_step(step, self.steps)
-            if step % every == 0:
-                self.review(step, history)
-            loss = self._mean_loss(self._batch(step))
-            self._share_gradients()
-            history.setdefault("training", {})[step + 1] = float(loss)
-            yield {"loss": loss}
-
-    @torch.no_grad()
-    def review(self, step: int, history: History) -> None:
-        """Validate on the same noise each time, with words and without, and plot."""
-        held_out = [triplet for triplet in self.triplets if triplet.split == "validation"]
-        draws = [
-            Draw(triplet, has_words, True, 2 * index + has_words)
-            for index, triplet in enumerate(held_out)
-            for has_words in (False, True)
-        ]
-        if draws:
-            losses = history.setdefault("validation", {})
-            losses[step] = float(self._mean_loss(draws))
-            if step and losses[step] == min(losses.values()) and self.team.rank == 0:
-                save_adapter(self.adapter, self.folder / BEST)
-        if step and self.team.rank == 0:
-            title = f"Cross-adapter on {self.course.mount.backbone}"
-            plot_losses(history, self._epoch_steps, title, self.folder / PLOT)
-
-    def _shuffled(self, epoch: int) -> list[Triplet]:
-        return Random(f"{self.settings.seed} {epoch}").sample(self._training, len(self._training))
-
-    def _batch(self, step: int) -> list[Draw]:
-        settings, (epoch, index) = self.settings, divmod(step, self._epoch_steps)
-        rng = Random(f"{settings.seed} step {step}")
-        return [
-            Draw(
-                triplet,
-                rng.random() >= settings.text_drop,
-                rng.random() >= settings.picture_drop,
-                rng.getrandbits(63),
-            )
-            for triplet in self._order(epoch)[index * settings.batch : (index + 1) * settings.batch]
-        ]
-
-    def _mean_loss(self, draws: Sequence[Draw]) -> Tensor:
-        """Over every process's share. Where gradients are on, this process's are left behind."""
-        own, total = self.team.share(draws), torch.zeros((), device=self.course.device)
-        for start in range(0, len(own), self.settings.rows):
-            loss = self._losses(own[start : start + self.settings.rows]).sum() / len(draws)
-            if torch.is_grad_enabled():
-                (_LOSS_SCALE * loss).backward()
-            total += loss.detach()
-        return self.team.total(total)
-
-    def _losses(self, draws: Sequence[Draw]) -> Tensor:
-        features = self.examples.features([draw.triplet for draw in draws])
-        keys, values = self.adapter({n: x.to(self.course.device) for n, x in features.items()})
-        values = values * values.new_tensor([draw.has_picture for draw in draws])[:, None, None]
-        lessons = [
-            Lesson(self.examples.music(triplet), has_words, torch.Generator().manual_seed(seed))
-            for triplet, has_words, _, seed in draws
-        ]
-        with self.team.autocast():
-            return self.course.losses(lessons, Shown(self.course.mount, keys, values))
-
-    def _share_gradients(self) -> None:
-        for weight in self.adapter.parameters():
-            own = torch.zeros_like(weight) if weight.grad is None else weight.grad
-            weight.grad = self.team.total(own).div_(_LOSS_SCALE)
-            if not weight.grad.sum().isfinite():
-                raise MSTError(
-                    "The gradients are not numbers; "
-                    "lower learning_rate, or run the model in bfloat16 or float32."
-                )
+def with_dropout(batch: Sequence[Triplet], step: int, settings: TrainSettings) -> list[_Example]:
+    """Decide which examples of a step lose their words or their picture, and seed their noise."""
+    rng, drops = Random(f"{settings.seed} step {step}"), (settings.text_drop, settings.picture_drop)
+    return [
+        _Example(triplet, rng.random() >= drops[0], rng.random() >= drops[1], rng.getrandbits(63))
+        for triplet in batch
+    ]

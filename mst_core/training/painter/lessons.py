@@ -14,6 +14,7 @@ from ...data.captions import tidy
 from ...data.dataset import INDEX, read_dataset
 from ...data.journal import open_journal
 from ...data.table import read_table, read_text
+from ...distributed import DistributedContext
 from ...errors import MSTError, bare_name
 from ...painting.brief import compose
 from ...painting.catalogue import scenes
@@ -21,7 +22,6 @@ from ...painting.listening import NoMusic, listen
 from ...painting.painter import question
 from ...painting.request import DIMENSIONS, TAKES, Request, Writer
 from ...types import OnStep
-from ..team import Team
 
 MAX_PIECES = 100_000
 _MOST_CHARACTERS = 1_500
@@ -30,23 +30,25 @@ _WITH_SUBJECT = 0.2  # the share of pieces whose scene is given, as a user's sub
 _ALIASES = {"caption": ("captions", "annotation", "text", "description", "prompt")}
 
 
-class Piece(NamedTuple):
+class CaptionedPiece(NamedTuple):
     caption: str
     audio: Path | None = None
     is_held_out: bool = False
 
 
-class Lesson(NamedTuple):
+class TeacherAnswer(NamedTuple):
     question: str
     answer: str
     is_held_out: bool
 
 
-def read_pieces(source: Path) -> list[Piece]:
+def read_pieces(source: Path) -> list[CaptionedPiece]:
     """From a dataset, a table with a caption column, or a .txt file with a caption on each line."""
     if source.is_dir() or source.name == INDEX:
         pieces = [
-            Piece(tidy(triplet.caption or triplet.text), triplet.audio, triplet.split != "train")
+            CaptionedPiece(
+                tidy(triplet.caption or triplet.text), triplet.audio, triplet.split != "train"
+            )
             for triplet in read_dataset(source if source.is_dir() else source.parent)
             if triplet.split != "test"
         ]
@@ -56,7 +58,9 @@ def read_pieces(source: Path) -> list[Piece]:
         else:
             rows = read_table(source, ["caption"], (), _ALIASES).values()
             captions = [row.get("caption", "") for row in rows]
-        pieces = [Piece(caption) for caption in dict.fromkeys(map(tidy, captions)) if caption]
+        pieces = [
+            CaptionedPiece(caption) for caption in dict.fromkeys(map(tidy, captions)) if caption
+        ]
     if not 2 <= len(pieces) <= MAX_PIECES:
         raise MSTError(
             f"{bare_name(source)} holds {len(pieces):,} different captions; "
@@ -70,23 +74,27 @@ def read_pieces(source: Path) -> list[Piece]:
     return [piece._replace(is_held_out=piece in held) for piece in pieces]
 
 
-def gather_lessons(
-    pieces: Sequence[Piece], teacher: Writer, folder: Path, team: Team, on_step: OnStep
-) -> list[Lesson]:
+def ask_teacher(
+    pieces: Sequence[CaptionedPiece],
+    teacher: Writer,
+    folder: Path,
+    processes: DistributedContext,
+    on_step: OnStep,
+) -> list[TeacherAnswer]:
     """Answers are kept in `folder`, so a teacher is asked about each piece only once."""
     folder.mkdir(parents=True, exist_ok=True)
-    own, taught = team.share(list(enumerate(pieces))), []
-    with open_journal(folder / f"process{team.rank}.sqlite") as journal:
-        bar = tqdm(own, desc="teacher", unit="caption", disable=bool(team.rank), delay=0.5)
+    own, taught = processes.share(list(enumerate(pieces))), []
+    with open_journal(folder / f"process{processes.rank}.sqlite") as journal:
+        bar = tqdm(own, desc="teacher", unit="caption", disable=bool(processes.rank), delay=0.5)
         for done, (index, piece) in enumerate(bar):
             on_step(done, len(own))
             key = [teacher.name, piece.caption, piece.audio and piece.audio.name]
             for pair in journal.recall(key, partial(_teach, teacher, piece)):
-                taught.append((index, Lesson(pair[0], pair[1], piece.is_held_out)))
-    return [lesson for _, lesson in sorted(team.gather(taught))]
+                taught.append((index, TeacherAnswer(pair[0], pair[1], piece.is_held_out)))
+    return [lesson for _, lesson in sorted(processes.gather(taught))]
 
 
-def _teach(teacher: Writer, piece: Piece) -> list[tuple[str, str]]:
+def _teach(teacher: Writer, piece: CaptionedPiece) -> list[tuple[str, str]]:
     """A question and its answer for each dimension that the teacher itself could write."""
     rng = Random(piece.caption)
     # Most briefs are of a recording alone, so half of a dataset's captions are left out.

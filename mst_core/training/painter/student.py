@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ...errors import MSTError
 from ...features.language import read_local_model
-from .lessons import Lesson
+from .lessons import TeacherAnswer
 
 _IGNORED = -100  # a label that `transformers` leaves out of the loss
 
@@ -37,13 +37,13 @@ class Student:
         trained = [weight for weight in self.model.network.parameters() if weight.requires_grad]
         self.lora = nn.ParameterList(trained).float()
 
-    def answer_tokens(self, lesson: Lesson) -> list[int]:
+    def answer_tokens(self, lesson: TeacherAnswer) -> list[int]:
         """With the end mark, from which the student learns the length."""
         tokenizer = self.model.tokenizer
         text = lesson.answer if tokenizer.chat_template else f" {lesson.answer}"
         return [*tokenizer.encode(text, add_special_tokens=False), tokenizer.eos_token_id]
 
-    def summed_loss(self, lessons: Sequence[Lesson]) -> Tensor:
+    def summed_loss(self, lessons: Sequence[TeacherAnswer]) -> Tensor:
         """The cross-entropy of all the answers' tokens."""
         network = self.model.network
         inputs = [self.model.encode(lesson.question) for lesson in lessons]

@@ -2,27 +2,24 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import lru_cache
 from hashlib import sha256
-from itertools import count
 from pathlib import Path
-from random import Random
 
 import torch
 from torch import Tensor
 
+from ...distributed import SINGLE_PROCESS, DistributedContext
 from ...errors import MSTError, bare_name
-from ...files import atomic
 from ...painting.painter import PAINTER, save_painter
 from ...painting.request import BALANCED, DIMENSIONS
 from ...painting.tokens import count_tokens
 from ...painting.writers import load_writer
 from ...types import OnStep
-from ..loop import History, Losses, Run, fit, require_run_folder, require_same_run
-from ..team import Team
-from .lessons import Lesson, gather_lessons, read_pieces
+from ..loop import History
+from ..trainer import Batches, Trainer, require_run_folder, require_same_run, write_record
+from .lessons import TeacherAnswer, ask_teacher, read_pieces
 from .settings import PainterSettings
 from .student import Student, require_peft
 
@@ -64,15 +61,15 @@ def train_painter(
     settings: PainterSettings | None = None,
     *,
     device: str | None = None,
-    team: Team | None = None,
+    processes: DistributedContext = SINGLE_PROCESS,
     on_step: OnStep = lambda done, total: None,
 ) -> TrainedPainter:
     """Leave a painter in `folder`, going on from whatever is there already.
 
     `on_step` follows the teacher and then the training, and cancels by raising.
     """
-    settings, team, folder = settings or PainterSettings(), team or Team(), Path(folder)
-    device = device or team.device
+    settings, folder = settings or PainterSettings(), Path(folder)
+    device = device or processes.device
     pieces = read_pieces(Path(captions))
     require_run_folder(folder / _RECORD, [folder / PAINTER, folder / _CHECKPOINT], [Path(captions)])
     require_peft()
@@ -83,84 +80,46 @@ def train_painter(
     require_same_run(folder / _CHECKPOINT, folder / _RECORD, record, ("epochs", "rows"))
     teacher = load_writer(settings.teacher, server=settings.teacher_server, device=device)
     student = Student(settings.llm, settings.rank, settings.seed, device)
-    team.gather([])  # every process has checked the folder before one writes in it
-    if team.rank == 0:
-        (folder / _LESSONS).mkdir(parents=True, exist_ok=True)
-        with atomic(folder / _RECORD) as scratch:
-            scratch.write_text(json.dumps(record, indent=1) + "\n")
+    write_record(folder / _RECORD, record, processes)
 
-    lessons = gather_lessons(pieces, teacher, folder / _LESSONS, team, on_step)
+    lessons = ask_teacher(pieces, teacher, folder / _LESSONS, processes, on_step)
     if len({lesson.is_held_out for lesson in lessons}) < 2:
         raise MSTError(
             f"{teacher.name} wrote too little that is usable for {bare_name(captions)}; "
             "give more captions "
             "that describe music in English, or another teacher."
         )
-    trainer = _Trainer(student, lessons, settings, team, on_step)
-    steps, place = trainer.steps, student.model.network.device
-    run = Run(folder / _CHECKPOINT, steps, place, math.inf, min(200, 1 + steps // 10), team)
-    with torch.enable_grad():
-        history = fit(student.lora, trainer.gradients, run, settings.learning_rate)
-    trainer.validate(max(history["training"]), history)
-    if team.rank == 0:
+    trainer = Trainer(student.lora, student.model.network.device, processes, settings.rows)
+    held_out = [lesson for lesson in lessons if lesson.is_held_out]
+    batches = Batches(
+        [one for one in lessons if not one.is_held_out], settings.batch, settings.seed
+    )
+
+    def summed_loss(rows: Sequence[TeacherAnswer]) -> Tensor:
+        with processes.autocast():
+            return student.summed_loss(rows)
+
+    def loss(batch: Sequence[TeacherAnswer]) -> Tensor:
+        tokens = sum(len(student.answer_tokens(lesson)) for lesson in batch)
+        return trainer.mean(summed_loss, batch, over=tokens)
+
+    def validate(step: int, history: History) -> None:
+        history.setdefault("validation", {})[step] = float(loss(held_out))
+
+    history = trainer.fit(
+        lambda step: {"loss": loss(batches.at(step))},
+        validate,
+        folder / _CHECKPOINT,
+        steps=settings.epochs * batches.epoch_steps,
+        validate_every=batches.epoch_steps * math.ceil(settings.epochs / _MOST_VALIDATIONS),
+        learning_rate=settings.learning_rate,
+        on_step=on_step,
+    )
+    if processes.is_main:
         save_painter(student.factors(), folder / PAINTER, student.model.name, teacher.name)
-    asked = team.share(trainer.held_out[:_MOST_TRIALS])
-    trials = team.gather([student.model.complete(each.question, 2 * BALANCED) for each in asked])
+    asked = processes.share(held_out[:_MOST_TRIALS])
+    trials = processes.gather(
+        [student.model.complete(each.question, 2 * BALANCED) for each in asked]
+    )
     left_out = len(DIMENSIONS) * len(pieces) - len(lessons)
     return TrainedPainter(folder / PAINTER, history, len(lessons), left_out, tuple(trials))
-
-
-class _Trainer:
-    """Everything random follows from the seed and the step."""
-
-    def __init__(
-        self,
-        student: Student,
-        lessons: Sequence[Lesson],
-        settings: PainterSettings,
-        team: Team,
-        on_step: OnStep,
-    ) -> None:
-        self.student, self.settings, self.team, self.on_step = student, settings, team, on_step
-        self.held_out = [lesson for lesson in lessons if lesson.is_held_out]
-        self._training = [lesson for lesson in lessons if not lesson.is_held_out]
-        self._epoch_steps = math.ceil(len(self._training) / settings.batch)
-        self.steps = settings.epochs * self._epoch_steps
-        self._order = lru_cache(maxsize=1)(self._shuffled)
-
-    def gradients(self, first: int, history: History) -> Iterator[Losses]:
-        size = self.settings.batch
-        every = self._epoch_steps * math.ceil(self.settings.epochs / _MOST_VALIDATIONS)
-        for step in count(first):
-            self.on_step(step, self.steps)
-            if step % every == 0:
-                self.validate(step, history)
-            epoch, index = divmod(step, self._epoch_steps)
-            loss = self._mean_loss(self._order(epoch)[index * size : (index + 1) * size])
-            if not loss.isfinite():
-                raise MSTError("The loss is not a number (NaN or infinity); lower learning_rate.")
-            for weight in self.student.lora:
-                own = torch.zeros_like(weight) if weight.grad is None else weight.grad
-                weight.grad = self.team.total(own)
-            history.setdefault("training", {})[step + 1] = float(loss)
-            yield {"loss": loss}
-
-    @torch.no_grad()
-    def validate(self, step: int, history: History) -> None:
-        history.setdefault("validation", {})[step] = float(self._mean_loss(self.held_out))
-
-    def _shuffled(self, epoch: int) -> list[Lesson]:
-        return Random(f"{self.settings.seed} {epoch}").sample(self._training, len(self._training))
-
-    def _mean_loss(self, lessons: Sequence[Lesson]) -> Tensor:
-        """Per token, over every process's share. This process's gradients are left behind."""
-        tokens = sum(len(self.student.answer_tokens(lesson)) for lesson in lessons)
-        own, rows = self.team.share(lessons), self.settings.rows
-        total = torch.zeros((), device=self.student.model.network.device)
-        for start in range(0, len(own), rows):
-            with self.team.autocast():
-                loss = self.student.summed_loss(own[start : start + rows]) / tokens
-            if torch.is_grad_enabled():
-                loss.backward()
-            total += loss.detach()
-        return self.team.total(total)

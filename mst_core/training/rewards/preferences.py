@@ -1,9 +1,8 @@
 """Training reward models on pairwise preferences (MusePainter, equation 13)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count, islice
 from pathlib import Path
 
 import torch
@@ -16,8 +15,9 @@ from ...painting.rewards.network import Layout, Record, RewardModel
 from ...painting.rewards.storage import find_rewards, save_reward
 from ...types import OnStep
 from ...weights import find_device
+from ..loop import Losses, Run, fit
+from .features import PairFeatures
 from .folds import Folds, fold
-from .seen import Seen
 from .settings import LEAST_STEPS, RewardSettings
 from .tables import Preference, read_preferences
 
@@ -77,14 +77,14 @@ def train_rewards(
         [], [table], unnamed=paths.values(), is_ours=lambda path: path in find_rewards(path.parent)
     )
     every = [pair for pairs in by_axis.values() for pair in pairs]
-    seen, trained = Seen(every, settings, folder / "cache", where, on_step), {}
+    encoded, trained = PairFeatures(every, settings, folder / "cache", where, on_step), {}
     for done, (axis, pairs) in enumerate(by_axis.items()):
         on_step(done, len(by_axis))
-        widths = seen.features.shape[1], seen.texts.shape[1]
-        layout, rows = Layout(axis, settings.encoder, settings.side, *widths), seen.rows(pairs)
+        widths = encoded.features.shape[1], encoded.texts.shape[1]
+        layout, rows = Layout(axis, settings.encoder, settings.side, *widths), encoded.rows(pairs)
         folds = fold(pairs, settings.folds, settings.seed)
-        record, beats_chance = _cross_validated(layout, seen, pairs, folds, settings)
-        model = _fitted(layout, seen, rows, settings)
+        record, beats_chance = _cross_validated(layout, encoded, pairs, folds, settings)
+        model = _fitted(layout, encoded, rows, settings)
         model.record = record
         save_reward(model, paths[axis])
         trained[axis] = TrainedReward(
@@ -94,12 +94,16 @@ def train_rewards(
 
 
 def _cross_validated(
-    layout: Layout, seen: Seen, pairs: Sequence[Preference], folds: Folds, settings: RewardSettings
+    layout: Layout,
+    encoded: PairFeatures,
+    pairs: Sequence[Preference],
+    folds: Folds,
+    settings: RewardSettings,
 ) -> tuple[Record | None, bool]:
-    rows, right, distinct = seen.rows(pairs), [], set()
+    rows, right, distinct = encoded.rows(pairs), [], set()
     for training, held_out in folds.parts:
         preferred, other = _scores(
-            _fitted(layout, seen, rows[training], settings), seen, rows[held_out]
+            _fitted(layout, encoded, rows[training], settings), encoded, rows[held_out]
         )
         right += (preferred > other).tolist()
         distinct |= {frozenset(pairs[index]) for index in held_out}
@@ -112,26 +116,31 @@ def _cross_validated(
 
 
 @torch.enable_grad()
-def _fitted(layout: Layout, seen: Seen, rows: Tensor, settings: RewardSettings) -> RewardModel:
+def _fitted(
+    layout: Layout, encoded: PairFeatures, rows: Tensor, settings: RewardSettings
+) -> RewardModel:
     steps = max(LEAST_STEPS, settings.epochs * math.ceil(len(rows) / settings.batch))
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
         model = RewardModel(layout)
         sample = rows[torch.randperm(len(rows))[:_SCORED_AT_ONCE]]
-        texts, features, meanings = seen.inputs(sample)
+        texts, features, meanings = encoded.inputs(sample)
         model.picture_scale.fit(features, floor=0.01 * float(features.std()))
         model.text_scale.fit(texts, floor=layout.text_width**-0.5)
         model.likeness_scale.fit((texts * meanings).sum(1, True), floor=0.02)
-        optimizer = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), fused=True)
-        epochs = (rows[torch.randperm(len(rows))].split(settings.batch) for _ in count())
-        batches = (batch for epoch in epochs for batch in epoch)
-        for step, batch in enumerate(islice(batches, steps), start=1):
-            share = min(10 * step / steps, (steps - step + 1) / (0.9 * steps))
-            optimizer.param_groups[0]["lr"] = settings.learning_rate * share
-            optimizer.zero_grad()
-            ranking_loss(*model(*seen.inputs(batch)).chunk(2)).mean().backward()
-            optimizer.step()
-    scores = _scores(model.eval().requires_grad_(False), seen, rows)
+
+        def gradients(*_: object) -> Iterator[Losses]:
+            while True:
+                for batch in rows[torch.randperm(len(rows))].split(settings.batch):
+                    ranking_loss(*model(*encoded.inputs(batch)).chunk(2)).mean().backward()
+                    yield {}
+
+        def schedule(step: int) -> float:
+            return min(10 * (step + 1) / steps, (steps - step) / (0.9 * steps))
+
+        run = Run(None, steps, torch.device("cpu"))
+        fit(model, gradients, run, settings.learning_rate, schedule=schedule, max_norm=math.inf)
+    scores = _scores(model.eval().requires_grad_(False), encoded, rows)
     if not scores.isfinite().all():
         raise MSTError("The scores are not numbers (NaN or infinity); lower learning_rate.")
     # One unit for every model lets their scores be added, and gives equation 14's weight a meaning.
@@ -140,7 +149,7 @@ def _fitted(layout: Layout, seen: Seen, rows: Tensor, settings: RewardSettings) 
     return model
 
 
-def _scores(model: RewardModel, seen: Seen, rows: Tensor) -> Tensor:
+def _scores(model: RewardModel, encoded: PairFeatures, rows: Tensor) -> Tensor:
     """(2, pairs): of the preferred pictures, and of the others."""
-    parts = [model(*seen.inputs(part)).view(2, -1) for part in rows.split(_SCORED_AT_ONCE)]
+    parts = [model(*encoded.inputs(part)).view(2, -1) for part in rows.split(_SCORED_AT_ONCE)]
     return torch.cat(parts, dim=1)

@@ -1,34 +1,30 @@
 """Reward fine-tuning: a LoRA for each axis, on denoising loss + weight * reward loss."""
 
 import hashlib
-import json
-import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass
-from functools import lru_cache, partial
-from itertools import count
+from functools import partial
 from pathlib import Path
 from random import Random
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from ...distributed import SINGLE_PROCESS, DistributedContext
 from ...errors import MSTError, require_choice, require_range
 from ...features.picture import open_picture
-from ...files import atomic
 from ...painting.rewards.axes import AXES, REWARD_WEIGHTS
 from ...painting.rewards.pipeline import Pipeline, load_pipeline, require_extra
 from ...painting.rewards.storage import Rewards, load_rewards
 from ...types import OnStep
-from ..loop import History, Losses, Run, fit, require_run_folder, require_same_run
-from ..team import Team
+from ..loop import History, Losses
+from ..trainer import Batches, Trainer, require_run_folder, require_same_run, write_record
 from .lora import new_lora, save_lora
 from .objectives import Draw, Objectives
 from .settings import TuneSettings
 from .tables import Captioned, read_captioned
 
-_LOSS_SCALE = 1024  # keeps float16's gradients from rounding to 0
 _REVIEW_EVERY, _WARMUP = 1000, 500  # steps, as in the paper
 _REVIEWED = 8  # held-out pictures painted at each review
 
@@ -65,7 +61,7 @@ def train_image_loras(
     *,
     device: str | None = None,
     precision: str = "auto",
-    team: Team | None = None,
+    processes: DistributedContext = SINGLE_PROCESS,
     on_step: OnStep = lambda done, total: None,
 ) -> dict[str, Tuned]:
     """Leave a LoRA in `folder` for each of `rewards`, going on from whatever is there already.
@@ -74,7 +70,7 @@ def train_image_loras(
     what `read_captioned` takes. An axis that `weights` leaves out has the paper's weight.
     """
     require_extra()
-    folder, settings, team = Path(folder), settings or TuneSettings(), team or Team()
+    folder, settings = Path(folder), settings or TuneSettings()
     models, examples = load_rewards(rewards), read_captioned(Path(pictures))
     if not models:
         raise MSTError("No reward model was given; make one with mst train reward.")
@@ -95,7 +91,7 @@ def train_image_loras(
     for picture in {example.picture for example in examples}:
         open_picture(picture.path)  # one that is cut short must not stop a run hours in
     pipeline: Pipeline = (
-        load_pipeline(model, device or team.device, precision)
+        load_pipeline(model, device or processes.device, precision)
         if isinstance(model, str | Path)
         else model
     )
@@ -109,29 +105,69 @@ def train_image_loras(
         _require_place(folder, axis, record)
         where = pipeline.unet.device
         objectives = Objectives(pipeline, deepcopy(models[axis]).to(where), settings)
-        lora, checkpoint, stored = _files(folder, axis)
-        team.gather([])  # nobody is still reading the record
-        if team.rank == 0:
-            with atomic(stored) as scratch:
-                scratch.write_text(json.dumps(record, indent=1) + "\n")
-
-        def save(step: int, lora: Path = lora, axis: str = axis) -> None:
-            if step and team.rank == 0:
-                save_lora(
-                    pipeline.unet, lora, axis=axis, weight=f"{weights[axis]:g}", step=str(step)
-                )
-
-        with new_lora(pipeline.unet, settings.rank, settings.seed) as learned, torch.enable_grad():
-            tuner = _Tuner(
-                learned, objectives, examples, weights[axis], settings, team, save, on_step
+        write_record(_files(folder, axis)[2], record, processes)
+        with new_lora(pipeline.unet, settings.rank, settings.seed) as learned:
+            trainer = Trainer(learned, where, processes, settings.rows, loss_scale=1024)
+            tuned[axis] = _tune(
+                trainer,
+                pipeline,
+                objectives,
+                examples,
+                axis,
+                weights[axis],
+                folder,
+                settings,
+                on_step,
             )
-            warmup = min(_WARMUP, 1 + settings.steps // 10)
-            run = Run(checkpoint, settings.steps, where, math.inf, warmup, team)
-            history = fit(learned, tuner.gradients, run, settings.learning_rate)
-            tuner.review(max(history["training"]), history)
-        tuned[axis] = Tuned(axis, lora, weights[axis], history)
-    team.gather([])
+    processes.wait()
     return tuned
+
+
+def _tune(
+    trainer: Trainer,
+    pipeline: Pipeline,
+    objectives: Objectives,
+    examples: Sequence[Captioned],
+    axis: str,
+    weight: float,
+    folder: Path,
+    settings: TuneSettings,
+    on_step: OnStep,
+) -> Tuned:
+    (lora, checkpoint, _), most = _files(folder, axis), settings.sampler_steps
+    training, held_out = hold_out(examples, settings.seed)
+    batches = Batches(training, settings.batch, settings.seed)
+
+    def losses(step: int) -> Losses:
+        rng = Random(f"{settings.seed} step {step}")
+        draws = [Draw(example, rng.getrandbits(63)) for example in batches.full_at(step)]
+        terms = {"denoising": trainer.mean(objectives.denoising_loss, draws)}
+        if weight:
+            # Earlier than the last quarter, the foreseen picture is too blurred to judge.
+            loss = partial(objectives.reward_loss, steps=most - rng.randint(0, most // 4))
+            terms["reward"] = trainer.mean(loss, draws, weight=weight)
+        return terms
+
+    def validate(step: int, history: History) -> None:
+        """Paint the held-out texts from the same noise each time, and write the LoRA so far."""
+        draws = [Draw(held_out[i % len(held_out)], 2 * i) for i in range(_REVIEWED)]
+        rewards = partial(objectives.rewards, steps=most)
+        for name, measure in (("reward", rewards), ("denoising", objectives.denoising_loss)):
+            history.setdefault(name, {})[step] = float(trainer.mean(measure, draws))
+        if step and trainer.processes.is_main:
+            save_lora(pipeline.unet, lora, axis=axis, weight=f"{weight:g}", step=str(step))
+
+    history = trainer.fit(
+        losses,
+        validate,
+        checkpoint,
+        steps=settings.steps,
+        validate_every=_REVIEW_EVERY,
+        learning_rate=settings.learning_rate,
+        on_step=on_step,
+        longest_warmup=_WARMUP,
+    )
+    return Tuned(axis, lora, weight, history)
 
 
 def hold_out(examples: Sequence[Captioned], seed: int) -> tuple[list[Captioned], list[Captioned]]:
@@ -164,80 +200,3 @@ def _digest(parts: Iterable[bytes]) -> str:
 def _fingerprint(tensors: Iterable[Tensor]) -> str:
     """Of the signs alone, which stay the same in every precision."""
     return _digest(tensor.signbit().cpu().numpy().tobytes() for tensor in tensors)
-
-
-@dataclass(eq=False)
-class _Tuner:
-    """Everything random follows from the seed and the step, never from the process or the past."""
-
-    learned: nn.ParameterList
-    objectives: Objectives
-    examples: Sequence[Captioned]
-    weight: float
-    settings: TuneSettings
-    team: Team
-    save: Callable[[int], None]
-    on_step: OnStep
-
-    def __post_init__(self) -> None:
-        self._training, self._held_out = hold_out(self.examples, self.settings.seed)
-        self._order = lru_cache(maxsize=2)(self._shuffled)
-
-    def gradients(self, first: int, history: History) -> Iterator[Losses]:
-        most = self.settings.sampler_steps
-        for step in count(first):
-            self.on_step(step, self.settings.steps)
-            if step % _REVIEW_EVERY == 0:
-                self.review(step, history)
-            rng = Random(f"{self.settings.seed} step {step}")
-            draws = self._batch(step, rng)
-            terms = {"denoising": self._mean(self.objectives.denoising_loss, draws)}
-            if self.weight:
-                # Earlier than the last quarter, the foreseen picture is too blurred to judge.
-                loss = partial(self.objectives.reward_loss, steps=most - rng.randint(0, most // 4))
-                terms["reward"] = self._mean(loss, draws, self.weight)
-            self._share_gradients()
-            total = terms["denoising"] + self.weight * terms.get("reward", 0)
-            history.setdefault("training", {})[step + 1] = float(total)
-            yield terms
-
-    @torch.no_grad()
-    def review(self, step: int, history: History) -> None:
-        """Paint the held-out texts from the same noise each time, and write the LoRA so far."""
-        draws = [Draw(self._held_out[i % len(self._held_out)], 2 * i) for i in range(_REVIEWED)]
-        rewards = partial(self.objectives.rewards, steps=self.settings.sampler_steps)
-        for name, measure in (("reward", rewards), ("denoising", self.objectives.denoising_loss)):
-            history.setdefault(name, {})[step] = float(self._mean(measure, draws))
-        self.save(step)
-
-    def _shuffled(self, epoch: int) -> list[Captioned]:
-        return Random(f"{self.settings.seed} {epoch}").sample(self._training, len(self._training))
-
-    def _batch(self, step: int, rng: Random) -> list[Draw]:
-        size = self.settings.batch
-        places = (divmod(i, len(self._training)) for i in range(step * size, (step + 1) * size))
-        return [Draw(self._order(epoch)[index], rng.getrandbits(63)) for epoch, index in places]
-
-    def _mean(
-        self, measure: Callable[[Sequence[Draw]], Tensor], draws: Sequence[Draw], weight: float = 1
-    ) -> Tensor:
-        """Over every process's share. Where gradients are on, this process's are left behind."""
-        own, total = self.team.share(draws), self.learned[0].new_zeros(())
-        for start in range(0, len(own), self.settings.rows):
-            part = measure(own[start : start + self.settings.rows]).sum() / len(draws)
-            if torch.is_grad_enabled():
-                (_LOSS_SCALE * weight * part).backward()
-            total += part.detach()
-        return self.team.total(total)
-
-    def _share_gradients(self) -> None:
-        """In one message: SDXL's LoRA has over a thousand tensors."""
-        own = [torch.zeros_like(w) if w.grad is None else w.grad for w in self.learned]
-        flat = self.team.total(torch.cat([grad.flatten() for grad in own])) / _LOSS_SCALE
-        if not flat.isfinite().all():
-            raise MSTError(
-                "The gradients are not numbers (NaN or infinity); set precision to bfloat16 or "
-                "float32, or lower learning_rate."
-            )
-        for weight, grad in zip(self.learned, flat.split([g.numel() for g in own]), strict=True):
-            weight.grad = grad.view_as(weight).clone()

@@ -1,27 +1,24 @@
-"""Preferences as the encoders see them. A picture is looked at once, and kept on disk."""
+"""The features of the preferences' texts and pictures. Those of a picture are cached on disk."""
 
-import hashlib
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from ...errors import MSTError
+from ...cache import DiskCache, digest
 from ...features.picture import open_picture
 from ...features.vision import pixels, read_texts, see
 from ...painting.rewards.network import encoder_models
 from ...types import OnStep
-from ...weights import load_weights, save_weights
 from .settings import RewardSettings
 from .tables import Picture, Preference
 
-_KIND, _VERSION = "picture-features", 1
+_VERSION = 1
 _AT_ONCE = 16
 
 
-class Seen:
+class PairFeatures:
     def __init__(
         self,
         pairs: Sequence[Preference],
@@ -57,23 +54,18 @@ def _pictures(
     device: torch.device,
     on_step: OnStep,
 ) -> tuple[Tensor, Tensor]:
-    def path(picture: Picture) -> Path:
-        key = repr((encoder_models(settings.encoder), settings.side, picture.digest))
-        return cache / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.safetensors"
-
-    kept = {}
-    for picture in pictures:
-        with suppress(MSTError):  # missing or damaged, so it is made below
-            kept[picture] = load_weights(path(picture), kind=_KIND, version=_VERSION)
-    missing = [picture for picture in pictures if picture not in kept]
+    stored, models = DiskCache(cache), encoder_models(settings.encoder)
+    keys = {one: digest(_VERSION, models, settings.side, one.digest) for one in pictures}
+    kept = {picture: stored.load(key) for picture, key in keys.items()}
+    missing = [picture for picture in pictures if kept[picture] is None]
     for start in range(0, len(missing), _AT_ONCE):
         on_step(start, len(missing))
         batch = missing[start : start + _AT_ONCE]
         opened = [pixels(open_picture(one.path)).permute(2, 0, 1).to(device) for one in batch]
         seen = see(opened, settings.encoder, settings.side)
         for picture, features, meaning in zip(batch, *seen, strict=True):
-            kept[picture] = {"features": features.cpu(), "meaning": meaning.cpu()}
-            save_weights(kept[picture], path(picture), kind=_KIND, version=_VERSION)
+            kept[picture] = {"features": features.cpu().clone(), "meaning": meaning.cpu().clone()}
+            stored.save(keys[picture], kept[picture])
     features, meanings = (
         torch.stack([kept[picture][name] for picture in pictures])
         for name in ("features", "meaning")
