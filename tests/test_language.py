@@ -61,6 +61,18 @@ def test_a_server_gets_a_chat_request_and_only_our_own_key(monkeypatch):
     assert requests == [("/v1/chat/completions", key, body) for key in (f"Bearer {KEY}", None)]
 
 
+@pytest.mark.parametrize("status", [400, 422])
+def test_a_server_that_refuses_our_temperature_is_asked_without_one_from_then_on(status):
+    def reply(prompt):
+        is_refused = "temperature" in requests[-1][2]
+        return (status, "Only the default Temperature is allowed.") if is_refused else said(prompt)
+
+    with serving(reply) as (url, requests):
+        model = load_language_model("big", server=url)
+        assert [model.complete(word, 5) for word in ("one", "two")] == ["one", "two"]
+    assert ["temperature" in body for *_, body in requests] == [True, False, False]
+
+
 def test_a_server_on_this_machine_is_not_reached_through_a_proxy(monkeypatch):
     with serving(said) as (url, _), serving(said) as (proxy, proxied):
         monkeypatch.setenv("http_proxy", proxy.removesuffix("/v1"))

@@ -23,7 +23,7 @@ _RETRIES, _BACKOFF_S = 5, 1.0
 
 
 class LanguageModel(Protocol):
-    """Decoding is greedy, so a prompt repeats its answer."""
+    """Decoding is greedy, so a prompt repeats its answer, unless a server refuses that."""
 
     @property
     def name(self) -> str:
@@ -152,6 +152,7 @@ class ServerModel:
         from requests.adapters import HTTPAdapter, Retry
 
         self.name, self._url = name, _endpoint(server)
+        self._sampling: dict[str, Any] = {"temperature": 0}
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not re.fullmatch(r"[!-~]*", self._key):
             raise MSTError(f"{KEY_VARIABLE} holds a space or a character that no key has.")
@@ -170,17 +171,13 @@ class ServerModel:
         self._session.trust_env = urlsplit(self._url).hostname not in _THIS_MACHINE
 
     def complete(self, prompt: str, max_tokens: int) -> str:
-        messages = [{"role": "user", "content": prompt}]
-        try:
-            response = self._session.post(
-                self._url,
-                json={"model": self.name, "messages": messages, "temperature": 0},
-                auth=self._sign,
-                timeout=_TIMEOUTS_S,
-                allow_redirects=False,
-            )
-        except OSError:  # the cause is left off, as it carries the request and so the key
-            raise MSTError(f"{self._url} does not answer; check that the server runs.") from None
+        request = {"model": self.name, "messages": [{"role": "user", "content": prompt}]}
+        sampling = self._sampling
+        response = self._post(request | sampling)
+        is_refused = response.status_code in (400, 422)
+        if sampling and is_refused and "temperature" in response.text.lower():
+            self._sampling = {}  # reasoning models take only their own temperature
+            response = self._post(request)
         if response.status_code in (401, 403):  # their bodies may quote a part of the key
             raise MSTError(f"{self._url} refused access; put a valid key in {KEY_VARIABLE}.")
         if response.status_code != 200:
@@ -203,6 +200,14 @@ class ServerModel:
         named = [option for option in options if _bare(option) == _bare(answer.split("\n")[0])]
         named = named or [option for option in options if _bare(option) in _bare(answer)]
         return named[0] if len(named) == 1 else None
+
+    def _post(self, request: dict[str, Any]) -> Any:
+        try:
+            return self._session.post(
+                self._url, json=request, auth=self._sign, timeout=_TIMEOUTS_S, allow_redirects=False
+            )
+        except OSError:  # the cause is left off, as it carries the request and so the key
+            raise MSTError(f"{self._url} does not answer; check that the server runs.") from None
 
     def _sign(self, request: Any) -> Any:
         if self._key:
