@@ -212,7 +212,7 @@ def _edits(
             report()
         return inner(x, sigma)
 
-    def loop(seed: int, velocities: Mapping[str, Velocity]) -> Tensor:
+    def loop(seed: int, own_notes: list[str], velocities: Mapping[str, Velocity]) -> Tensor:
         return edit_latent(
             plan,
             encoded,
@@ -222,6 +222,7 @@ def _edits(
             seed=seed,
             weights=weights,
             tapping=backbone.tapping,
+            on_note=own_notes.append,
         )
 
     report()
@@ -242,13 +243,16 @@ def _edits(
     notes += [_doubts(backbone, sheet)] if sheet else []
     for seed in seeds:
         evaluations = 0
-        edited = backbone.run(encoded, conditions, partial(loop, seed))
+        own_notes = list(notes)
+        edited = backbone.run(encoded, conditions, partial(loop, seed, own_notes))
         played = finish(backbone, edited, encoded, plan.settings.strength, region.changed, stems)
         whole = region.join(played.audio, played.stems)
         report(1)
         moved = float(encoded.distance(edited - encoded.latent))
         said = tuple(
-            filter(None, [*notes, *backbone.remarks(edited, story.styles), _shortfall(moved, plan)])
+            filter(
+                None, [*own_notes, *backbone.remarks(edited, story.styles), _shortfall(moved, plan)]
+            )
         )
         yield Restyled(
             whole,

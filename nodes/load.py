@@ -154,6 +154,7 @@ class LoadMakeAnAudio3(io.ComfyNode):
 
     @classmethod
     def execute(cls, weights: str) -> io.NodeOutput:
+        from ..mst_core.backbones.maa3.backbone import read_maa3
         from ..mst_core.weights import quick_dtype
         from .host.maa3 import ManagedMakeAnAudio3
 
@@ -163,7 +164,8 @@ class LoadMakeAnAudio3(io.ComfyNode):
             model_management.unet_offload_device(),
         )
         precision = torch.float32 if args.force_fp32 or args.fp32_unet else quick_dtype(device)
-        model = mst_core.load_maa3(folder, offload, precision)
+        # Not the cached model, which would stay on the GPU once the host had forgotten it.
+        model = read_maa3(folder, precision).to(offload)
         return io.NodeOutput(ManagedMakeAnAudio3(model, device, offload))
 
 

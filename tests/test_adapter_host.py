@@ -3,6 +3,7 @@
 import copy
 import json
 import shutil
+import weakref
 from functools import cache
 from importlib import import_module
 from types import SimpleNamespace
@@ -115,6 +116,54 @@ def test_the_gradient_through_a_loaded_model_is_the_true_one(plugin, core, build
     step = 0.05 * gradient / gradient.norm()
     slope = (loss(at + step) - loss(at - step)) / 0.1
     assert float(slope) == pytest.approx(float(gradient.norm()), rel=0.02)
+
+
+def streamed(backbone, as_inference):
+    """As with dynamic VRAM: each layer is lent its weights in one buffer, which the next overwrites."""
+    with torch.inference_mode(as_inference):
+        buffer = torch.empty(2**20)
+
+    def lend(weight):
+        place = buffer[: weight.numel()].view(weight.shape)
+        place.numpy()[:] = weight.numpy()  # unseen by autograd, as the host's transfers are
+        return place
+
+    for layer in backbone.model.model.diffusion_model.modules():
+        if isinstance(layer, torch.nn.Linear) and hasattr(layer, "comfy_cast_weights"):
+            layer.comfy_cast_weights, layer.weight_function = True, [lend]
+    return backbone
+
+
+@pytest.mark.parametrize("as_inference", [False, True])
+def test_streamed_weights_give_the_same_gradients_and_no_row_is_kept(
+    as_inference, plugin, core, build
+):
+    def gradient(backbone):
+        course = plugin("nodes.host.course").HostCourse(backbone)
+        example, mount = course.prepare(tones([60, 64]), "jazz"), course.mount
+        lesson = core("training.adapter.course").Lesson
+        with torch.inference_mode(False):
+            lessons = [lesson(copy.deepcopy(example), True, seeded(row)) for row in (0, 1)]
+            size = (2, len(mount.sites), 2, 3, mount.heads * mount.head_size)
+            at = torch.randn(size, generator=seeded(1), requires_grad=True)
+            saved = []
+
+            def pack(tensor):
+                saved.append(weakref.ref(own := tensor.detach()))
+                return own
+
+            with torch.autograd.graph.saved_tensors_hooks(pack, lambda tensor: tensor):
+                losses = course.losses(lessons, core("backbones.adapter.mount").Shown(mount, *at))
+            kept = sum(tensor().numel() for tensor in saved if tensor() is not None)
+            return torch.autograd.grad(losses.sum(), at)[0], kept
+
+    (true, _), (found, kept) = (
+        gradient(build()),
+        gradient(backbone := streamed(build(), as_inference)),
+    )
+    assert_close(found, true, atol=1e-4 * float(true.abs().max()), rtol=0)
+    assert kept <= 2 * true.numel()
+    assert not [layer for layer in backbone.model.model.modules() if "forward" in vars(layer)]
 
 
 def test_the_loss_falls_and_the_model_is_untouched(plugin, core, build, tmp_path, monkeypatch):

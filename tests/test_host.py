@@ -13,6 +13,7 @@ import pytest
 import torch
 from support import lufs, seeded, shape, with_gap
 from tiny_maa3 import write_tiny_maa3
+from torch.nn import functional
 
 FAMILIES = ["ace", "ace15", "stable"]
 each_family = pytest.mark.parametrize("family", FAMILIES)
@@ -610,6 +611,152 @@ def test_exact_guidance_works_after_another_model_was_let_go(tiny, build, host, 
     del network
 
 
+@pytest.fixture
+def asked_bytes(host, monkeypatch):
+    """The spare memory that the host is asked for, each time that it loads models."""
+    management, asked = host.comfy.model_management, []
+    load = management.load_models_gpu
+
+    def noting(models, memory_required=0, **options):
+        asked.append(memory_required)
+        load(models, memory_required, **options)
+
+    monkeypatch.setattr(management, "load_models_gpu", noting)
+    return asked
+
+
+@on_stable
+def test_guidance_asks_for_the_memory_of_what_it_decodes_at_once(build, core, song, asked_bytes):
+    backbone = build()
+    source = backbone.encode(core.Audio(song.waveform.repeat(1, 5), song.sample_rate))
+    most = []
+    for whole in (False, True):
+        asked_bytes.clear()
+        with torch.inference_mode(False):
+            hear = backbone.listener(source, True, whole, None).hear
+            next(iter(hear(source.latent.clone().requires_grad_())))
+        most.append(max(asked_bytes))
+    # Full-size decoders keep up to 1.15 GB a second.
+    assert 1.15e9 * 1.9 < most[0] < 4e9
+    assert most[1] > 1.15e9 * source.audio.duration_s > 7e9
+
+
+def test_make_an_audio_3_asks_for_the_memory_that_exact_guidance_takes(maa3, song, asked_bytes):
+    backbone = maa3()
+    source = backbone.encode(song)
+    for whole in (False, True):
+        backbone.listener(source, True, whole, None).hear(source.latent)
+    assert asked_bytes == pytest.approx([4.4e9, 17e9], rel=0.01)
+
+
+def _out_of_memory(wave):
+    raise torch.OutOfMemoryError("Allocation on device")
+
+
+@on_stable
+@pytest.mark.parametrize(
+    "settings",
+    [{"guidance": "exact"}, {"preset": "paper"}, {"guidance": "exact", "method": "sdedit"}],
+)
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        (_out_of_memory, "ran out of memory"),
+        (lambda wave: torch.empty(2**60, dtype=torch.uint8), "ran out of memory"),
+        (torch.Tensor.detach, "no gradient passes"),
+    ],
+)
+def test_guidance_that_cannot_run_gives_way_and_the_edit_is_kept(
+    fault, reason, settings, build, edit
+):
+    backbone, calls = build(), []
+    render = backbone.codec.render
+    backbone.codec.render = lambda z: calls.append(1) or fault(render(z))
+    result = edit(backbone, melody=0.6, **settings)
+    assert re.search(f"left out from step 1 on, as (it )?{reason}", str(result))
+    assert len(calls) == 1
+    assert torch.equal(result.audio.waveform, edit(backbone, **settings).audio.waveform)
+
+
+@on_stable
+def test_any_other_error_in_guidance_is_raised(build, edit):
+    backbone = build()
+    backbone.codec.render = lambda z: z @ z
+    with pytest.raises(RuntimeError, match="size"):
+        edit(backbone, melody=1, guidance="exact")
+
+
+@on_stable
+def test_guidance_never_reads_a_decoders_weights_from_dynamic_vram(tiny, build, song):
+    backbone = build(vae=(vae := tiny.tiny_vae("stable")))
+    latent = backbone.encode(song).latent
+    decoded = backbone.codec.decode(latent)
+    for layer in vae.first_stage_model.modules():
+        layer._v = "the layer's place in the host's memory"
+        layer.register_forward_pre_hook(
+            lambda own, _: pytest.fail("_v") if "_v" in vars(own) else None
+        )
+    with torch.inference_mode(False):
+        rendered = backbone.codec.render(latent.clone().requires_grad_())
+    torch.testing.assert_close(rendered, decoded, atol=1e-4, rtol=1e-4)
+
+
+@pytest.fixture
+def stable_audio_3(tiny, build, host):
+    """A backbone from the file `name`. The hosts that we run lack Stable Audio 3's own classes.
+
+    So these are Stable Audio Open's, changed where the newer ones differ: a flow at shift 2, and a
+    VAE that pads to an even number of frames, and decodes with noise and at last under `no_grad`.
+    """
+
+    def make(name, variant="auto"):
+        model, vae = tiny.tiny_model("stable"), tiny.tiny_vae("stable")
+        model.model.__class__ = type("StableAudio3", (type(model.model),), {})
+        model = host.ModelSamplingSD3().patch(model, 2)[0]
+        model.cached_patcher_init = (None, (f"/models/{name}.safetensors",))
+
+        class Newer(type(vae.first_stage_model)):
+            def encode(self, wave):
+                return super().encode(functional.pad(wave, (0, -wave.shape[-1] % 8192)))[..., ::2]
+
+            def decode(self, latent):
+                latent = functional.pad(latent, (0, latent.shape[-1] % 2))
+                noisy = latent + 1e-3 * torch.randn_like(latent)
+                wave = super().decode(noisy.repeat_interleave(2, dim=-1))
+                with torch.no_grad():
+                    return wave.flatten().clone().view_as(wave)
+
+        vae.first_stage_model.__class__ = Newer
+        vae.downscale_ratio = vae.upscale_ratio = 4096
+        return build(model=model, vae=vae, variant=variant)
+
+    return make
+
+
+@on_stable
+def test_stable_audio_3_has_its_own_recipes(stable_audio_3, core):
+    names = ("medium", "medium_base", "small_music")
+    recipes = [stable_audio_3(f"stable_audio_3_{name}").recipe for name in names]
+    assert [(recipe.steps, recipe.cfg) for recipe in recipes] == [(8, 1), (50, 7), (8, 1)]
+    assert [round(r.window_frames * 4096 / 44_100) for r in recipes] == [380, 380, 120]
+    with pytest.raises(core.MSTError, match="whether this Stable Audio 3 is base"):
+        stable_audio_3("mine")
+    assert stable_audio_3("mine", "turbo").recipe.steps == 8
+
+
+@on_stable
+def test_stable_audio_3_is_guided_through_its_decoder_and_a_seed_repeats(
+    stable_audio_3, edit, song
+):
+    backbone, guided = stable_audio_3("stable_audio_3_medium"), {"melody": 1, "guidance": "exact"}
+    assert backbone.codec.encode(torch.ones(2, 3 * 4096)).shape[-1] == 3
+    plain, first, again = (edit(backbone, steps=2, **s) for s in ({}, guided, guided))
+    assert "left out" not in str(first)
+    assert shape(first.audio) == shape(song)
+    assert torch.equal(first.audio.waveform, again.audio.waveform)
+    assert not torch.equal(first.audio.waveform, plain.audio.waveform)
+
+
 @on_stable
 def test_the_papers_guidance_refuses_a_song_before_it_runs_out_of_memory(build, edit, core, demo):
     with pytest.raises(core.MSTError, match="at most 30 s, not 35"):
@@ -623,7 +770,7 @@ def test_exact_guidance_decodes_short_windows_however_long_the_song(build, edit,
     backbone.codec.render = lambda z: lengths.append(z.shape[-1]) or render(z)
     edit(backbone, core.Audio(demo.waveform, demo.sample_rate), steps=2, melody=1, guidance="exact")
     assert max(lengths) < 3 * backbone.frame_rate_hz
-    assert not backbone.codec._weights
+    assert not backbone.codec._decoder
 
 
 @on_ace
@@ -643,7 +790,7 @@ def test_ace_steps_mel_is_the_one_its_vocoder_plays_and_stands_in_for_a_poor_pro
     assert len(heard) == 3  # once for each result, and never for guidance
     assert not torch.equal(plain.audio.waveform, guided.audio.waveform)
     assert "exact" not in str(guided)
-    assert not codec._weights
+    assert not codec._decoder
 
 
 # Running again
@@ -687,12 +834,27 @@ def test_a_dropped_backbone_is_freed_at_once_with_all_that_it_kept(guidance, bui
         gc.enable()
 
 
-def test_the_host_holds_make_an_audio_3_and_a_rerun_does_not_encode_again(
-    plugin, edit, tmp_path, monkeypatch
-):
-    load, encodes = plugin("nodes.load"), []
-    monkeypatch.setattr(load.folders, "model_path", lambda _: write_tiny_maa3(tmp_path))
-    backbone = load.LoadMakeAnAudio3.execute("tiny")[0]
+@pytest.fixture
+def maa3(plugin, tmp_path, monkeypatch):
+    """Runs the node that loads Make-An-Audio 3."""
+    load, folder = plugin("nodes.load"), write_tiny_maa3(tmp_path)
+    monkeypatch.setattr(load.folders, "model_path", lambda _: folder)
+    return lambda: load.LoadMakeAnAudio3.execute("tiny")[0]
+
+
+def test_make_an_audio_3_is_freed_with_its_nodes_output(maa3, plugin, host, edit):
+    backbone = plugin("nodes.load").ready(maa3())
+    edit(backbone, steps=2, melody=1, guidance="exact")
+    alive = [weakref.ref(network) for network in (backbone.dit, backbone.codec)]
+    del backbone
+    gc.collect()
+    assert [network() for network in alive] == [None, None]
+    loaded = host.comfy.model_management.current_loaded_models
+    assert not [one for one in loaded if type(one.real_model()) is torch.nn.ModuleList]
+
+
+def test_the_host_holds_make_an_audio_3_and_a_rerun_does_not_encode_again(maa3, plugin, edit):
+    load, backbone, encodes = plugin("nodes.load"), maa3(), []
     with backbone.codec.vae.encoder.register_forward_hook(lambda *_: encodes.append(1)):
         first, other = (edit(load.ready(backbone), melody=1, seed=seed) for seed in (0, 1))
     assert len(encodes) == 1

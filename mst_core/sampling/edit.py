@@ -1,6 +1,6 @@
 """Running a `Plan`: the branches, the guide and the method that it asks for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import count
 
@@ -10,7 +10,7 @@ from torch import Tensor
 from ..types import Encoded, Guide, GuideSettings, Listener, OnStep, Step, Tapping, Velocity
 from . import baselines
 from .flowedit import draw_noise, flow_edit
-from .guidance import ChromaGuide, PaperGuide
+from .guidance import ChromaGuide, PaperGuide, giving_way
 from .plan import Plan, chroma_goal, target_name
 from .steering import Steering
 from .velocities import along_time, blend, confined, projected, remembered, windowed
@@ -28,10 +28,12 @@ def edit_latent(
     seed: int | None = None,
     weights: Tensor | None = None,
     tapping: Tapping | None = None,
+    on_note: Callable[[str], None] | None = None,
 ) -> Tensor:
     """The edited latent. `velocities` has source and target, and none if the plan needs no prompt.
 
     With `weights`, (styles, frames), it has a `target_name` for each style. RF-Edit needs `tapping`.
+    With `on_note`, guidance that cannot run gives way and says so; without, its error is raised.
     """
     size = plan.recipe.window_frames
     named = {name: windowed(inner, size) for name, inner in velocities.items()}
@@ -41,6 +43,7 @@ def edit_latent(
     generator = torch.Generator().manual_seed(int(plan.settings.seed if seed is None else seed))
     method = partial(_baseline, tapping) if plan.is_baseline else _flow_edit
     guide = _guide(plan, listener) if listener else None
+    guide = giving_way(guide, on_note) if guide and on_note else guide
     edited = method(plan, source, named, guide, generator, on_step or (lambda *_: None))
     return edited if source.editable is None else edited.where(source.editable > 0, source.latent)
 

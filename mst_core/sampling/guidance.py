@@ -1,18 +1,27 @@
 """Chroma guidance: bending the predicted clean latent towards the source's pitch classes."""
 
 import math
+import re
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..types import Frames, Listener, Step
+from ..errors import MSTError
+from ..types import Frames, Guide, Listener, Step
 
 _CLIP = 2.0  # no value moves more than this many typical steps at once
 _BOUND = 8.0  # nor more than this many in all
 
 Measures = Callable[[Tensor, Tensor], Tensor]  # two (12, frames) -> (measures, frames)
+
+# Only CUDA's usual allocator raises an error of its own kind.
+_NO_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory|ALLOC_FAILED")
+
+
+class NoGradient(MSTError):
+    """The listener's chroma cannot be differentiated by the latent."""
 
 
 def centred_distance(chroma: Tensor, target: Tensor) -> Tensor:
@@ -51,6 +60,8 @@ def chroma_gradient(
             target = _on_grid(listener.target, chroma, start)
             audible = target.amax(dim=0) > floor
             total = (measures(chroma.values, target) * audible).sum(dim=1)
+            if not total.requires_grad:
+                raise NoGradient("No gradient passes through this VAE's decoder; set melody to 0.")
             total[0].backward(inputs=[leaf])
             sums.append(total.detach())
             counts.append(audible.sum())
@@ -107,6 +118,30 @@ class PaperGuide:
             move = move - self._rate * weight * gradient
         # An Euler step takes up only this share of a shift in the clean latent.
         return move / (1 - step.sigma_next / step.sigma)
+
+
+def giving_way(guide: Guide, on_note: Callable[[str], None]) -> Guide:
+    """`guide`, until a step has no gradient or does not fit in memory. The edit then goes on."""
+    has_failed = False
+
+    def guarded(step: Step) -> Tensor | float:
+        nonlocal has_failed
+        if has_failed:
+            return 0.0
+        try:
+            return guide(step)
+        except NoGradient:
+            reason = "no gradient passes through this VAE's decoder"
+        except (MemoryError, RuntimeError) as error:
+            is_typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
+            if not (is_typed or _NO_MEMORY.search(str(error))):
+                raise
+            reason = "it ran out of memory; fast guidance and the default preset need least"
+        has_failed = True
+        on_note(f"Melody guidance was left out from step {step.number + 1} on, as {reason}.")
+        return 0.0
+
+    return guarded
 
 
 def _centred(chroma: Tensor) -> Tensor:

@@ -64,7 +64,9 @@ def mount_host(model: Any) -> Mount:
         sites = [partial(between, layer.to_q, layer.to_out) for layer in layers]
         heads, width = layers[0].num_heads, layers[0].to_q.out_features
     else:
-        raise MSTError(f"{family.name} cannot take a cross-adapter; use ACE-Step or Stable Audio.")
+        raise MSTError(
+            f"{family.name} cannot take a cross-adapter; use ACE-Step or Stable Audio Open."
+        )
     return Mount(family.name, sites, heads, width // heads, family.text_width or width, rotate)
 
 

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import torch
@@ -13,9 +12,10 @@ from torch import Tensor, nn
 
 from ...mst_core.backbones.codec.backbone import fingerprint
 from ...mst_core.backbones.codec.mel import MelScale
-from ...mst_core.errors import MSTError
+from .gradients import AlwaysRecording, float32_copy
 
-_GRADIENT_BYTES = 4 * 2**30  # for one window of exact guidance, and the decoder in float32
+# What a full-size decoder keeps for each second that a gradient passes through, and its mel half.
+_WAVE_BYTES_PER_S, _MEL_BYTES_PER_S = 1.2e9, 0.25e9
 # The host loads, patches and seeds its models in place, so they serve one thread at a time.
 HOST_LOCK = threading.RLock()
 
@@ -35,7 +35,8 @@ class HostCodec:
         self.hop: int = vae.downscale_ratio
         self._vae, self._model = vae, model
         self._format = model.get_model_object("latent_format")
-        self._weights: dict[str, Tensor] = {}
+        self._decoder: nn.Module | None = None
+        self._room_bytes = 0.0
 
     @cached_property
     def fingerprint(self) -> str:
@@ -45,7 +46,7 @@ class HostCodec:
         # Oobleck samples its latent.
         with HOST_LOCK, torch.inference_mode(), _seeded(self._vae.device):
             samples = self._vae.encode(wave.T[None])
-        return self.adopt(samples)
+        return self.adopt(samples[..., : wave.shape[-1] // self.hop])  # some pad to even frames
 
     def adopt(self, samples: Tensor) -> Tensor:
         """A LATENT's samples as one of our latents."""
@@ -55,44 +56,44 @@ class HostCodec:
 
     def decode(self, latent: Tensor) -> Tensor:
         # Not through the VAEDecodeAudio node, which turns loud music down.
-        with HOST_LOCK, torch.inference_mode():
+        # Stable Audio 3's decoder adds noise.
+        with HOST_LOCK, torch.inference_mode(), _seeded(self._vae.device):
             wave = self._vae.decode(self._format.process_out(latent))
-        return wave[0].T.to("cpu", torch.float32, copy=True)
+        return wave[0, : latent.shape[-1] * self.hop].T.to("cpu", torch.float32, copy=True)
 
     def render(self, latent: Tensor) -> Tensor:
-        return self._through(_Decoder(self._vae.first_stage_model), latent)[0]
+        wave = self._through(_Decoder(self._vae.first_stage_model), latent, _WAVE_BYTES_PER_S)
+        return wave[0, :, : latent.shape[-1] * self.hop]
 
     def release(self) -> None:
         """Free the copy of the decoder that gradients passed through."""
-        self._weights = {}
+        self._decoder, self._room_bytes = None, 0.0
 
-    def _through(self, decoder: nn.Module, latent: Tensor) -> Tensor:
-        with HOST_LOCK:  # `functional_call` swaps the shared decoder's weights while it runs
-            return self._with_own_weights(decoder, latent)
-
-    def _with_own_weights(self, decoder: nn.Module, latent: Tensor) -> Tensor:
-        named = chain(decoder.named_parameters(), decoder.named_buffers())
-        needed = {name: x for name, x in named if ".encoder." not in name and x.is_floating_point()}
-        if needed.keys() != self._weights.keys():
-            with torch.inference_mode():  # listing what is in use keeps the host from evicting it
-                # A model that was let go, but is not yet unloaded, is listed as None.
-                in_use = filter(None, model_management.loaded_models(only_currently_used=True))
-                model_management.load_models_gpu(
-                    [*in_use, self._vae.patcher], memory_required=_GRADIENT_BYTES
-                )
-            # Autograd refuses weights that a node loaded, and half precision loses small gradients.
-            self._weights = {
-                name: tensor.detach().to(self._vae.device, torch.float32, copy=True)
-                for name, tensor in chain(decoder.named_parameters(), decoder.named_buffers())
-                if name in needed
-            }
-        samples = self._format.process_out(latent).to(self._vae.device)
-        decoded = torch.func.functional_call(decoder, self._weights, samples)
-        if not samples.requires_grad:  # so no edit is running, whose end would free the copy
-            self.release()
-        elif not decoded.requires_grad:
-            raise MSTError("No gradient passes through this VAE's decoder; set melody to 0.")
+    def _through(self, decoder: nn.Module, latent: Tensor, bytes_per_s: float) -> Tensor:
+        device, duration_s = self._vae.device, latent.shape[-1] * self.hop / self.sample_rate
+        needed = bytes_per_s * duration_s if latent.requires_grad else 0.0
+        with HOST_LOCK:
+            if self._decoder is None or type(self._decoder) is not type(decoder):
+                self.release()
+                self._make_room(needed, 4 * sum(x.numel() for x in decoder.parameters()))
+                self._decoder = float32_copy(decoder, device)
+            elif needed > self._room_bytes:
+                self._make_room(needed)
+            try:
+                with _seeded(device), AlwaysRecording():
+                    decoded = self._decoder(self._format.process_out(latent).to(device))
+            finally:
+                if not latent.requires_grad:  # so no edit is running, whose end would free the copy
+                    self.release()
         return decoded.to(latent.device)
+
+    def _make_room(self, working_bytes: float, weight_bytes: int = 0) -> None:
+        """The host unloads other models, and then as much of those in use as it must."""
+        with torch.inference_mode():
+            # A model that was let go, but is not yet unloaded, is listed as None.
+            in_use = filter(None, model_management.loaded_models(only_currently_used=True))
+            model_management.load_models_gpu([*in_use], working_bytes + weight_bytes)
+        self._room_bytes = working_bytes
 
 
 class _MelCodec(HostCodec):
@@ -107,11 +108,13 @@ class _MelCodec(HostCodec):
 
     def render(self, latent: Tensor) -> Tensor:
         stage = self._vae.first_stage_model
-        return self._through(nn.Sequential(_LogMel(stage), stage.vocoder), latent)[:, 0]
+        decoder = nn.Sequential(_LogMel(stage), stage.vocoder)
+        return self._through(decoder, latent, _WAVE_BYTES_PER_S)[:, 0]
 
     def magnitudes(self, latent: Tensor) -> Tensor:
         stage = self._vae.first_stage_model
-        return self._through(_LogMel(stage), latent).clamp(max=3 * stage.max_mel_value).exp()
+        mel = self._through(_LogMel(stage), latent, _MEL_BYTES_PER_S)
+        return mel.clamp(max=3 * stage.max_mel_value).exp()
 
 
 class _Decoder(nn.Module):

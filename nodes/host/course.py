@@ -15,12 +15,16 @@ from ...mst_core.training.adapter.frozen import Frozen
 from ...mst_core.types import Audio, Style, Velocity
 from . import conditioning
 from .backbone import HostBackbone
+from .gradients import recomputing
+
+_LOSS_SCALE = 256  # keeps a half-precision model's gradients from rounding to 0
 
 
 class HostCourse:
     """Flow matching through the very velocity that edits use, with the MODEL's own patches.
 
-    It takes one example at a time, as ACE-Step 1.5's batch rows leak into each other.
+    It takes one example at a time, as ACE-Step 1.5's batch rows leak into each other. Each is
+    differentiated at once, while the host holds the model ready, so only one is ever in memory.
     """
 
     def __init__(self, backbone: HostBackbone) -> None:
@@ -56,15 +60,27 @@ class HostCourse:
         example, has_words, generator = lesson
         x, sigma, wanted = noised(example["latent"], self._backbone.recipe.window_frames, generator)
         x, wanted, is_learning = x.to(self.device), wanted.to(self.device), torch.is_grad_enabled()
-        found = []
+        network, found = self._backbone.model.model.diffusion_model, []
 
         def loop(velocities: Mapping[str, Velocity]) -> Tensor:
-            with torch.inference_mode(not is_learning), picture.attached(), Frozen():
-                found.append(velocities["target"](x, sigma))
+            with torch.inference_mode(not is_learning):
+                with picture.attached(), recomputing(network), Frozen():
+                    velocity = velocities["target"](x, sigma)
+                loss = (velocity - wanted).square().mean()
+                found.append(
+                    _linearised(loss, picture.keys, picture.values) if is_learning else loss
+                )
             return x
 
         song = SimpleNamespace(duration_s=example["duration_s"])
         backbone = self._backbone.bringing({"target": example["words"][has_words]}, None, None)
         with torch.inference_mode():  # in which the host loads and patches its models
             backbone.run(SimpleNamespace(latent=x, song=song), {"target": Style()}, loop)
-        return (found[0] - wanted).square().mean()
+        return found[0].clone()
+
+
+def _linearised(loss: Tensor, *inputs: Tensor) -> Tensor:
+    """The value of `loss` and its gradient by `inputs`, with the rest of its graph freed."""
+    gradients = torch.autograd.grad(_LOSS_SCALE * loss, inputs)
+    change = sum(((x - x.detach()) * g).sum() for x, g in zip(inputs, gradients, strict=True))
+    return loss.detach() + change / _LOSS_SCALE

@@ -1,5 +1,6 @@
 """Which model this is, whether its parts belong together, and its makers' settings."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,13 @@ ACE_STEP_15 = Family(
 STABLE_AUDIO = Family(
     "Stable Audio Open", 50, 4.98, "exponential", longest_s=47.55, hop=2048, text_width=768
 )
-_BY_CLASS = {"ACEStep": ACE_STEP, "ACEStep15": ACE_STEP_15, "StableAudio1": STABLE_AUDIO}
+STABLE_AUDIO_3 = Family("Stable Audio 3", 50, 7.0, longest_s=380, hop=4096, text_width=768)
+_BY_CLASS = {
+    "ACEStep": ACE_STEP,
+    "ACEStep15": ACE_STEP_15,
+    "StableAudio1": STABLE_AUDIO,
+    "StableAudio3": STABLE_AUDIO_3,
+}
 _SHIFT_NODES = {1000: "ModelSamplingSD3", 1: "ModelSamplingAuraFlow"}
 
 
@@ -67,13 +74,18 @@ def identify(model: Any) -> Family:
 
 def with_variant(family: Family, model: Any, variant: str) -> Family:
     """The settings for one of `VARIANTS`. A turbo model differs from a base one only by name."""
+    _, arguments, *_ = getattr(model, "cached_patcher_init", None) or (None, [""])
+    name = Path(str(arguments[0])).name.lower()
     if variant == "auto":
-        _, arguments, *_ = getattr(model, "cached_patcher_init", None) or (None, [""])
-        name = Path(str(arguments[0])).name.lower()
         variant = next((known for known in reversed(VARIANTS[1:]) if known in name), variant)
-    if variant == "auto" and family is ACE_STEP_15:
+    if family is STABLE_AUDIO_3 and (size := re.search(r"audio.?3.(medium|small)", name)):
+        variant = (
+            "turbo" if variant == "auto" else variant
+        )  # only its base models say what they are
+        family = replace(family, longest_s=120) if size[1] == "small" else family
+    if variant == "auto" and family in (ACE_STEP_15, STABLE_AUDIO_3):
         raise MSTError(
-            "The file's name does not say whether this ACE-Step 1.5 is base, sft or turbo; "
+            f"The file's name does not say whether this {family.name} is base, sft or turbo; "
             "choose one in variant."
         )
     if variant == "turbo":

@@ -19,6 +19,7 @@ from .probe import POOR, load_probe
 # For each second that a gradient passes through, a full-size decoder keeps 1 to 1.7 GB, and its
 # half that makes the mel 0.25 GB at most.
 _DECODER_WINDOW_S, _MEL_WINDOW_S, _WINDOW_S, _HALO_S = 2.0, 10.0, 60.0, 0.3
+EXACT_SPAN_S = _DECODER_WINDOW_S + 2 * _HALO_S  # the most that exact guidance decodes at once
 
 
 def exact_listener(backbone: CodecBackbone, source: Encoded, whole: bool = False) -> Listener:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -68,7 +68,7 @@ class MakeAnAudio3(CodecBackbone):
     def device(self) -> torch.device:
         return self.codec.scale_factor.device
 
-    def to(self, device: str | torch.device) -> "MakeAnAudio3":
+    def to(self, device: str | torch.device) -> Self:
         """Move in place. Latents and conditions made before the move stay usable.
 
         Weights that were last moved in inference mode, as ComfyUI does, pass gradients again.
@@ -135,15 +135,28 @@ def load_maa3(
 
     `precision` is that of its wide layers: by default bfloat16, if that is quick on `device`.
     """
-    release = None if folder is None else find_release(Path(folder).expanduser().absolute())
+    release = _release(folder)
     written, device = () if release is None else release.stamps(), torch.device(device)
     # Its last user may have moved the cached model.
     return _cached(release, device, precision or quick_dtype(device), written).to(device)
+
+
+def read_maa3(folder: str | Path | None, precision: torch.dtype) -> MakeAnAudio3:
+    """The model on the CPU, in a copy that no cache holds: it is freed when its caller drops it."""
+    return _read(_release(folder), precision)
+
+
+def _release(folder: str | Path | None) -> Release | None:
+    return None if folder is None else find_release(Path(folder).expanduser().absolute())
 
 
 @lru_cache(maxsize=1)
 def _cached(
     release: Release | None, device: torch.device, precision: torch.dtype, written: tuple[int, ...]
 ) -> MakeAnAudio3:
+    return _read(release, precision)
+
+
+def _read(release: Release | None, precision: torch.dtype) -> MakeAnAudio3:
     with torch.inference_mode(False):  # weights read inside it could not pass gradients
         return MakeAnAudio3(*read_release(release or download_release(), precision))
