@@ -1,10 +1,26 @@
-"""What a style asks for outright, as constraints on the band."""
+"""What a style asks for outright, as constraints on the band.
+
+The words are mended (`spelling`), cut into terms (`tokens`, `vocabulary`) and joined into
+`phrases`. `levels`, `negations` and `scope` find what is said of each phrase, `request` gathers
+that, and `casting` seats the instruments. A genre or a mood constrains nothing.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from ....leadsheet import PARTS, LeadSheet
 from ....types import Style
-from .options import read_band, read_mix
+from ..palette import IDIOM_TRAITS, TRAITS
+from .casting import SEATS, Casting
+from .options import MIX_RANGE_DB, SLOTS, read_band, read_mix
+from .remarks import spelling_notes
+from .request import Request, read_request
+from .sentence import Sentence
+from .spelling import mend
+from .term import Choices
+from .vocabulary import ANY_GROOVE
+
+_LONGEST_TEXT = 2000  # characters; the text encoder reads fewer
 
 
 @dataclass(frozen=True)
@@ -19,16 +35,65 @@ class Wishes:
     notes: tuple[str, ...] = ()  # for the user: what was not understood, or cannot be done
 
 
-def read_wishes(style: Style) -> Wishes:
-    """The wishes in a style's words, `band` and `mix`."""
+def read_wishes(style: Style, sheet: LeadSheet | None = None) -> Wishes:
+    """The wishes in a style's words, `band` and `mix`. The options win over the words.
+
+    With the song's `sheet`, a wish for the tempo, key or metre that it has already gets no note.
+    """
     band, mix = read_band(style.band), read_mix(style.mix)
-    allowed = {trait: own for asks in band.values() for trait, own in (asks or {}).items()}
-    silent = {part for part, value in (*band.items(), *mix.items()) if value is None}
-    mix_db = {part: db for part, db in mix.items() if db}
-    return Wishes(style.text, allowed, frozenset(silent), mix_db)
+    words = "" if style.picture and style.image_weight == 1 else style.text[:_LONGEST_TEXT]
+    spelling = mend(words)
+    sentence = Sentence(spelling.text)
+    request = read_request(sentence, sheet)
+    muted = {part for part, value in (*band.items(), *mix.items()) if value is None}
+    request.silent = request.silent - set(band) | muted
+    request.wanted = (request.wanted | set(band)) - muted
+    seats = Casting(request, spelling.text, band).seats
+    if request.silent.issuperset(PARTS):
+        kept = next((part for part in PARTS if part not in muted), "melody")
+        request.silent.remove(kept)
+        request.notes.append(f"Leaving out every part cannot be done, so the {kept} part stays.")
+    for player in request.players:
+        if player.term.is_stand_in and not player.term.parts:
+            sentence.cut(player, put=player.term.instruments[0])
+    text = sentence.remainder()
+    mix_db = request.mix_db | {part: db for part, db in mix.items() if db is not None}
+    low, high = MIX_RANGE_DB
+    return Wishes(
+        text if text.strip() or style.picture else _band_in_words(band),
+        _traits(request, band) | seats,
+        frozenset(request.silent),
+        {part: min(max(db, low), high) for part, db in mix_db.items() if db},
+        (*spelling_notes(spelling, bool(style.picture or band)), *dict.fromkeys(request.notes)),
+    )
 
 
 def require_band(*styles: Style) -> None:
     """Refuse a `band` or a `mix` that cannot be read."""
     for style in styles:
-        read_band(style.band), read_mix(style.mix)
+        read_band(style.band)
+        read_mix(style.mix)
+
+
+def _traits(request: Request, band: Mapping[str, Choices | None]) -> dict[str, frozenset[str]]:
+    """What is allowed of every trait but the instruments."""
+    allowed = {}
+    for trait, options in (TRAITS | IDIOM_TRAITS).items():
+        everything = frozenset(options)
+        asked = request.asks.get(trait) or request.ensemble.get(trait) or everything
+        if trait == "groove" and "drums" in request.wanted:
+            asked &= ANY_GROOVE
+        own = asked - request.bans[trait] or asked
+        for asks in filter(None, band.values()):
+            own = own & asks[trait] or asks[trait] if trait in asks else own
+        if trait == "groove" and "drums" in request.silent:
+            own = frozenset({"none"})
+        if trait not in SEATS and own != everything:
+            allowed[trait] = own
+    return allowed
+
+
+def _band_in_words(band: Mapping[str, Choices | None]) -> str:
+    """So that the director fills in a band that suits the instruments that are set."""
+    named = (asks.get(SLOTS.get(part, ""), ()) for part, asks in band.items() if asks)
+    return ", ".join(dict.fromkeys(min(options) for options in named if options))

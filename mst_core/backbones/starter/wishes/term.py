@@ -76,6 +76,7 @@ class Term(NamedTuple):
     note: str = ""  # why it cannot be done
     is_stand_in: bool = False  # `instruments` only resemble it
     is_section: bool = False  # several players, who can play chords between them
+    is_complaint: bool = False  # "too loud" and "not too loud" ask for the same
     is_ambiguous: bool = False  # it has this meaning only beside another term
 
 

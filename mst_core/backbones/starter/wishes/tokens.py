@@ -53,7 +53,7 @@ class Token:
 
     @property
     def tag(self) -> Tag:
-        return self.term.tag
+        return Tag.GONE if self.is_negated else self.term.tag
 
     def retag(self, tag: Tag) -> None:
         self.term = self.term._replace(tag=tag)

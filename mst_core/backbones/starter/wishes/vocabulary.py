@@ -1,5 +1,6 @@
 """Every word and phrase that the parser of wishes knows. All of it is model-labelled."""
 
+from ....features import vocabulary as captions
 from ..lexicon import ASIDES, GENRES, MOODS
 from ..palette import GENRE_IDIOMS, IDIOMS, TRAITS
 from .instruments import BASS_GUITARS, ELECTRIC, ELECTRIC_GUITARS, GUITARS, INSTRUMENT_TERMS
@@ -205,8 +206,10 @@ _OTHERS = {
     "back off, go easy, easy on, light on, soften, quieten, tame, duck, gentler, lighter, subtler, weaker, "
     "less loud, less prominent, more subtle, more quiet, more quietly, more softly, more gentle, "
     "in the background, into the background, to the background, in the back, further back, "
-    "lower in the mix, low in the mix, barely audible, barely there, too much, too many, so much, not much, "
-    "overpowering, overwhelming, drowning, drown out, drowns out, drowning out": Term(Tag.LEVEL, number=-STEP_DB),
+    "lower in the mix, low in the mix, barely audible, barely there, not much":
+        Term(Tag.LEVEL, number=-STEP_DB),
+    "too much, too many, so much, overpowering, overwhelming, drowning, drown out, drowns out, drowning out":
+        Term(Tag.LEVEL, number=-STEP_DB, is_complaint=True),
     "up, forward, forwards": Term(Tag.UP, number=STEP_DB),
     "down, back": Term(Tag.UP, number=-STEP_DB),
     "loud, loudly, lots of, a lot of, plenty of, booming": Term(Tag.LOUD, number=STEP_DB / 2),
@@ -263,7 +266,8 @@ _GRAMMAR = {
                "is, are, be, being, goes, go, given, lays down, laying down, states",
     Tag.USE: "use, using, uses, add, adding, added, include, including, includes, keep, keeping, want, wants, "
              "need, needs, like, put, have, make, give, let, bring, bring in, bring back, hear, try, set, prefer, "
-             "throw in, allow, bother with, feature, contain, contains, involve, involving, a fan of",
+             "used, included, heard, present, drop in, drop some, throw in, allow, "
+             "bother with, feature, contain, contains, involve, involving, a fan of",
     Tag.KEEP: "alter, changing, changes, touch, bury, burying, overpower, ruin, mess with, overdo, mind, leave, "
               "losing, removing any, dont forget, not only, not just, no matter, why not",
     Tag.ON: "on, for, as, to, in, by, from, at, via, onto, :, =",
@@ -273,7 +277,7 @@ _GRAMMAR = {
     Tag.BUT: "but, though, although, however, yet, while, whereas",
     Tag.THE: "the, a, an, some, any, my, that, this, those, these, its, their, one, two, single, all the, "
              "all of the, any kind of, any sort of, any of the",
-    Tag.FILLER: "please, pls, plz, thanks, i, id, im, me, you, it, there, we, should, must, would, could, can, "
+    Tag.FILLER: "please, pls, plz, thanks, i, id, im, me, you, it, them, there, we, should, must, would, could, can, "
                 "will, shall, do, really, very, so, quite, pretty, absolutely, definitely, ever, even, also, both, "
                 "either, at all, of, volume, level, in the mix, sound, sounds, sounding, turn, turned, push, "
                 "pushed, pull, think, maybe, actually, whatsoever, completely, totally, altogether, kind of, "
@@ -285,7 +289,8 @@ _OTHERWISE = (
     "no strings attached, in tune, out of tune, bass drop, beat drop, the drop, stripped down, stripped back, "
     "lead to, leads to, leading to, theme song, theme tune, theme park, rhythm game, bells and whistles, "
     "black keys, beach house, no doubt, guitar hero, no worries, no problem, chill out, in harmony, "
-    "more or less, once more, just like, just as, upright, up tempo, down tempo, up beat, low key, light hearted"
+    "silent night, sin city, zero gravity, more or less, once more, just like, "
+    "just as, upright, up tempo, down tempo, up beat, low key, light hearted"
 )
 # Styles and words of the trade that the lexicon and the dictionary lack. They are not typos.
 _JARGON = (
@@ -294,7 +299,7 @@ _JARGON = (
     "bachata, zydeco, fado, bhangra, qawwali, bossa, prog, alt, indie, grindcore, deathcore, screamo, doo wop, "
     "skiffle, highlife, manouche, muzak, ambience, ambiance, uptempo, midtempo, midi, bpm, remix, mashup, "
     "boombap, breakcore, triphop, postrock, electroswing, drum n bass, drum & bass, bass music, bass house, "
-    "rock n roll, rock & roll, r n b, heavy medal, blue grass, free jazz, light jazz, soft jazz, gypsy jazz, "
+    "rock n roll, rock & roll, r n b, heavy medal, blue grass, light jazz, soft jazz, gypsy jazz, "
     "heavy rock, soft metal"
 )
 # fmt: on
@@ -302,7 +307,11 @@ _JARGON = (
 
 def _styles() -> dict[str, Term]:
     """Each genre asks for nothing, but knows its usual band, and the idioms that go by its name."""
-    found = terms(", ".join(name for mood in MOODS for name in mood.entry.names), Term(Tag.MOOD))
+    described = [*captions.STYLES.values(), *captions.MOODS.values(), *captions.MOODS]
+    found = terms(
+        ", ".join([*described, *captions.PACES.values()]).replace(";", ","), Term(Tag.MOOD)
+    )
+    found |= terms(", ".join(name for mood in MOODS for name in mood.entry.names), Term(Tag.MOOD))
     found |= terms(", ".join(ASIDES), Term(Tag.WORD)) | terms(_JARGON, Term(Tag.MOOD))
     found |= terms("instrumental, melodic, electric", Term(Tag.MOOD))
     for genre, entries in GENRES.items():
@@ -331,7 +340,8 @@ def _all() -> dict[str, Term]:
         found |= terms(spellings, term)
     for tag, spellings in _GRAMMAR.items():
         found |= terms(spellings, Term(tag))
-    del found["no vocals"], found["same melody"], found["free jazz"]  # these are read word by word
+    for phrase in names("no vocals, same melody, trap beat, lo fi beat, house beat, rap beat"):
+        del found[phrase]  # it is read word by word
     return found | terms(_OTHERWISE, Term(Tag.WORD))
 
 
