@@ -1,15 +1,12 @@
 """Reading the song to be restyled, which may be a recording, a video or a MIDI file."""
 
-import math
 import os
 from dataclasses import replace
 from pathlib import Path
 
-import torch
-
-from .audio.conform import fade_out, fit_length, resample
+from .audio.conform import fade_out
 from .audio.limits import MAX_SECONDS
-from .audio.loudness import match_loudness
+from .audio.loudness import set_loudness
 from .audio.read import read_audio
 from .backbones.starter.palette import KITS, nearest_instrument
 from .errors import MSTError, bare_name
@@ -17,7 +14,6 @@ from .leadsheet import LeadSheet, Track
 from .midi.container import is_midi
 from .types import Audio
 
-MIDI_RATE_HZ = 44_100
 MIDI_LUFS = -16.0
 RELEASE_S = 1.0  # for the last notes to die away
 _MAX_SOUNDING_S = 200_000  # the lengths of all notes together: about fifty at a time for an hour
@@ -37,11 +33,10 @@ def read_song(path: str | os.PathLike[str]) -> tuple[Audio, LeadSheet | None]:
     notes = (note for track in arrangement.tracks for note in track.notes)
     if sum(note.end_s - note.start_s for note in notes) > _MAX_SOUNDING_S:
         raise MSTError(f"{bare_name(path)} holds too many long notes to play; split it first.")
-    samples = round(min(arrangement.sheet.duration_s + RELEASE_S, MAX_SECONDS) * MIDI_RATE_HZ)
+    duration_s = min(arrangement.sheet.duration_s + RELEASE_S, MAX_SECONDS)
     tracks = tuple(track._replace(instrument=_instrument(track)) for track in arrangement.tracks)
-    played = play_arrangement(replace(arrangement, tracks=tracks), samples / MIDI_RATE_HZ)
-    wave = fit_length(resample(played.waveform, played.sample_rate, MIDI_RATE_HZ), samples)
-    audio = match_loudness(fade_out(Audio(wave, MIDI_RATE_HZ), RELEASE_S / 4), _reference_tone())
+    audio = play_arrangement(replace(arrangement, tracks=tracks), duration_s)
+    set_loudness(fade_out(audio, RELEASE_S / 4), MIDI_LUFS)
     return audio, replace(arrangement.sheet, duration_s=audio.duration_s)
 
 
@@ -49,9 +44,3 @@ def _instrument(track: Track) -> str:
     if track.part == "drums":
         return min(KITS, key=lambda kit: abs(KITS[kit] - track.program))
     return nearest_instrument(track.program)
-
-
-def _reference_tone() -> Audio:
-    """A 997 Hz sine on two channels is as many LUFS as its peak is dB (ITU-R BS.1770)."""
-    phases = math.tau * 997 / MIDI_RATE_HZ * torch.arange(MIDI_RATE_HZ)
-    return Audio(10 ** (MIDI_LUFS / 20) * phases.sin().repeat(2, 1), MIDI_RATE_HZ)

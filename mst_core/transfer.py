@@ -123,7 +123,7 @@ def restyle_takes(
     require_audio(audio, "The audio")
     story.require_within(audio.duration_s)
     require_band(*story.styles)
-    if (peak := float(audio.waveform.abs().max())) > _HIGHEST_PEAK:
+    if (peak := float(torch.stack(audio.waveform.aminmax()).abs().max())) > _HIGHEST_PEAK:
         audio = Audio(audio.waveform * (CEILING / peak), audio.sample_rate)
     region = Region(audio, settings.start, settings.end, settings.fade, settings.loop)
     backbone = backbone or load_starter(device=find_device())
@@ -251,7 +251,13 @@ def _edits(
         moved = float(encoded.distance(edited - encoded.latent))
         said = tuple(
             filter(
-                None, [*own_notes, *backbone.remarks(edited, story.styles), _shortfall(moved, plan)]
+                None,
+                [
+                    *own_notes,
+                    *backbone.remarks(edited, story.styles),
+                    *played.notes,
+                    _shortfall(moved, plan),
+                ],
             )
         )
         yield Restyled(

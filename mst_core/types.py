@@ -240,6 +240,8 @@ class Encoded:
     description: str = ""  # what the backbone hears in it, if it can tell
     editable: Tensor | None = field(default=None, kw_only=True)  # 0 where the latent must stay
     notes: tuple[str, ...] = field(default=(), kw_only=True)  # for the user
+    # The loudness of stretches of `audio`, by their first and last samples, once it is measured.
+    known_lufs: dict[tuple[int, int], float] = field(default_factory=dict, kw_only=True)
 
     def distance(self, change: Tensor) -> Tensor:
         """The size of a `change` to the latent, as a norm in which a full change of style is 1.
@@ -409,8 +411,12 @@ class Backbone:
         raise MSTError(f"{self.abilities.model} cannot take a cross-adapter; use the starter.")
 
     def play(self, latent: Tensor, source: Any, stems: bool = False) -> Played:
-        """`decode`, with the notes that it played and their stems, if `abilities.plays_parts`."""
-        return Played(self.decode(latent, source), {})
+        """`decode`, with the notes that it played and their stems, if `abilities.plays_parts`.
+
+        The caller may write over the samples.
+        """
+        decoded = self.decode(latent, source)
+        return Played(Audio(decoded.waveform.clone(), decoded.sample_rate), {})
 
     def recipe_for(self, styles: Sequence[Style]) -> Recipe:
         """Its recipe for an edit towards `styles`."""

@@ -10,7 +10,7 @@ from support import DEMO_PICTURE, lufs, noise, quick, shape, tones
 
 from mst_core import Audio, MSTError, read_audio, write_audio
 from mst_core.audio.conform import conform, mono
-from mst_core.audio.loudness import CEILING, dynamics_gain, limit, loudness_lufs, match_loudness
+from mst_core.audio.loudness import CEILING, limit, loudness_lufs, set_loudness
 from mst_core.audio.read import read_comment
 from mst_core.audio.write import FORMATS
 from mst_core.files import atomic
@@ -131,7 +131,8 @@ def test_a_full_scale_1_khz_sine_reads_minus_3_lufs_however_short_or_faint(gain,
 @given(st.floats(0.01, 3.5))
 def test_loudness_is_matched_without_clipping(gain):
     like = Audio(gain * noise(1, 44_100, 22_050).waveform, 22_050)
-    out = match_loudness(tones([60, 64, 67, 72], harmonics=5, decay=8), like)
+    out = tones([60, 64, 67, 72], harmonics=5, decay=8)
+    set_loudness(out, loudness_lufs(like))
     assert lufs(out) == pytest.approx(lufs(like), abs=0.5)
     assert out.waveform.abs().max() <= CEILING + 1e-6
 
@@ -142,14 +143,6 @@ def test_the_limiter_touches_only_the_surroundings_of_a_peak():
     limited = limit(audio).waveform
     assert limited.abs().max() == pytest.approx(CEILING)
     torch.testing.assert_close(limited[:, :20_000], audio.waveform[:, :20_000])
-
-
-def test_dynamics_follow_a_step_of_12_db():
-    like = noise(1, 48_000, 8000)
-    like.waveform[:, 24_000:] /= 4
-    steady = noise(2, 6 * 44_100, 44_100)
-    out = steady.waveform * dynamics_gain(steady, like)
-    assert out[:, :88_200].std() / out[:, -88_200:].std() == pytest.approx(4, rel=0.05)
 
 
 @pytest.mark.parametrize("rate", [16_000, 44_100])

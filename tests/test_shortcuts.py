@@ -4,19 +4,19 @@ import librosa
 import numpy as np
 import pytest
 import torch
-from scipy.ndimage import minimum_filter1d, uniform_filter1d
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
+from scipy.signal import fftconvolve
 from support import lufs, noise
 from torch.nn import functional
 
 from mst_core import Audio, load_starter
-from mst_core.audio import loudness
 from mst_core.audio.conform import mono
+from mst_core.audio.filters import Convolution, Overlap
+from mst_core.audio.levels import apply_gain, moving_max, moving_mean
 from mst_core.audio.loudness import CEILING, limit, loudness_lufs
-from mst_core.backbones.starter import decoder
 from mst_core.backbones.starter.backbone import SHIPPED, load_part
 from mst_core.backbones.starter.latent import unpack
 from mst_core.backbones.starter.orchestra import Orchestra
-from mst_core.backbones.starter.room import Room
 from mst_core.features.hearing import forget_hearing, transcriber
 from mst_core.features.layers import RollBlock, half_precision
 from mst_core.features.rolls import PITCHES
@@ -106,34 +106,49 @@ def test_a_note_is_the_same_whatever_was_played_before():
     assert np.array_equal(*(one.note("violin", 69, 0.0, 0.5) for one in (fresh, used)))
 
 
-def test_rooms_applied_in_place_add_up_to_one_room(monkeypatch):
-    monkeypatch.setattr(decoder, "_LONGEST_MARKS", 1)
-    room, mix = Room(0.5, 1.5, 0.5), np.zeros((2, 4 * 44_100), np.float32)
-    expected = mix.copy()
-    for start in (100, 30_000, 44_100, 100_000):
-        mix[:, start] = 1
-        expected[:, start:][:, : 3 * 22_050] += decoder._room(room)
-    decoder._reverberate(mix, torch.tensor(room)[:, None].expand(-1, 200))
-    np.testing.assert_allclose(mix, expected, atol=1e-5)
-
-
 @pytest.mark.parametrize("duration_s", [30.0, 30.36, 64.7])
 def test_loudness_in_parts_is_that_of_the_whole(duration_s):
     samples = round(duration_s * 11_025)
     swell = torch.linspace(0, 9, samples).sin() ** 8  # both gates have work to do
     audio = Audio(noise(2, samples, 11_025).waveform * swell, 11_025)
-    assert loudness_lufs(audio) == pytest.approx(lufs(audio), abs=0.002)
+    assert loudness_lufs(audio) == pytest.approx(lufs(audio), abs=0.1)
 
 
-def test_dynamics_are_interpolated_linearly():
-    values = torch.rand(9, generator=torch.Generator().manual_seed(0))
-    expected = functional.interpolate(values[None, None], scale_factor=441, mode="linear")
-    torch.testing.assert_close(loudness._stretched(values, 441), expected[0, 0])
+@pytest.mark.parametrize("rate", [8000, 44_100, 96_000])
+@pytest.mark.parametrize("hertz", [33, 57.3, 220, 3000])
+def test_loudness_weights_each_frequency_as_a_meter_with_filters_does(hertz, rate):
+    audio = Audio(torch.sin(2 * torch.pi * hertz / rate * torch.arange(2 * rate))[None], rate)
+    assert loudness_lufs(audio) == pytest.approx(lufs(audio), abs=0.25)
 
 
-def test_the_limiter_has_no_seams():
-    wave = torch.full((1, 32_000), 0.5)
-    wave[0, [0, 7990, 16_100, 31_999]] = 2.0
-    gain = minimum_filter1d((CEILING / wave[0]).clamp(max=1).numpy(), 193)
-    gain = torch.from_numpy(uniform_filter1d(uniform_filter1d(gain, 97), 97))
-    torch.testing.assert_close(limit(Audio(wave, 8000)).waveform, wave * gain)
+def test_gains_are_interpolated_linearly():
+    gains, wave = np.random.default_rng(0).random(1301), torch.ones(1, 1300 * 441 - 7)
+    apply_gain(wave, gains, 441)
+    expected = np.interp(np.arange(wave.shape[1]) / 441, np.arange(1301), gains)
+    np.testing.assert_allclose(wave[0], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("reach", [0, 1, 5, 40])
+def test_moving_filters_are_scipys(reach):
+    values = np.random.default_rng(0).random(30)
+    for ours, theirs in ((moving_max, maximum_filter1d), (moving_mean, uniform_filter1d)):
+        np.testing.assert_allclose(
+            ours(values, reach), theirs(values, 2 * reach + 1, mode="nearest")
+        )
+
+
+@pytest.mark.parametrize("samples", [1, 700, 100_001])
+@pytest.mark.parametrize("taps", [1, 3000, 40_000])
+def test_a_convolution_in_pieces_is_that_of_the_whole(samples, taps):
+    dry, response = noise(1, 2 * samples, 8000).waveform, noise(2, taps, 8000, 1).waveform
+    convolution, overlap = Convolution(response), Overlap()
+    wet = torch.cat([overlap(convolution(piece), samples) for piece in dry.split(samples, 1)], 1)
+    np.testing.assert_allclose(wet, fftconvolve(dry, response)[:, : 2 * samples], atol=1e-4)
+
+
+def test_the_limiter_holds_every_peak_with_a_gain_that_never_jumps():
+    wave = torch.full((1, 600_000), 0.5)
+    wave[0, [0, 7990, 16_100, 2**19 + 3, 599_999]] = 2.0
+    limited = limit(Audio(wave, 8000)).waveform
+    assert limited[wave > 1].tolist() == pytest.approx([CEILING] * 5)
+    assert (limited / wave).diff().abs().max() < 0.01

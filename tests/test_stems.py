@@ -9,7 +9,7 @@ from support import noise, quick, shape
 
 from mst_core import Audio, EditSettings, remix, restyle
 from mst_core.audio.conform import conform, fade_out
-from mst_core.audio.loudness import limit, match_loudness
+from mst_core.audio.loudness import limit, loudness_lufs, set_loudness
 from mst_core.audio.regions import Region
 from mst_core.audio.stems import remix_stems
 from mst_core.leadsheet import PARTS, Note, Track
@@ -43,7 +43,8 @@ def test_stems_follow_a_mix_through_every_stage(channels, level, span_s, fade, l
 
     def finished(stems):
         sound = fade_out(conform(mix, like, stems), stems=stems)
-        return region.join(match_loudness(sound, like, region.changed, stems), stems).waveform
+        set_loudness(sound, loudness_lufs(like), region.changed, stems)
+        return region.join(sound, stems).waveform
 
     result = finished(stems)
     assert torch.equal(result, finished(None))

@@ -33,7 +33,10 @@ def fit_length(waveform: Tensor, samples: int) -> Tensor:
 
 
 def conform(audio: Audio, like: Audio, stems: StemWaves | None = None) -> Audio:
-    """Mono or stereo `audio` with the rate, channel count and length of `like`."""
+    """Mono or stereo `audio` with the rate, channel count and length of `like`.
+
+    If it has those already, it is not copied.
+    """
     stems = {} if stems is None else stems
     out = _spread(audio.waveform, audio.sample_rate, like)
     for name, stem in stems.items():
@@ -46,18 +49,19 @@ def conform(audio: Audio, like: Audio, stems: StemWaves | None = None) -> Audio:
 
 
 def fade_out(audio: Audio, duration_s: float = 0.008, stems: StemWaves | None = None) -> Audio:
-    """Close the last few milliseconds, so that a note cut off by the end does not click."""
-    faded, samples = audio.waveform.clone(), round(duration_s * audio.sample_rate)
-    for wave in (faded, *(stems or {}).values()):
+    """Close the last few milliseconds in place, so that a note cut off by the end does not click."""
+    samples = round(duration_s * audio.sample_rate)
+    for wave in (audio.waveform, *(stems or {}).values()):
         wave[:, -samples:] *= torch.linspace(1, 0, samples)
-    return Audio(faded, audio.sample_rate)
+    return audio
 
 
 def _spread(waveform: Tensor, rate: int, like: Audio) -> Tensor:
     """The linear part of `conform`."""
     channels, samples = like.waveform.shape
     sides = waveform.mean(dim=0, keepdim=True) if channels == 1 else waveform
-    sides = fit_length(resample(sides, rate, like.sample_rate), samples)
+    sides = resample(sides, rate, like.sample_rate)
+    sides = sides if sides.shape[1] == samples else fit_length(sides, samples)
     out = sides if len(sides) == channels else sides[torch.arange(channels) % len(sides)]
     if channels > 2 and channels != 4:
         out[_CENTRE] = sides.mean(dim=0)

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 BLOCKS_PER_S = 10
-_METER_BLOCKS = 4  # ITU-R BS.1770 gates on 400 ms
+METER_BLOCKS = 4  # ITU-R BS.1770 gates on 400 ms
 _RELATIVE_GATE = 0.1
 _AT_A_TIME = 2**19  # samples, which keeps the work in the processor's cache
 # BS.1770's two stages at 48 kHz, as numerator and denominator: the head's shelf, and a high-pass.
@@ -54,7 +54,7 @@ def weighted_power(wave: Tensor, rate: int) -> np.ndarray:
 
 def gated_mean(power: np.ndarray, floor: float = 0.0) -> float:
     """The mean of blocks' powers as BS.1770 takes it, leaving out pauses. 0 if all is a pause."""
-    windows = np.convolve(power, np.full(_METER_BLOCKS, 1 / _METER_BLOCKS), "valid")
+    windows = np.convolve(power, np.full(METER_BLOCKS, 1 / METER_BLOCKS), "valid")
     windows = windows[windows > floor]
     return float(windows[windows > _RELATIVE_GATE * windows.mean()].mean()) if len(windows) else 0.0
 
@@ -75,15 +75,14 @@ def moving_max(values: np.ndarray, reach: int) -> np.ndarray:
 
 def apply_gain(wave: Tensor, gains: np.ndarray, size: int) -> None:
     """Multiply `wave` in place by a gain that is `gains[n]` at sample `n * size`, linear between."""
-    if (gains == gains[0]).all():
-        if gains[0] != 1:
-            wave *= float(gains[0])
-        return
-    count = _AT_A_TIME // size + 1
-    knots, along = torch.from_numpy(gains).float(), torch.arange(size) / size
+    count, along = _AT_A_TIME // size + 1, torch.arange(size) / size
     for index, piece in enumerate(wave.split(count * size, dim=1)):
-        own = knots[index * count :][: count + 1, None]
-        piece *= torch.addcmul(own[:-1], own.diff(dim=0), along).flatten()[: piece.shape[1]]
+        knots = gains[index * count :][: count + 1]
+        if (knots != knots[0]).any():
+            own = torch.from_numpy(knots).float()[:, None]
+            piece *= torch.addcmul(own[:-1], own.diff(dim=0), along).flatten()[: piece.shape[1]]
+        elif knots[0] != 1:
+            piece *= float(knots[0])
 
 
 @lru_cache(maxsize=8)

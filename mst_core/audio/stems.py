@@ -61,7 +61,7 @@ def _remix(vocals: Audio, backing: Audio, stems: StemWaves) -> Remix:
     room = (1 - voice * band.sign()).clamp(min=0) / band.abs()
     # Where the source itself touched full scale, rounding must not count as clipping.
     gain = torch.where((voice + band).abs() > 1 + 1e-6, room, 1.0).nan_to_num(1.0).amin(dim=0)
-    backing = ducked(backing, gain.clamp(max=1).numpy(), stems=stems)
+    backing = ducked(backing, gain.clamp(max=1), stems)
     return Remix(Audio(voice + backing.waveform, backing.sample_rate), vocals, backing)
 
 

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor, nn
 
 from ...audio.conform import fit_length, mono
-from ...audio.loudness import dynamics_gain
 from ...corrections import Corrections
 from ...errors import MSTError
 from ...features.chroma import CHROMA_RATE_HZ, chromagram
@@ -40,7 +39,7 @@ from ..adapter.cues import cue, is_shown
 from ..adapter.mount import Shown, seeing
 from .attention import MODEL_NAME, mount_starter, tap_director
 from .band import STRIDE, Band
-from .decoder import play_tracks
+from .decoder import dynamics_gain, play_tracks
 from .director import Director
 from .encoder import encode
 from .flow import Prompts, denoise

@@ -1,5 +1,6 @@
 """From the notes of an arrangement to sound. It plays those notes and nothing else."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -9,10 +10,12 @@ import numpy as np
 import torch
 from scipy.signal import butter, lfilter, oaconvolve
 from torch import Tensor
+from torch.nn import functional
 
 from ...audio.cores import side_by_side
 from ...features.spectrum import FRAME_RATE_HZ
 from ...leadsheet import PARTS, Note, Track
+from ...types import Audio
 from .orchestra import Orchestra
 from .palette import DRUMS, INSTRUMENTS, nearest_drum
 from .room import Room
@@ -142,3 +145,42 @@ def _room(room: Room) -> np.ndarray:
     response[:, 0] += 1
     shelf = 10 ** (room.tone * (9 if room.tone > 0 else 16) / 20)
     return (response + (shelf - 1) * high(response, 1800 if shelf > 1 else 900)).astype(np.float32)
+
+
+_DYNAMICS_BLOCK_S, _DYNAMICS_BLOCKS = 0.02, 25
+
+
+def dynamics_gain(audio: Audio, like: Audio) -> Tensor:
+    """(samples,): what makes `audio` swell and fade with `like`, over phrases rather than notes."""
+    ours = _envelope(audio)
+    theirs = _envelope(like)
+    theirs = functional.pad(theirs[None], (0, len(ours) - len(theirs)), mode="replicate")[0]
+    ratio = theirs / (ours + 1e-3 * ours.max() + 1e-12)
+    typical = theirs.norm() / (ours.norm() + 1e-12)
+    # A pause in `audio` must not be turned up into a roar of reverb.
+    gain = (ratio / (typical + 1e-12)).clamp(max=3.0)
+    gain = _stretched(gain, round(_DYNAMICS_BLOCK_S * audio.sample_rate))
+    return gain[: audio.waveform.shape[1]]
+
+
+def _stretched(values: Tensor, times: int) -> Tensor:
+    """Linear `interpolate`, without the indices that it keeps: six times the size of the result."""
+    neighbours = functional.pad(values[None], (1, 1), mode="replicate")[0].unfold(0, 3, 1)
+    weights = functional.interpolate(torch.eye(3)[None], scale_factor=times, mode="linear")[0]
+    return (neighbours @ weights[:, times : 2 * times]).flatten()
+
+
+def _envelope(audio: Audio) -> Tensor:
+    """Root mean square every `_DYNAMICS_BLOCK_S`, smoothed over about a second."""
+    channels, samples = audio.waveform.shape
+    power = torch.zeros(1, samples)
+    for channel in audio.waveform:
+        power.addcmul_(channel, channel, value=1 / channels)
+    blocks = functional.adaptive_avg_pool1d(
+        power, math.ceil(samples / audio.sample_rate / _DYNAMICS_BLOCK_S)
+    )
+    for _ in range(2):
+        blocks = functional.avg_pool1d(
+            blocks, _DYNAMICS_BLOCKS, 1, _DYNAMICS_BLOCKS // 2, count_include_pad=False
+        )
+    return blocks[0].sqrt()
