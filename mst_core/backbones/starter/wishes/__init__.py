@@ -11,12 +11,13 @@ from dataclasses import dataclass, field
 from ....leadsheet import PARTS, LeadSheet
 from ....types import Style
 from ..palette import IDIOM_TRAITS, TRAITS
-from .casting import SEATS, Casting
+from .casting import Casting
 from .options import MIX_RANGE_DB, SLOTS, read_band, read_mix
-from .remarks import spelling_notes
+from .remarks import spelling_notes, unmet_notes
 from .request import Request, read_request
 from .sentence import Sentence
 from .spelling import mend
+from .suitability import SEATS
 from .term import Choices
 from .vocabulary import ANY_GROOVE
 
@@ -58,13 +59,15 @@ def read_wishes(style: Style, sheet: LeadSheet | None = None) -> Wishes:
             sentence.cut(player, put=player.term.instruments[0])
     text = sentence.remainder()
     mix_db = request.mix_db | {part: db for part, db in mix.items() if db is not None}
+    notes = spelling_notes(spelling, has_other_style=bool(style.picture or band))
+    notes += [*unmet_notes(spelling.text, request.unmet), *request.notes]
     low, high = MIX_RANGE_DB
     return Wishes(
         text if text.strip() or style.picture else _band_in_words(band),
         _traits(request, band) | seats,
         frozenset(request.silent),
         {part: min(max(db, low), high) for part, db in mix_db.items() if db},
-        (*spelling_notes(spelling, bool(style.picture or band)), *dict.fromkeys(request.notes)),
+        tuple(dict.fromkeys(notes)),
     )
 
 

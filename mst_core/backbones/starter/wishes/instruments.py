@@ -53,7 +53,7 @@ _STAND_INS = {
     "french horn": "trombone, alphorn, bass trombone",
     "oboe": "english horn, cor anglais, bagpipe, uilleann pipe, duduk, shehnai, shawm",
     "clarinet": "bassoon, bass clarinet, contrabassoon",
-    "flute": "piccolo, recorder, tin whistle, penny whistle, whistle, whistling, fife",
+    "flute": "piccolo, recorder, tin whistle, penny whistle, whistle, whistling, whistled, fife",
     "pan flute": "shakuhachi, ocarina, bansuri, dizi, ney, quena, bamboo flute",
     "saw synth": "theremin, ondes martenot, keytar, vocoder, talkbox",
     "square synth": "stylophone, otamatone",
@@ -144,7 +144,7 @@ def _named() -> dict[str, Term]:
 
 _MACHINES = choices(kit="machine, electronic")
 _FAMILIES = {
-    "guitar, guitarist": _instrument(*GUITARS),
+    "guitar, guitarist, six string, seven string": _instrument(*GUITARS),
     "rock guitar, heavy guitar, heavy guitars, distortion, overdrive, fuzz": _instrument(
         *DRIVEN_GUITARS
     ),
@@ -185,7 +185,7 @@ def _all() -> dict[str, Term]:
     found["rhythm guitar"] = found["guitar"]._replace(tag=Tag.ROLE, parts=("chords",))
     found |= terms("square lead", found["square synth"]._replace(tag=Tag.ROLE, parts=("melody",)))
     found |= terms("saw lead", found["saw synth"]._replace(tag=Tag.ROLE, parts=("melody",)))
-    for name in ("vibes", "winds", "keys", "recorder"):  # as in "summer vibes"
+    for name in ("vibes", "winds", "recorder"):  # as in "summer vibes"
         found[name] = found[name]._replace(is_ambiguous=True)
     plurals = {f"{name}s": term._replace(is_section=True) for name, term in found.items()}
     return {name: term for name, term in plurals.items() if not name.endswith("ss")} | found

@@ -17,6 +17,8 @@ _BEFORE = f"""(?P<level> LEVEL) [ON USE]*
 _AFTER = f"""(?P<those> ((?<![WITH NO]) [INSTRUMENT PART DRUMS] AND)? {_NOUN})
     ((COMMA? BUT USE* | COMMA USE*) (?= [LEVEL LOUD] {_END}) | [PLAYS ON UP]*?)
     (?P<last> [LEVEL UP LOUD]) (?! (?<= LEVEL) {_NOUN} (?! PLAYS* [LEVEL UP]) | UP)"""
+_ALL_BUT = """(LEVEL ALL | ALL PLAYS* [LEVEL UP]) COMMA? [EXCEPT BUT] (?P<one> PLAYER)
+    | ALL [EXCEPT BUT] (?P<other> PLAYER) PLAYS* [LEVEL UP]"""
 
 
 def join_degrees(sentence: Sentence) -> None:
@@ -49,18 +51,24 @@ def find_levels(sentence: Sentence) -> None:
     for match in sentence.find("USE PLAYER OFF"):
         if (match[0][0].words, match[0][2].words) == ("bring", "out"):
             match[0][2].term = Term(Tag.UP, number=STEP_DB)
+    for match in sentence.find(_ALL_BUT):  # the same as the opposite for that part
+        (noun,), (level,) = match["one"] or match["other"], match.tagged(Tag.LEVEL, Tag.UP)
+        level.term = level.term._replace(number=-level.term.number)
+        noun.level = level
+        sentence.cut(*match[0])
+        sentence.drop(*(token for token in match[0] if token is not noun))
     for match in sentence.find(f"{_BEFORE} | {_AFTER}"):
         (level,) = match["level"] or match["last"]
         nouns = [t for t in match["nouns"] or match["those"] if t.tag not in (Tag.AND, Tag.COMMA)]
         _scale(level, match["more"])
         for noun in nouns:
             noun.level = level
-            if level.tag is not Tag.LOUD and not (noun.tag is Tag.ROLE or noun.term.asks):
+            if not (noun.tag is Tag.ROLE or noun.term.asks):
                 sentence.cut(noun, *(one for one in noun.modifiers if one.tag is Tag.THE))
         used = [level, *match["more"]]
         if match.precedes(f"THAN {_NOUN}"):
             used += match.after[:2]
-        if level.words.startswith("drown") and match.precedes(_NOUN):
+        if level.term.is_complaint and level.tag is Tag.UP and match.precedes(_NOUN):
             used += match.after[:1]
         sentence.cut(*used)
         sentence.drop(*used)

@@ -9,6 +9,7 @@ from .tokens import Token
 
 _JOINTS = (Tag.AND, Tag.OR, Tag.COMMA)
 _END = "(?= [COMMA STOP AND BUT] | $)"
+_NEGATION = "[NOT NOTHING INSTEAD] [USE PLAYS ON WITH TOO]* | NO [USE PLAYS ON]*"
 _SWAPPED = "[PLAYER VOCALS GENRE ENSEMBLE SOUND MOOD]"
 _REPLACEMENTS = (
     f"REPLACE (?P<old> {_SWAPPED} (AND PLAYER)?) OFF? [WITH ON] (?P<new> {_SWAPPED})",
@@ -31,11 +32,11 @@ def find_negations(sentence: Sentence) -> None:
     # "take the drums out", "sax-free", "the organ should not play"
     pattern = f"""(?P<nouns> ((?<! WITH) PLAYER AND (?= PLAYER OFF))? [PLAYER SOUND VOCALS])
         ([PLAYS ON STOP]* OFF (?! WORD)
-        | [PLAYS ON STOP COMMA WORD MOOD]* [NO NOT] [PLAYS USE]* {_END})"""
+        | [PLAYS ON]* ([WORD MOOD]* [STOP COMMA]+)? [NO NOT] [PLAYS USE]* {_END})"""
     for match in sentence.find(pattern):
         if not match.follows(Tag.NO):
             _negate(sentence, match[0], match["nouns"], spares_adjectives=True)
-    while match := next(sentence.find("[NO NOT NOTHING INSTEAD] [USE PLAYS ON WITH TOO]*"), None):
+    while match := next(sentence.find(_NEGATION), None):
         reached = match.after[: _reach(match)]
         _negate(sentence, [*match[0], *reached], reached)
         sentence.drop(*match[0])

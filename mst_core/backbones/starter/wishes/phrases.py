@@ -2,16 +2,16 @@
 
 from .instruments import BASSES
 from .sentence import Match, Sentence
-from .term import Tag
+from .term import Tag, Term
 from .tokens import Token
 
-_LINK = "[PLAYS ON NOT SOLO]"
+_LINK = "[PLAYS ON NOT]"
 _PARTS = "[PART VOCALS]"
 _EITHER = "INSTRUMENT (OR INSTRUMENT)*"
 # "chords and bass on piano", "melody: flute and violin", "lead guitar"
 _PART_FIRST = f"""
     (?P<parts> ((?<![NO NOT LEVEL]) PART (COMMA PART)* COMMA? AND)? {_PARTS})
-    (?P<link> (COMMA (?=[PLAYS ON]))? [PLAYS ON NOT SOLO USE]* ((?<=PLAYS) WITH)?)
+    (?P<link> (COMMA (?=[PLAYS ON]))? [PLAYS ON NOT USE]* ((?<=PLAYS) WITH)?)
     (?P<first> {_EITHER}) (?P<second> AND INSTRUMENT (?! {_LINK}* PART))?"""
 # "flute and violin play the tune", "piano for chords and bass", "cello melody"
 _INSTRUMENT_FIRST = f"""
@@ -21,8 +21,11 @@ _INSTRUMENT_FIRST = f"""
 
 
 def join_phrases(sentence: Sentence) -> None:
-    _settle_meanings(sentence)
     _join_adjectives(sentence)
+    for match in sentence.find("PART [PLAYS ON]+ PART"):  # "the bass plays the tune"
+        ends = {token.term.parts: token for token in match.tagged(Tag.PART)}
+        if ends.keys() == {("melody",), ("bass",)} and not match.precedes("[PLAYS ON]* INSTRUMENT"):
+            ends["bass",].term = Term(Tag.INSTRUMENT, instruments=BASSES)
     _join_ways(sentence)
     _join_doubles(sentence)
     for match in sentence.find(f"{_PART_FIRST} | {_INSTRUMENT_FIRST}"):
@@ -31,6 +34,9 @@ def join_phrases(sentence: Sentence) -> None:
     pattern = "(ON PART COMMA USE* | PLAYS PART WITH) INSTRUMENT (?! PART)"
     for match in sentence.find(pattern):
         _cast(sentence, match[0][-1], match.tagged(Tag.PART), match[0][1:]).is_linked = True
+    for match in sentence.find("PART PLAYS* ON WORD+ (?= [COMMA STOP AND] | $)"):
+        if match.tagged(Tag.ON)[0].words in ("on", "by"):
+            match[0][-1].term = Term(Tag.UNMET, note="the starter has no such instrument")
     _find_leanings(sentence)
 
 
@@ -45,11 +51,17 @@ def either(tokens: list[Token]) -> Token:
     return first
 
 
-def _settle_meanings(sentence: Sentence) -> None:
+def settle_meanings(sentence: Sentence) -> None:
     """Decide what each ambiguous word is, from its neighbours."""
     for match in sentence.find("[MOOD GENRE WORD LOUD] INSTRUMENT"):  # "summer vibes"
         if match[0][1].term.is_ambiguous:
             match[0][1].retag(Tag.WORD)
+    for match in sentence.find("THE [MOOD WORD LOUD GENRE]* NO"):  # "a huge drop"
+        if match[0][-1].words in ("drop", "cut", "skip"):
+            match[0][-1].retag(Tag.WORD)
+    for match in sentence.find("ENSEMBLE [PART WORD]"):  # "a sing-along chorus"
+        if match[0][0].words in ("sing along", "singalong"):
+            match[0][0].retag(Tag.MOOD)
     sentence.drop(*(token for token in sentence.tokens if token.tag is Tag.FILLER))
     for match in sentence.find("[PART DRUMS] LOUD (?! PLAYER)"):
         if match[0][1].words == "heavy":  # "bass-heavy dub"
@@ -139,7 +151,8 @@ def _instrument_first(sentence: Sentence, match: Match) -> None:
         and (is_in_list or parts[0].modifiers)
     ):
         return
-    if len(parts) > 1 and parts[-1].term.parts == ("bass",) and (is_in_list or not is_linked):
+    is_bassist = parts[-1].term.parts == ("bass",) and (is_in_list or not is_linked)
+    if len(parts) > 1 and (is_bassist or (parts[-1].modifiers and not is_linked)):
         parts.pop()
     tokens = match[0][len(match["other"]) : match[0].index(parts[-1]) + 1]
     role = _cast(sentence, either(match["own"]), parts, tokens)
@@ -168,13 +181,16 @@ def _is_listed_bass(part: Token, instrument: Token) -> bool:
 
 
 def _find_leanings(sentence: Sentence) -> None:
-    """As in "flute over strings"."""
-    pattern = (
-        "(?P<first> [INSTRUMENT ROLE])? [COMMA PLAYS]* [OVER UNDER] (?P<last> [INSTRUMENT ROLE])?"
-    )
-    for match in sentence.find(pattern):
-        parts = ("melody", "chords") if match.tagged(Tag.OVER) else ("chords", "melody")
-        for tokens, part in zip((match["first"], match["last"]), parts, strict=True):
-            for token in tokens:
-                is_below = part == "chords" and _is_low(token)
-                token.leans_to = token.leans_to or ("bass" if is_below else part)
+    """As in "flute over strings", "with an accompanying guitar" and "play it on a harp"."""
+    for match in sentence.find("""(?P<first> [INSTRUMENT ROLE])? [COMMA PLAYS]*
+        (?P<word> [OVER UNDER]) (?P<last> [INSTRUMENT ROLE])?"""):
+        first, (word,), last = match["first"], match["word"], match["last"]
+        is_over = word.tag is Tag.OVER or (not first and word.words.endswith("ing"))
+        above, below = (first, last) if is_over else (last, first)
+        for token in above:
+            token.leans_to = token.leans_to or "melody"
+        for token in below:
+            token.leans_to = token.leans_to or ("bass" if _is_low(token) else "chords")
+    for match in sentence.find("(^ | [PLAYS GENRE]) ON INSTRUMENT (?! [AND COMMA]+ INSTRUMENT)"):
+        if match[0][-2].words in ("on", "by"):
+            match[0][-1].leans_to = match[0][-1].leans_to or "melody"

@@ -1,6 +1,7 @@
 """Telling the user what was not understood, or cannot be done."""
 
 import re
+from collections import defaultdict
 
 from ....leadsheet import LeadSheet
 from .spelling import Spelling
@@ -9,6 +10,7 @@ from .tokens import Token, fold, tokenise
 from .vocabulary import KEEPS_KEY, KEEPS_METRE, KEEPS_TEMPO
 
 _SHOWN = 60  # characters of the user's own words
+_MOST = 4  # quotations in a note
 _TEMPO_SLACK = 0.04
 _MEANINGFUL = (
     *(Tag.INSTRUMENT, Tag.PART, Tag.DRUMS, Tag.ROLE, Tag.WAY, Tag.SOUND, Tag.ENSEMBLE, Tag.GENRE),
@@ -25,10 +27,10 @@ def spelling_notes(spelling: Spelling, has_other_style: bool) -> list[str]:
     """`has_other_style` is whether a picture or a band says something where the words do not."""
     mended = ", ".join(f'{quoted(typed)} as "{meant}"' for typed, meant in spelling.mended.items())
     notes = [f"Read {mended}."] if mended else []
-    tokens = tokenise(spelling.text)
+    tokens = [token for token in tokenise(spelling.text) if not token.term.is_ambiguous]
     is_guess = not (has_other_style or any(token.tag in _MEANINGFUL for token in tokens))
     if unknown := list(dict.fromkeys(spelling.unknown)):
-        words = ", ".join(map(quoted, unknown[:4])) + " and more" * (len(unknown) > 4)
+        words = ", ".join(map(quoted, unknown[:_MOST])) + " and more" * (len(unknown) > _MOST)
         is_foreign = not all(fold(run).isascii() for run in unknown)
         advice = "write the style in English" if is_foreign else "name genres, instruments or moods"
         result = ", so the band is a guess" if is_guess else ""
@@ -43,10 +45,12 @@ def spelling_notes(spelling: Spelling, has_other_style: bool) -> list[str]:
     return notes
 
 
-def unmet_note(text: str, token: Token) -> str:
-    return (
-        f"The wish about {quoted(text[token.start : token.end])} cannot be met: {token.term.note}."
-    )
+def unmet_notes(text: str, tokens: list[Token]) -> list[str]:
+    """One sentence for each reason."""
+    wishes = defaultdict(list)
+    for token in tokens:
+        wishes[token.term.note].append(quoted(text[token.start : token.end]))
+    return [f"Cannot be done: {', '.join(own[:_MOST])}, as {why}." for why, own in wishes.items()]
 
 
 def is_already_so(token: Token, sheet: LeadSheet | None) -> bool:
@@ -57,4 +61,4 @@ def is_already_so(token: Token, sheet: LeadSheet | None) -> bool:
         return abs(float(bpm[0]) - (sheet.tempo_bpm or 0)) <= _TEMPO_SLACK * float(bpm[0])
     own = {KEEPS_KEY: sheet.key, KEEPS_METRE: sheet.time_signature}.get(token.term.note)
     asked = token.words.removeprefix("in ").removeprefix("the ").removeprefix("key of ")
-    return bool(own) and asked.removesuffix(" time") == fold(own or "")
+    return bool(own) and asked.removesuffix(" time").replace("waltz", "3/4") == fold(own or "")

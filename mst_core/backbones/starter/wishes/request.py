@@ -4,12 +4,13 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
+from ....features.vocabulary import MOODS, STYLES
 from ....leadsheet import PARTS, LeadSheet
 from .levels import find_levels, join_degrees
 from .negations import find_negations
 from .options import IDIOM_OF, SLOTS
-from .phrases import either, join_phrases
-from .remarks import is_already_so, unmet_note
+from .phrases import either, join_phrases, settle_meanings
+from .remarks import is_already_so
 from .scope import Scope, find_scope
 from .sentence import Sentence
 from .term import Choices, Tag
@@ -17,7 +18,7 @@ from .tokens import PHRASES, Token
 
 # What `style_audio` puts after the user's own words: the start of a description of a recording.
 _HEARD = re.compile(
-    r", (?=(?:(?:calm|cheerful|melancholic|tense) )?(?:[\w&]+ ){0,2}music(?: with |, no |$))"
+    rf", (?=(({'|'.join(MOODS)}) )?(({'|'.join(STYLES)}) )?music( with [a-z ,]+|(, no [a-z ]+)*)$)"
 )
 
 
@@ -33,12 +34,22 @@ class Request:
     wanted: set[str] = field(default_factory=set)  # parts
     silent: set[str] = field(default_factory=set)
     mix_db: dict[str, float] = field(default_factory=dict)
+    unmet: list[Token] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     heard_from: int = 0  # from here on, the text only describes a style recording
+
+    def is_heard(self, token: Token) -> bool:
+        return token.start >= self.heard_from
+
+    def usual(self, *seats: str) -> set[str]:
+        """The instruments that the genres which are named would have there, or anywhere."""
+        asks = [genre.term.asks for genre in self.genres]
+        return {n for own in asks for seat in seats or SLOTS.values() for n in own.get(seat, ())}
 
 
 def read_request(sentence: Sentence, sheet: LeadSheet | None) -> Request:
     """`sentence` is left with the cuts that make it the director's text."""
+    settle_meanings(sentence)
     join_degrees(sentence)
     join_phrases(sentence)
     find_levels(sentence)
@@ -63,26 +74,22 @@ def read_request(sentence: Sentence, sheet: LeadSheet | None) -> Request:
 def _genres(token: Token) -> list[Token]:
     """Those in a phrase that tell of the whole band. That of "trap drums" does not."""
     words = [*token.modifiers, token]
-    if token.tag in (Tag.PART, Tag.DRUMS):
+    if token.tag in (Tag.PART, Tag.DRUMS) and not token.level:
         words = token.modifiers[:-1]
     elif token.tag is Tag.ENSEMBLE:  # "jazz trio"
-        words += [
-            replace(token, term=PHRASES[word])
-            for word in token.words.split()[:1]
-            if word in PHRASES
-        ]
+        words.append(replace(token, term=PHRASES.get(token.words.split()[0], token.term)))
     return [word for word in words if word.tag is Tag.GENRE]
 
 
 def _remark(request: Request, sentence: Sentence, token: Token, sheet: LeadSheet | None) -> None:
     if token.term.tag is Tag.DRUMS:  # a single drum can be asked for, as it comes with the kit
         if token.is_negated or (token.level and token.level.tag is not Tag.LOUD):
-            request.notes.append(unmet_note(sentence.text, token))
+            request.unmet.append(token)
             token.level = None
-    elif not token.is_negated and token.start < request.heard_from:
+    elif not (token.is_negated or request.is_heard(token)):
         if not is_already_so(token, sheet):
-            request.notes.append(unmet_note(sentence.text, token))
-        if token.words:
+            request.unmet.append(token)
+        if token.words and token.tag is not Tag.GENRE:
             sentence.cut(token, *(token.modifiers if token.tag is Tag.VOCALS else ()))
 
 
@@ -101,9 +108,9 @@ def _refuse(request: Request, token: Token) -> None:
         request.asks["double"] = frozenset({"none"})
     elif term.tag in (Tag.PART, Tag.DRUMS) and not (term.asks or term.note):
         idioms = _idioms(token)
-        if idioms and len(term.parts) == 1 and term.parts[0] in IDIOM_OF:  # "no trap beat"
+        if idioms and token.modifiers[-1].is_negated and term.parts[0] in IDIOM_OF:  # no trap beat
             request.bans[IDIOM_OF[term.parts[0]]] |= idioms
-        elif token.start < request.heard_from or not request.wanted & set(term.parts):
+        elif not (request.is_heard(token) and request.wanted & set(term.parts)):
             request.silent.update(term.parts)
     for trait, options in term.bans.items():
         request.bans[trait] |= options
@@ -119,15 +126,12 @@ def _ask(request: Request, sentence: Sentence, token: Token) -> None:
         request.asks |= term.asks
     if term.tag not in (Tag.PART, Tag.DRUMS, Tag.WAY, Tag.VOCALS):
         return
-    if level and (
-        level.tag is not Tag.LOUD or term.parts != ("melody",) or level not in token.modifiers
-    ):
+    is_mood = level in token.modifiers and term.parts == ("melody",)  # "a soft melody"
+    if level and not (is_mood and level.term.number < 0):
         request.mix_db |= dict.fromkeys(term.parts, level.term.number)
     is_only_lowered = level and level.tag is not Tag.LOUD and level.term.number <= 0
     if term.tag is not Tag.VOCALS and not is_only_lowered:
-        request.wanted.update(
-            term.parts[:1] if len(term.parts) > 1 and not request.scope.parts else term.parts
-        )
+        request.wanted.update(term.parts[:1])  # "backing" alone does not ask for drums
     request.asks |= _borrowed_idiom(request, sentence, token)
 
 
@@ -148,19 +152,21 @@ def _borrowed_idiom(request: Request, sentence: Sentence, token: Token) -> Choic
 def _settle_silence(request: Request, sentence: Sentence) -> None:
     """Which parts rest, where one wish silences a part and another asks for it."""
     cast = {part for player in request.players for part in player.term.parts}
-    own = [token for token in sentence.tokens if token.start < request.heard_from]
-    if any(token.tag is Tag.DRUMS and "groove" in token.term.asks for token in own):
+    own = [token for token in sentence.tokens if not request.is_heard(token)]
+    drums = [token for token in own if token.tag is Tag.DRUMS and token.term.asks]
+    if any("groove" in token.term.asks or token.replaces for token in drums):
         cast.add("drums")  # "no drums, only congas"
-    if any(token.tag is Tag.DRUMS and token.term.asks and token.replaces for token in own):
-        cast.add("drums")
     request.silent -= cast
+    # "Karaoke with the tune" has it, and "karaoke of this tune" does not.
+    pairs = (match[0] for match in sentence.find("[WITH USE] [PART DRUMS WAY]"))
+    kept = {noun.term.parts[0] for word, noun in pairs if word.words in ("with", "keep", "add")}
     for token in own:
         if token.tag is Tag.ENSEMBLE:
-            is_karaoke = not token.term.asks
-            asked = cast | (set(request.mix_db) if is_karaoke else request.wanted)
+            asked = cast | kept | set(request.mix_db) | (request.wanted & {"drums"})
             request.silent |= set(token.term.silent) - asked
-            if is_karaoke:
+            if not token.term.asks:
                 sentence.cut(token)
     if request.scope.parts:
+        request.wanted |= request.scope.parts
         request.silent |= set(PARTS) - request.scope.parts - cast
     request.wanted -= request.silent

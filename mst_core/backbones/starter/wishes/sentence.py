@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from functools import cache
-from itertools import groupby
 
 from .term import Tag
 from .tokens import Token, tokenise
@@ -73,29 +72,28 @@ class Sentence:
         """The text after its cuts, without the small words that led up to them."""
         if not self._edits:
             return self.text
-        clauses = groupby(tokenise(self.text), key=lambda token: token.tag in _BREAKS)
-        kept = (self._clause(list(tokens)) for is_break, tokens in clauses if not is_break)
-        return ", ".join(filter(None, kept))
+        runs: list[list[tuple[Token, str]]] = [[]]
+        for token in tokenise(self.text):
+            puts = [put for start, end, put in self._edits if start <= token.start < end]
+            if token.tag in _BREAKS or "" in puts:
+                runs.append([])
+            else:
+                runs[-1].append((token, puts[0] if puts else self.quote(token)))
+        return ", ".join(filter(None, map(_trimmed, runs)))
 
-    def _clause(self, tokens: list[Token]) -> str:
-        words = [
-            min((put for s, e, put in self._edits if s <= token.start < e), default=None)
-            for token in tokens
-        ]
-        if all(word is None for word in words):
-            is_empty = not any(token.tag in _CONTENT for token in tokens)
-            return "" if is_empty else self.text[tokens[0].start : tokens[-1].end]
-        kept = [
-            (token, word or self.quote(token))
-            for token, word in zip(tokens, words, strict=True)
-            if word != ""
-        ]
-        content = [index for index, (token, _) in enumerate(kept) if token.tag in _CONTENT]
-        if not content:
-            return ""
-        end = content[-1] + 1
-        end += end < len(kept) and kept[end][0].words in ("music", "song")
-        return " ".join(word for _, word in kept[content[0] : end])
+
+def _trimmed(run: list[tuple[Token, str]]) -> str:
+    """From the first word that tells of a style to the last."""
+    content = [
+        index
+        for index, (token, _) in enumerate(run)
+        if token.tag in _CONTENT and not token.words.isdigit()
+    ]
+    if not content:
+        return ""
+    end = content[-1] + 1
+    end += end < len(run) and (run[end][0].tag is Tag.PART or run[end][0].words == "music")
+    return " ".join(word for _, word in run[content[0] : end])
 
 
 def _letters(tokens: list[Token]) -> str:

@@ -4,6 +4,8 @@ import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from ....leadsheet import PARTS
+from ..palette import IDIOMS, INSTRUMENTS
 from .term import Tag
 from .tokens import PHRASES, WORD, fold, tokenise
 
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
     from spellchecker import SpellChecker
 
 _OURS = frozenset(word for phrase in PHRASES for word in phrase.split() if word.isalpha())
+_COMMON = frozenset(" ".join([*INSTRUMENTS, *IDIOMS, *PARTS, "drum tune lead solo only"]).split())
 _MUSICAL = (Tag.INSTRUMENT, Tag.GENRE, Tag.PART, Tag.DRUMS, Tag.WAY, Tag.ENSEMBLE, Tag.LEVEL)
 _SUFFIXES = ("s", "y", "ey", "ish", "esque", "like", "ified", "ier", "ed", "ing")
 _BRITISH = {"our": "or", "is(?=e|ing|ation)": "iz", "re$": "er", "ll(?=ed|ing|er)": "l"}
@@ -28,7 +31,7 @@ def mend(text: str) -> Spelling:
     """`text` with each typo replaced by the word that was meant."""
     words = list(WORD.finditer(text))
     unread = {token.start for token in tokenise(text) if token.tag is Tag.WORD}
-    has_capitals_anyway = all(word[0][0].isupper() for word in words if len(word[0]) > 4)
+    has_capitals_anyway = all(word[0][0].isupper() for word in words if len(word[0]) > 3)
     mended, unknown, result, done = {}, list[tuple[int, int]](), "", 0
     for index, found in enumerate(words):
         word = fold(found[0])
@@ -82,17 +85,20 @@ def _meant(word: str, beside: list[str], is_name: bool) -> str:
             return len(word) > 6 and edits(ours) == 1
         if len(word) < 6 and (len(ours) < 3 or sound[0] != _sound(ours)[0]):
             return sorted(word) == sorted(ours) and edits(ours) == 1
+        if len(word) == len(ours) < 5 and sound != _sound(ours) and sorted(word) != sorted(ours):
+            return len(word) == 4 and ours in _COMMON and edits(ours) == 1
         may_be_far = len(word) > 5 and sound[0] == _sound(ours)[0] and _is_musical(ours)
         return edits(ours) <= 1 + may_be_far
 
     def rank(ours: str) -> tuple[object, ...]:
         fits = any(f"{one} {ours}" in PHRASES or f"{ours} {one}" in PHRASES for one in beside)
         shared = len(set(word) & set(ours)) - len(set(word) ^ set(ours))
-        return edits(ours), not fits, not _is_musical(ours), sound != _sound(ours), -shared, ours
+        likely = fits, _is_musical(ours), sound == _sound(ours), ours in _COMMON, shared
+        return -edits(ours), *likely, ours
 
     sound = _sound(word)
     near = (ours for ours in _OURS if OSA.distance(word, ours) <= 4 and is_near(ours))
-    best = min(near, key=rank, default="")
+    best = max(near, key=rank, default="")
     if best and edits(best) == 1:
         return best
     if parted := "" if is_name else _parted(word):

@@ -74,7 +74,7 @@ _NOUNS = {
         _part("chords", "bass", "drums"),
 
     "drum, drummer, drumming, drum kit, drumkit, drum set, drumset, kit, beat, drumbeat, drum beat, backbeat, "
-    "percussion, percussions, perc, drum track, drum part, drum groove, groove, rhythm": _drums(),
+    "percussion, percussive, perc, drum track, drum part, drum groove, groove, rhythm": _drums(),
     "drum machine, 808 drum, 808 beat, 909, 909 drum, tr 808, programmed drum, programmed beat, machine drum, "
     "machine kit": _drums(kit="machine")._replace(bans=choices(kit="machine, electronic")),
     "electronic drum, electronic kit, electric drum, synth drum, electronic percussion":
@@ -115,7 +115,7 @@ _NOUNS = {
     "block chord, held chord, sustained chord, long chord": _HELD,
     "montuno": _way("chords", chord_idiom="salsa"),
     "oom pah": _way("chords", chord_idiom="polka, march", chord_manner="offbeats"),
-    "stab, riff, accompanying, accompanies, accompany": _ambiguous(_way("chords")),
+    "stab, riff": _ambiguous(_way("chords")),
 }
 _OTHERS = {
     "reverb, echo, reverberation, reverberant, echoing, echoey, echoy, wet": _sound(_ROOMS, space="hall, cathedral"),
@@ -200,21 +200,25 @@ _OTHERS = {
     "stands out, up front, upfront, in front, out front, to the front, at the front, front and center, "
     "front and centre, in the foreground, higher in the mix, high in the mix, not enough, not loud enough, "
     "isnt loud enough, arent loud enough, loud enough, cant hear, cannot hear, barely hear, hard to hear, "
-    "extra, more loudly": Term(Tag.LEVEL, number=STEP_DB),
+    "extra, more loudly, twice as loud, buried, drowned out, gets lost, inaudible": Term(Tag.LEVEL, number=STEP_DB),
     "quieter, softer, less, fewer, lower, reduce, reduced, decrease, turn down, bring down, tone down, "
     "toned down, dial down, dial back, pull back, pull down, push back, cut back, hold back, ease off, ease up, "
     "back off, go easy, easy on, light on, soften, quieten, tame, duck, gentler, lighter, subtler, weaker, "
     "less loud, less prominent, more subtle, more quiet, more quietly, more softly, more gentle, "
     "in the background, into the background, to the background, in the back, further back, "
-    "lower in the mix, low in the mix, barely audible, barely there, not much":
+    "lower in the mix, low in the mix, barely audible, barely there, not much, "
+    "quiet down, to a minimum, half volume, half the volume, half as loud":
         Term(Tag.LEVEL, number=-STEP_DB),
-    "too much, too many, so much, overpowering, overwhelming, drowning, drown out, drowns out, drowning out":
-        Term(Tag.LEVEL, number=-STEP_DB, is_complaint=True),
+    "too much, too many, so much, overpowering, overwhelming": Term(Tag.LEVEL, number=-STEP_DB, is_complaint=True),
+    "drown, drowns, drowning, drown out, drowns out, drowning out, overpower, overpowers":
+        Term(Tag.UP, number=-STEP_DB, is_complaint=True),
     "up, forward, forwards": Term(Tag.UP, number=STEP_DB),
     "down, back": Term(Tag.UP, number=-STEP_DB),
-    "loud, loudly, lots of, a lot of, plenty of, booming": Term(Tag.LOUD, number=STEP_DB / 2),
+    "loud, loudly, lots of, a lot of, plenty of, booming, thunderous, deafening, dominant":
+        Term(Tag.LOUD, number=STEP_DB / 2),
     "heavy, strong": _ambiguous(Term(Tag.LOUD, number=STEP_DB / 2)),
-    "quiet, quietly, soft, softly, subtle, faint, subdued, understated, background, a hint of, a touch of":
+    "quiet, quietly, soft, softly, subtle, faint, subdued, understated, background, a hint of, a touch of, "
+    "hushed, minimal, discreet, unobtrusive, restrained, distant, a little bit of":
         Term(Tag.LOUD, number=-STEP_DB * 2 / 3),
     "gentle, light, low, weak": _ambiguous(Term(Tag.LOUD, number=-STEP_DB * 2 / 3)),
     "slightly, a bit, a little, a little bit, a tad, a touch, a notch, a hair, somewhat, bit":
@@ -234,9 +238,11 @@ _GRAMMAR = {
             "get rid of, rid of, hold the, silence the, stop the, forget, stay away from, steer clear of, "
             "free of, free from, devoid of, lacking, hate, dislike, cant stand, sick of, tired of, fed up with, "
             "allergic to, enough with, enough of, spare me, negative, negative prompt, "
+            "strip, drop out, kick out, throw out, toss, dump, shut off, do away with, do without, go without, "
+            "live without, lay off, forgo, suppress, erase, refrain from, barring, not a trace of, "
             "so i can play, for me to play, ill play, i will play",
     Tag.NOT: "not, non, never, dont, doesnt, shouldnt, mustnt, cant, cannot, wont, wouldnt, isnt, arent, "
-             "rather not, no longer",
+             "rather not, no longer, away from, under no circumstances, by no means, on no account, no way",
     Tag.OFF: "off, out, away, free, none, gone, muted, removed, silent, silenced, omitted, excluded, banned, "
              "dropped, disabled, forbidden, left out, tacet, not allowed, not needed, not wanted, not required, "
              "not necessary, not welcome, unnecessary, no thanks, has to go, must go, can go",
@@ -255,11 +261,12 @@ _GRAMMAR = {
     Tag.THAN: "than",
     Tag.REPLACE: "replace, swap, swap out, switch, switch out, change, trade, exchange, substitute",
     Tag.BECOMES: "becomes, become, into, replaced by, replaced with, swapped for, changed to",
-    Tag.INSTEAD: "instead of, rather than, in place of, in lieu of, as opposed to, replaces, replacing, to replace",
+    Tag.INSTEAD: "instead of, rather than, in place of, in lieu of, as opposed to, replaces, replacing, to replace, "
+                 "takes the place of, take the place of, taking the place of, standing in for, takes over from",
     Tag.DOUBLED: "doubled, in unison with",
     Tag.DOUBLING: "doubling, doubles, double",
-    Tag.OVER: "over, above, atop, on top, on top of, accompanied by, backed by, supported by",
-    Tag.UNDER: "under, underneath, beneath, below, behind, supporting",
+    Tag.OVER: "over, up top, above, atop, on top, on top of, accompanied by, backed by, supported by",
+    Tag.UNDER: "under, underneath, beneath, below, behind, supporting, supports, accompanying, accompanies, accompany",
     Tag.PLAYS: "play, plays, played, playing, take, takes, taking, taken, take over, takes over, carry, carries, "
                "carried, carrying, sing, sings, sung, handle, handles, handled, handling, has, gets, does, doing, "
                "provide, provides, provided, providing, performs, performed, holds, holding, covers, covering, "
@@ -268,7 +275,7 @@ _GRAMMAR = {
              "need, needs, like, put, have, make, give, let, bring, bring in, bring back, hear, try, set, prefer, "
              "used, included, heard, present, drop in, drop some, throw in, allow, "
              "bother with, feature, contain, contains, involve, involving, a fan of",
-    Tag.KEEP: "alter, changing, changes, touch, bury, burying, overpower, ruin, mess with, overdo, mind, leave, "
+    Tag.KEEP: "alter, changing, changes, touch, bury, burying, ruin, mess with, overdo, mind, leave, "
               "losing, removing any, dont forget, not only, not just, no matter, why not",
     Tag.ON: "on, for, as, to, in, by, from, at, via, onto, :, =",
     Tag.WITH: "with, w/, featuring, feat, ft, features",
@@ -282,7 +289,8 @@ _GRAMMAR = {
                 "either, at all, of, volume, level, in the mix, sound, sounds, sounding, turn, turned, push, "
                 "pushed, pull, think, maybe, actually, whatsoever, completely, totally, altogether, kind of, "
                 "sort of, section, player, players, part, parts, line, lines, track, version, music, song, "
-                "instead, which, who, whatever you do, have to, has to, needs to, need to, ought to, anywhere",
+                "instead, which, who, whatever you do, have to, has to, needs to, need to, ought to, anywhere, "
+                "get, kind, sort, type, strip down, strip it down, strip it back, somehow, simply, literally",
 }
 # Phrases that hold one of the terms, and do not mean it.
 _OTHERWISE = (
@@ -294,11 +302,11 @@ _OTHERWISE = (
 )
 # Styles and words of the trade that the lexicon and the dictionary lack. They are not typos.
 _JARGON = (
-    "lofi, lo fi, hifi, hiphop, dnb, dubby, edm, idm, bgm, ost, kpop, jpop, synthpop, electropop, hyperpop, "
+    "lofi, lo fi, hifi, dnb, dubby, edm, idm, bgm, ost, kpop, jpop, synthpop, electropop, hyperpop, "
     "synthy, vibey, vibe, chillwave, darkwave, dreampop, psytrance, gabber, nightcore, amapiano, afrobeats, "
     "bachata, zydeco, fado, bhangra, qawwali, bossa, prog, alt, indie, grindcore, deathcore, screamo, doo wop, "
     "skiffle, highlife, manouche, muzak, ambience, ambiance, uptempo, midtempo, midi, bpm, remix, mashup, "
-    "boombap, breakcore, triphop, postrock, electroswing, drum n bass, drum & bass, bass music, bass house, "
+    "breakcore, electroswing, drum n bass, drum & bass, bass music, bass house, "
     "rock n roll, rock & roll, r n b, heavy medal, blue grass, light jazz, soft jazz, gypsy jazz, "
     "heavy rock, soft metal"
 )
@@ -313,7 +321,8 @@ def _styles() -> dict[str, Term]:
     )
     found |= terms(", ".join(name for mood in MOODS for name in mood.entry.names), Term(Tag.MOOD))
     found |= terms(", ".join(ASIDES), Term(Tag.WORD)) | terms(_JARGON, Term(Tag.MOOD))
-    found |= terms("instrumental, melodic, electric", Term(Tag.MOOD))
+    found |= terms("instrumental, melodic", Term(Tag.MOOD))
+    found["electric"] = Term(Tag.MOOD, bans=INSTRUMENT_TERMS["electric instrument"].bans)
     for genre, entries in GENRES.items():
         for entry in entries:
             own = [idiom for idiom in GENRE_IDIOMS[genre] if idiom in entry.names]
@@ -340,6 +349,8 @@ def _all() -> dict[str, Term]:
         found |= terms(spellings, term)
     for tag, spellings in _GRAMMAR.items():
         found |= terms(spellings, Term(tag))
+    found["electronic"] = found["electronic"]._replace(bans=found["electronics"].bans)
+    found["waltz"] = found["waltz"]._replace(note=KEEPS_METRE)
     for phrase in names("no vocals, same melody, trap beat, lo fi beat, house beat, rap beat"):
         del found[phrase]  # it is read word by word
     return found | terms(_OTHERWISE, Term(Tag.WORD))
