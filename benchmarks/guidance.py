@@ -21,7 +21,7 @@ from torch.nn import functional
 
 from mst_core import Audio, EditSettings, Style, compare, read_audio, restyle
 from mst_core.backbones.codec.backbone import CODEC_DEFAULTS, CodecBackbone
-from mst_core.backbones.codec.listening import exact_listener
+from mst_core.backbones.codec.estimators import exact_estimator
 from mst_core.backbones.codec.probe import load_probe
 from mst_core.sampling.guidance import chroma_gradient
 from mst_core.types import EditLoop, Encoded, Recipe
@@ -141,7 +141,7 @@ def measure_memory(backbone: MixtureBackbone, clip: Audio) -> None:
         source = backbone.encode(Audio(clip.waveform.repeat(1, repeats), clip.sample_rate))
         peaks = {}
         for name, whole in (("windows_mb", False), ("whole_mb", True)):
-            listener = exact_listener(backbone, source, whole)
+            listener = exact_estimator(backbone, source, whole)
             with torch.autograd.profiler.profile(profile_memory=True) as profile:
                 chroma_gradient(listener, source.latent)
             events = sorted(profile.kineto_results.events(), key=lambda event: event.start_ns())

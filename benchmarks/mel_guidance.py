@@ -15,9 +15,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from mst_core import Audio
-from mst_core.backbones.codec.listening import exact_listener, fast_listener
+from mst_core.backbones.codec.estimators import exact_estimator, fast_estimator
 from mst_core.backbones.codec.mel import MelScale
-from mst_core.backbones.codec.reader import agreement
+from mst_core.backbones.codec.regression import agreement
 from mst_core.sampling.guidance import chroma_gradient
 
 # Each model's bands below 4 kHz, under a window that lasts as long as its own.
@@ -44,8 +44,8 @@ def measure_reading(backbone: MixtureBackbone, clips: list[Audio]) -> dict[str, 
     sources, accuracies, cosines = [backbone.encode(clip) for clip in clips], [], []
     for source, other in zip(sources, sources[1:] + sources[:1], strict=True):
         fast, exact = (
-            fast_listener(backbone, source, lambda: None),
-            exact_listener(backbone, source),
+            fast_estimator(backbone, source, lambda: None),
+            exact_estimator(backbone, source),
         )
         read = torch.cat([piece.values for piece in fast.hear(source.latent)], dim=1)
         accuracies.append(float(agreement(read, exact.target.values)))

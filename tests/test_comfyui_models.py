@@ -72,7 +72,7 @@ def test_a_models_example_runs(family, server, page, short):
     ] in report
     # No probe can read a random VAE, and only ACE-Step 1's has a mel to turn to.
     assert ("so the slower exact guidance was used" in report) == (family != "ace")
-    assert list((server.folder / "user").glob("*/probe-*.safetensors"))
+    assert list((server.folder / "user").glob("*/probe-*.pt"))
 
 
 @needs_browser

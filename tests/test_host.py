@@ -591,7 +591,7 @@ def test_gradients_pass_through_the_hosts_own_decoder_loaded_in_inference_mode(
         rendered = backbone.codec.render(source.latent.clone())
     torch.testing.assert_close(rendered, backbone.codec.decode(source.latent), atol=1e-4, rtol=1e-4)
 
-    listener = plugin("mst_core.backbones.codec.listening").exact_listener(backbone, source)
+    listener = plugin("mst_core.backbones.codec.estimators").exact_estimator(backbone, source)
     gradient, (loss, _) = guidance.chroma_gradient(listener, source.latent)
     step = 1e-3 * source.latent.norm() * gradient / gradient.norm()
     assert guidance.chroma_gradient(listener, source.latent - step)[1][0] < loss
@@ -782,7 +782,9 @@ def test_ace_steps_mel_is_the_one_its_vocoder_plays_and_stands_in_for_a_poor_pro
     bank = vocoder.mel_transform.mel_scale.fb.T
     torch.testing.assert_close(torch.tensor(codec.mel_scale.filters()), bank, atol=1e-5, rtol=1e-3)
     poor = SimpleNamespace(accuracy=0.5)
-    monkeypatch.setattr(plugin("mst_core.backbones.codec.listening"), "load_probe", lambda *_: poor)
+    monkeypatch.setattr(
+        plugin("mst_core.backbones.codec.estimators"), "load_probe", lambda *_: poor
+    )
     with vocoder.backbone.register_forward_pre_hook(lambda _, mel: heard.append(*mel)):
         codec.decode(latent)
         torch.testing.assert_close(codec.magnitudes(latent), heard[0].clamp(max=9).exp())

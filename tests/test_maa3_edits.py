@@ -18,9 +18,9 @@ from torch.utils._pytree import tree_leaves
 from mst_core import EditSettings, Style, load_maa3, restyle
 from mst_core.backbones.adapter.mount import Shown, seeing
 from mst_core.backbones.codec.backbone import CodecBackbone
-from mst_core.backbones.codec.listening import exact_listener, fast_listener
+from mst_core.backbones.codec.estimators import exact_estimator, fast_estimator
 from mst_core.backbones.codec.mel import MelReader
-from mst_core.backbones.codec.reader import agreement
+from mst_core.backbones.codec.regression import agreement
 from mst_core.backbones.maa3.mapping import let_go
 from mst_core.backbones.maa3.mel import MEL_SCALE, log_mel
 from mst_core.sampling.edit import edit_latent
@@ -185,7 +185,9 @@ def test_the_loop_never_reads_from_the_device_and_sends_it_only_noise(guidance, 
     source = replace(source, latent=source.latent[..., :16].to("meta"))
     model.to("meta")
     listener = (
-        fast_listener(model, source, None) if guidance == "fast" else exact_listener(model, source)
+        fast_estimator(model, source, None)
+        if guidance == "fast"
+        else exact_estimator(model, source)
     )
     mixed = model.condition(Style("jazz", PictureReading(0.5, 0.5, "organ"), 0.3), source)
     picture = Shown(model.mount, *torch.ones(2, 1, 1, 3, 24))
@@ -236,7 +238,7 @@ def test_the_mel_tells_semitones_that_lie_closer_than_its_bands(harmonics):
 
 def test_a_recordings_chroma_is_read_in_windows_as_at_once(bare, demo):
     source = bare.encode(demo)
-    pieces = [piece.values for piece in fast_listener(bare, source, None).hear(source.latent)]
+    pieces = [piece.values for piece in fast_estimator(bare, source, None).hear(source.latent)]
     whole = MelReader(MEL_SCALE, 2, CPU)(bare.codec.magnitudes(source.latent))
     assert len(pieces) == 2
     assert_close(torch.cat(pieces, dim=1), whole)
@@ -249,7 +251,7 @@ def test_following_the_mel_in_inference_mode_leads_to_the_true_mel_of_the_right_
 
     with torch.inference_mode():
         source, latent = played(0), played(1).latent
-        listener, before = fast_listener(bare, source, None), latent
+        listener, before = fast_estimator(bare, source, None), latent
         for _ in range(10):
             gradient, _ = chroma_gradient(listener, latent)
             latent = latent - 0.05 * (gradient / gradient.std()).clamp(-2, 2)

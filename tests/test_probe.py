@@ -8,12 +8,11 @@ from mst_core import Audio, MSTError
 from mst_core.audio.conform import resample
 from mst_core.backbones.codec import probe as probes
 from mst_core.backbones.codec.backbone import CodecBackbone
-from mst_core.backbones.codec.exercises import exercise
-from mst_core.backbones.codec.listening import exact_listener, fast_listener
+from mst_core.backbones.codec.estimators import exact_estimator, fast_estimator
 from mst_core.backbones.codec.probe import POOR, load_probe
+from mst_core.backbones.codec.synthetic import synthetic_music
 from mst_core.features.chroma import differentiable_chroma
 from mst_core.sampling.guidance import chroma_gradient
-from mst_core.weights import load_weights, save_weights
 
 
 def rotation(size):
@@ -75,7 +74,7 @@ def cache(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cache")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MST_CACHE", str(folder))
-        patch.setattr(probes, "_EXERCISES", 4)  # plenty for these codecs
+        patch.setattr(probes, "_CLIPS", 4)  # plenty for these codecs
         yield folder
 
 
@@ -91,19 +90,19 @@ def backbone(cache):
 def cached(backbone, cache, tmp_path, monkeypatch):
     """The probe's file, in a folder that this process has loaded nothing from."""
     monkeypatch.setenv("MST_CACHE", str(tmp_path))
-    path = tmp_path / "probe-Rotated.safetensors"
+    path = tmp_path / f"probe-{probes._VERSION}-Rotated.pt"
     path.write_bytes((cache / path.name).read_bytes())
     return path
 
 
-def test_exercises_are_seeded_stereo_and_play_every_pitch_class():
-    wave = exercise(0, 160_000, 8000, 2)
+def test_synthetic_music_is_seeded_stereo_and_plays_every_pitch_class():
+    wave = synthetic_music(0, 160_000, 8000, 2)
     assert wave.shape == (2, 160_000)
     assert 0.1 < wave.abs().max() <= 1
     assert not torch.equal(*wave)
     assert len(differentiable_chroma(wave, 8000, 320).argmax(dim=0).unique()) == 12
-    assert torch.equal(exercise(1, 999, 8000, 1), exercise(1, 999, 8000, 1))
-    assert not torch.equal(exercise(1, 999, 8000, 1), exercise(2, 999, 8000, 1))
+    assert torch.equal(synthetic_music(1, 999, 8000, 1), synthetic_music(1, 999, 8000, 1))
+    assert not torch.equal(synthetic_music(1, 999, 8000, 1), synthetic_music(2, 999, 8000, 1))
 
 
 @pytest.mark.parametrize("codec", [Rotated, Scrambled])
@@ -120,8 +119,8 @@ def test_a_probe_names_the_notes_of_a_scale(backbone, codec):
 def test_a_latent_without_pitch_gives_way_to_exact_guidance_and_says_so(backbone, clip):
     deaf = CodecBackbone(Deaf())
     assert load_probe(deaf).accuracy < 0.3 < POOR
-    assert "exact guidance was used" in fast_listener(deaf, deaf.encode(clip), cancel).note
-    assert not fast_listener(backbone, backbone.encode(clip), cancel).note
+    assert "exact guidance was used" in fast_estimator(deaf, deaf.encode(clip), cancel).note
+    assert not fast_estimator(backbone, backbone.encode(clip), cancel).note
 
 
 def test_the_probe_reads_what_the_decoder_plays_rather_than_what_was_encoded():
@@ -139,7 +138,7 @@ def test_the_probe_reads_what_the_decoder_plays_rather_than_what_was_encoded():
 def test_following_the_probe_in_inference_mode_restores_the_true_chroma(backbone, clip):
     with torch.inference_mode():
         source = backbone.encode(clip)
-        listener = fast_listener(backbone, source, cancel)
+        listener = fast_estimator(backbone, source, cancel)
         latent, true = source.latent.flip(-1), backbone.chroma(source.latent).values
         assert centred_cosine(backbone.chroma(latent).values, true) < 0.5
         for _ in range(30):
@@ -153,8 +152,8 @@ def test_windows_hear_a_long_recording_as_one_pass_does(backbone, clip):
     source = backbone.encode(Audio(wave, 3000))
     whole = backbone.chroma(source.latent).values
     for listener, expected in (
-        (exact_listener(backbone, source), whole),
-        (fast_listener(backbone, source, cancel), load_probe(backbone)(source.latent).values),
+        (exact_estimator(backbone, source), whole),
+        (fast_estimator(backbone, source, cancel), load_probe(backbone)(source.latent).values),
     ):
         pieces = [piece.values for piece in listener.hear(source.latent)]
         assert len(pieces) > 1
@@ -176,30 +175,27 @@ def test_a_cached_probe_is_not_fitted_again_but_another_codec_is(backbone, cache
     assert not list(cached.parent.iterdir())
 
 
-@pytest.mark.parametrize("damage", ["empty", "cut short", "one bit", "stale", "tensor missing"])
-def test_a_damaged_or_stale_file_is_not_used(backbone, cached, damage):
-    data, form = cached.read_bytes(), {"kind": probes._KIND, "version": probes._VERSION}
-    tensors = {name: tensor.clone() for name, tensor in load_weights(cached, **form).items()}
+@pytest.mark.parametrize("damage", ["empty", "cut short", "one bit", "stale"])
+def test_a_damaged_or_stale_file_is_not_used(backbone, cached, damage, monkeypatch):
+    data = cached.read_bytes()
     if damage == "stale":
-        save_weights(tensors, cached, **form | {"version": 0})
-    elif damage == "tensor missing":
-        save_weights({k: v for k, v in tensors.items() if k != "axes"}, cached, **form)
+        monkeypatch.setattr(probes, "_VERSION", probes._VERSION + 1)
     else:
-        flipped = data[:-999] + bytes([data[-999] ^ 1]) + data[-998:]
+        flipped = bytearray(data)
+        flipped[len(data) // 2] ^= 1
         cached.write_bytes({"empty": b"", "cut short": data[:-999], "one bit": flipped}[damage])
     with pytest.raises(Cancelled):
         load_probe(backbone, cancel)
 
 
 def test_a_refit_mends_the_file_exactly_and_leaves_the_global_generator_alone(backbone, cached):
-    form = {"kind": probes._KIND, "version": probes._VERSION}
-    sound = {name: tensor.clone() for name, tensor in load_weights(cached, **form).items()}
+    sound = torch.load(cached)
     cached.write_bytes(b"junk")
     state = torch.get_rng_state()
     with torch.no_grad():
         load_probe(backbone)
     assert torch.equal(torch.get_rng_state(), state)
-    torch.testing.assert_close(load_weights(cached, **form), sound)
+    torch.testing.assert_close(torch.load(cached), sound)
 
 
 def test_the_backbones_folder_is_used_and_need_not_be_writable(cached, monkeypatch):

@@ -10,7 +10,7 @@ from support import X, gaussian, quick, seeded
 
 from mst_core.sampling.flowedit import flow_edit
 from mst_core.sampling.schedule import cut_schedule, even_grid, even_schedule
-from mst_core.sampling.velocities import blend, confined, projected, remembered, windowed
+from mst_core.sampling.velocities import apg, blend, confined, memoised, windowed
 
 
 @quick
@@ -126,7 +126,7 @@ def test_a_cut_schedule_falls_to_zero_along_its_grid(steps, sigma_max, share, st
 def test_projected_guidance_adds_the_capped_part_across_the_prediction_with_momentum():
     wanted = torch.tensor([[[1.0, 0.0], [0.0, 2.0]]])  # two channels of two frames
     difference = torch.tensor([[[0.3, 0.4], [30.0, 40.0]]])
-    guided = projected(lambda x, _: wanted - difference, lambda x, _: wanted, 3)
+    guided = apg(lambda x, _: wanted - difference, lambda x, _: wanted, 3)
     torch.testing.assert_close(guided(X, 1), torch.tensor([[[1, 2 * 0.4], [2 * 1.5, 2]]]))
     torch.testing.assert_close(guided(X, 1), torch.tensor([[[1, 2 * 0.1], [2 * 1.5, 2]]]))
 
@@ -136,7 +136,7 @@ def test_projected_guidance_keeps_batch_rows_apart(shape):
     x = 5 * torch.randn(shape, generator=seeded())
 
     def guided(rows):
-        return projected(lambda x, _: x.cos(), lambda x, _: x, 7)(rows, 0.5)
+        return apg(lambda x, _: x.cos(), lambda x, _: x, 7)(rows, 0.5)
 
     torch.testing.assert_close(guided(x)[:1], guided(x[:1]))
 
@@ -154,9 +154,9 @@ def test_windows_are_all_one_size_and_leave_a_local_velocity_unchanged(size):
     assert lengths == {min(size, X.shape[-1])}
 
 
-def test_a_remembered_velocity_is_asked_once_about_one_tensor():
+def test_a_memoised_velocity_is_asked_once_about_one_tensor():
     asked = []
-    velocity = remembered(lambda x, sigma: asked.append(sigma) or x)
+    velocity = memoised(lambda x, sigma: asked.append(sigma) or x)
     for x, sigma in [(X, 0.5), (X, 0.5), (X + 0, 0.5), (X, 0.4)]:
         velocity(x, sigma)
     assert asked == [0.5, 0.5, 0.4]

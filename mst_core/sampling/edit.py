@@ -13,7 +13,7 @@ from .flowedit import draw_noise, flow_edit
 from .guidance import ChromaGuide, PaperGuide, giving_way
 from .plan import Plan, chroma_goal, target_name
 from .steering import Steering
-from .velocities import along_time, blend, confined, projected, remembered, windowed
+from .velocities import along_time, apg, blend, confined, memoised, windowed
 
 _LEAST_SIGMA = 1e-3  # an inversion starts at 0, where a model that predicts the clean has no slope
 
@@ -56,7 +56,7 @@ def _flow_edit(
     generator: torch.Generator,
     on_step: OnStep,
 ) -> Tensor:
-    shared = {name: remembered(velocities[name]) for name in velocities.keys() & {"source", "none"}}
+    shared = {name: memoised(velocities[name]) for name in velocities.keys() & {"source", "none"}}
     branch = partial(_branch, plan, source, {**velocities, **shared})
     steering = Steering(branch("source"), plan.distance, source.distance)
     return flow_edit(
@@ -112,9 +112,9 @@ def _baseline(
 
 
 def _branch(plan: Plan, source: Encoded, velocities: Mapping[str, Velocity], name: str) -> Velocity:
-    own, recipe = velocities[name], plan.recipe
-    if recipe.cfg != 1:
-        own = (projected if recipe.apg else blend)(velocities["none"], own, recipe.cfg)
+    own = velocities[name]
+    if plan.cfg != 1:
+        own = (apg if plan.recipe.apg else blend)(velocities["none"], own, plan.cfg)
     return own if source.editable is None else confined(own, source.latent, source.editable)
 
 

@@ -19,7 +19,7 @@ def blend(base: Velocity, other: Velocity, scale: float) -> Velocity:
     return lambda x, sigma: torch.lerp(base(x, sigma), other(x, sigma), scale)
 
 
-def projected(base: Velocity, other: Velocity, scale: float) -> Velocity:
+def apg(base: Velocity, other: Velocity, scale: float) -> Velocity:
     """Adaptive projected guidance (Sadat et al., 2025), as ACE-Step applies it to each channel.
 
     It keeps a momentum, so each branch of each edit needs its own.
@@ -43,7 +43,7 @@ def confined(inner: Velocity, clean: Tensor, editable: Tensor) -> Velocity:
     return lambda x, sigma: torch.lerp((x - clean) / sigma, inner(x, sigma), editable)
 
 
-def remembered(inner: Velocity) -> Velocity:
+def memoised(inner: Velocity) -> Velocity:
     """`inner`, evaluated once when two branches in turn ask about the very same tensor."""
     last: dict[tuple[int, float], Tensor] = {}
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils.hooks import RemovableHandle
 
 from ...mst_core.backbones.adapter.mount import between
-from ...mst_core.backbones.codec.tapping import tapped
+from ...mst_core.backbones.codec.value_hooks import value_hooks
 from ...mst_core.errors import MSTError
 from ...mst_core.types import Mount, Read, ValueTap
 from .families import ACE_STEP, ACE_STEP_15, STABLE_AUDIO, identify
@@ -43,7 +43,7 @@ def tap_host(model: Any, tap: ValueTap) -> AbstractContextManager[None]:
 
     family = identify(model)
     layers = _VALUE_LAYERS[family](model.model.diffusion_model)
-    return tapped(layers, once, fused=family is STABLE_AUDIO)
+    return value_hooks(layers, once, fused=family is STABLE_AUDIO)
 
 
 def mount_host(model: Any) -> Mount:

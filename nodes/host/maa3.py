@@ -8,7 +8,7 @@ from comfy import model_management
 from comfy.model_patcher import ModelPatcher
 from torch import Tensor
 
-from ...mst_core.backbones.codec.listening import EXACT_SPAN_S
+from ...mst_core.backbones.codec.estimators import EXACT_SPAN_S
 from ...mst_core.backbones.maa3.backbone import MakeAnAudio3
 from ...mst_core.types import Encoded, Frames, Hear, Listener
 

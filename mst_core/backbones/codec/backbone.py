@@ -149,14 +149,14 @@ class CodecBackbone(Backbone):
     def listener(
         self, source: Encoded, is_exact: bool, whole: bool, on_step: Callable[[], None]
     ) -> Listener:
-        from .listening import exact_listener, fast_listener  # which are built on this class
+        from .estimators import exact_estimator, fast_estimator  # which are built on this class
 
         if is_exact:
-            return exact_listener(self, source, whole=whole)
-        return fast_listener(self, source, on_step)
+            return exact_estimator(self, source, whole=whole)
+        return fast_estimator(self, source, on_step)
 
     def check_guidance(self, source: Encoded, on_step: Callable[[], None]) -> tuple[str, str]:
-        from .listening import fast_form, passes_gradients
+        from .estimators import fast_form, passes_gradients
 
         if not passes_gradients(self, source):
             return "no gradient comes through the decoder", "Set melody to 0, and report this."

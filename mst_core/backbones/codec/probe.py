@@ -1,27 +1,25 @@
 """The chroma that a codec's latent would decode to, read without decoding it."""
 
-import hashlib
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from ...audio.read import read_audio
+from ...cache import DiskCache
 from ...errors import MSTError
 from ...files import DEMO_CLIP, cache_folder
 from ...types import Frames
-from ...weights import load_weights, save_weights
 from .backbone import CodecBackbone, spans
-from .exercises import exercise
-from .reader import Examples, Weights, agreement, fit_reader, read_chroma
+from .regression import Examples, Weights, agreement, fit_probe, read_chroma
+from .synthetic import synthetic_music
 
 # Under this accuracy, a probe wins less than half of what exact guidance does, and should give way.
 POOR = 0.85
 
-_KIND, _VERSION = "chroma probe", 3  # a change to the reader or its fitting needs a new version
-_EXERCISES, _EXERCISE_S = 18, 10.0
+_VERSION = 4  # any change to how a probe reads or is fitted needs a new one
+_CLIPS, _CLIP_S = 18, 10.0
 _HALO_S = 0.5
 
 _loaded: dict[Path, "Probe"] = {}
@@ -49,39 +47,18 @@ class Probe:
 
 def load_probe(backbone: CodecBackbone, on_step: Callable[[], None] = lambda: None) -> Probe:
     """The probe of `backbone`'s codec, fitted on first use. `on_step` cancels by raising."""
-    path = cache_folder(backbone.cache_folder) / f"probe-{backbone.codec.fingerprint}.safetensors"
-    if path not in _loaded:
-        stored = _read(path)
-        if stored is None:
-            stored = _fit(backbone, on_step)
-            with suppress(MSTError):  # the next run then fits it again
-                save_weights(stored | {"seal": _seal(stored)}, path, kind=_KIND, version=_VERSION)
+    cache = DiskCache(cache_folder(backbone.cache_folder))
+    key = f"probe-{_VERSION}-{backbone.codec.fingerprint}"
+    if (path := cache.path(key)) not in _loaded:
+        stored = cache.get(key, lambda: _fit(backbone, on_step))
         _loaded[path] = Probe(stored, backbone.frame_rate_hz)
     return _loaded[path]
-
-
-def _read(path: Path) -> Weights | None:
-    """What is cached at `path`; None if that is missing, damaged or of another version."""
-    try:
-        stored = load_weights(path, kind=_KIND, version=_VERSION)
-    except MSTError:
-        return None
-    seal = stored.pop("seal", None)
-    return stored if seal is not None and seal.equal(_seal(stored)) else None
-
-
-def _seal(stored: Weights) -> Tensor:
-    """A checksum, which safetensors lacks: a file with damaged numbers would still load."""
-    digest = hashlib.sha256()
-    for name, tensor in sorted(stored.items()):
-        digest.update(name.encode() + tensor.float().numpy().tobytes())
-    return torch.tensor(list(digest.digest()), dtype=torch.uint8)
 
 
 @torch.no_grad()
 def _fit(backbone: CodecBackbone, on_step: Callable[[], None]) -> Weights:
     codec, rate_hz = backbone.codec, backbone.frame_rate_hz
-    frames, halo = (round(s * rate_hz) for s in (_EXERCISE_S, _HALO_S))
+    frames, halo = (round(s * rate_hz) for s in (_CLIP_S, _HALO_S))
 
     def encode(wave: Tensor) -> Tensor:
         on_step()
@@ -97,11 +74,11 @@ def _fit(backbone: CodecBackbone, on_step: Callable[[], None]) -> Weights:
 
     held_wave = backbone.waveform(read_audio(DEMO_CLIP))
     held_latent, parts = encode(held_wave), []
-    for seed in range(_EXERCISES):
-        wave = exercise(seed, frames * codec.hop, codec.sample_rate, codec.channels)
+    for seed in range(_CLIPS):
+        wave = synthetic_music(seed, frames * codec.hop, codec.sample_rate, codec.channels)
         parts.append((encode(wave).cpu(), wave.mean(dim=0), backbone.wave_chroma(wave).values))
     examples = Examples(*(torch.cat(column, dim=-1) for column in zip(*parts, strict=True)))
-    weights, share = fit_reader(examples, rate_hz, decode, on_step)
+    weights, share = fit_probe(examples, rate_hz, decode, on_step)
     read = read_chroma(weights, held_latent.cpu(), rate_hz, share)
     accuracy = agreement(read, backbone.wave_chroma(held_wave).values).nan_to_num(0.0)
     return weights | {"share": torch.tensor(share), "accuracy": accuracy}

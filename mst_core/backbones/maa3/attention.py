@@ -6,7 +6,7 @@ from typing import Any
 
 from ...types import Mount, ValueTap
 from ..adapter.mount import between
-from ..codec.tapping import tapped
+from ..codec.value_hooks import value_hooks
 from .dit import DiT, rotate, turns_at
 
 MODEL_NAME = "Make-An-Audio 3"
@@ -26,4 +26,4 @@ def mount_maa3(dit: DiT) -> Mount:
 
 def tap_dit(dit: DiT, tap: ValueTap) -> AbstractContextManager[None]:
     blocks: Any = dit.blocks
-    return tapped([block.attention.wv for block in blocks], tap)
+    return value_hooks([block.attention.wv for block in blocks], tap)

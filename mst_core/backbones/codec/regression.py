@@ -1,9 +1,9 @@
 """The two ways in which a probe reads chroma from a latent, and their fitting.
 
 A waveform codec's latent carries phase: its low band is nearly a linear function of a few frames.
-So one reader *sketches* that band by ridge regression, and measures the sketch's chroma. A
-spectrogram codec's latent has no phase, so the other is a small network that *guesses* the chroma
-from each frame. Exercises that neither has seen decide how much each counts.
+So one way is a linear decoder of that band, fitted by ridge regression, whose chroma is measured.
+A spectrogram codec's latent has no phase, so the other way is a perceptron (MLP) that predicts the
+chroma from each frame. Clips that neither was fitted to decide how much each counts.
 """
 
 from collections.abc import Callable
@@ -19,15 +19,21 @@ from ...features.chroma import differentiable_chroma
 Weights = dict[str, Tensor]
 
 _AXES = 256  # of a wider latent, only this many principal axes are read
-_SKETCH_RATE_HZ = 4096
-_REACH_S = 0.12  # how far either side of a frame the sketch looks
+_LOW_BAND_RATE_HZ = 4096
+_REACH_S = 0.12  # how far either side of a frame the linear decoder looks
 _RIDGES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)
-_PHASE = 0.1  # a latent carries phase if a sketch explains this share of the waveform's power
+_PHASE = 0.1  # a latent carries phase if that decoder explains this share of the waveform's power
 _STRAY = 0.5  # how far edits leave the latents of real audio, in standard deviations
-_SHARES = (0.0, 1.0, 0.25, 0.5, 0.75)  # the sketch's part of a reading; the first two cost half
-_WORTHWHILE = 0.01  # the accuracy that a second reader must add
+_SHARES = (
+    0.0,
+    1.0,
+    0.25,
+    0.5,
+    0.75,
+)  # the linear decoder's part of a reading; the first two cost half
+_WORTHWHILE = 0.01  # the accuracy that using both ways must add
 _HIDDEN, _STEPS, _RUNS, _RUN_FRAMES = 192, 400, 16, 32
-_JITTER = 0.4  # noise on the network's input, without which it learns the exercises by heart
+_JITTER = 0.4  # noise on the network's input, without which it learns the clips by heart
 
 
 class Examples(NamedTuple):
@@ -39,12 +45,12 @@ class Examples(NamedTuple):
 
 
 def read_chroma(weights: Weights, latent: Tensor, rate_hz: float, share: float) -> Tensor:
-    """(1, ..., frames) -> (12, frames), of which `share` is the sketch's and the rest the guess's."""
+    """(1, ..., frames) -> (12, frames), of which `share` is linear and the rest the MLP's."""
     x = _on_axes(weights, latent)
     if share == 1:
-        return _sketch(weights, x, rate_hz)
-    guess = _guess(weights, x)
-    return torch.lerp(guess, _sketch(weights, x, rate_hz), share) if share else guess
+        return _linear_chroma(weights, x, rate_hz)
+    predicted = _mlp_chroma(weights, x)
+    return torch.lerp(predicted, _linear_chroma(weights, x, rate_hz), share) if share else predicted
 
 
 def agreement(chroma: Tensor, true: Tensor) -> Tensor:
@@ -55,7 +61,7 @@ def agreement(chroma: Tensor, true: Tensor) -> Tensor:
     return (ours * theirs).sum(dim=-2).mean()
 
 
-def fit_reader(
+def fit_probe(
     examples: Examples,
     rate_hz: float,
     decode: Callable[[Tensor], Tensor],
@@ -67,14 +73,14 @@ def fit_reader(
     weights = _axes(latent.flatten(0, -2))
     x = _on_axes(weights, latent)
     seen = x.shape[-1] * 8 // 9
-    weights |= _fit_guess(x[:, :seen], chroma[:, :seen], generator, on_step)
-    if not _fit_sketch(x, wave, rate_hz, seen)[1] > _PHASE:
+    weights |= _fit_mlp(x[:, :seen], chroma[:, :seen], generator, on_step)
+    if not _fit_linear(x, wave, rate_hz, seen)[1] > _PHASE:
         return weights, 0.0
     # Guidance meets latents that no audio encodes to, and only the decoder knows how they sound.
     noise = torch.randn(latent.shape, generator=generator)
     strayed = latent + _STRAY * latent.std(dim=-1, keepdim=True) * noise
     played, hop = decode(strayed), len(wave) // x.shape[-1]
-    weights["sketch"], _ = _fit_sketch(_on_axes(weights, strayed), played, rate_hz, seen)
+    weights["linear"], _ = _fit_linear(_on_axes(weights, strayed), played, rate_hz, seen)
     heard = differentiable_chroma(played[None, seen * hop :], round(hop * rate_hz), hop)
 
     def merit(share: float) -> float:
@@ -103,15 +109,15 @@ def _neighbours(x: Tensor, count: int) -> Tensor:
     return torch.cat([padded[lag : lag + x.shape[-1]] for lag in range(count)], dim=1)
 
 
-def _sketch(weights: Weights, x: Tensor, rate_hz: float) -> Tensor:
-    inputs, hop = weights["sketch"].shape
-    wave = _neighbours(x, inputs // len(x)) @ weights["sketch"]
+def _linear_chroma(weights: Weights, x: Tensor, rate_hz: float) -> Tensor:
+    inputs, hop = weights["linear"].shape
+    wave = _neighbours(x, inputs // len(x)) @ weights["linear"]
     return differentiable_chroma(wave.view(1, -1), round(hop * rate_hz), hop)
 
 
-def _fit_sketch(x: Tensor, wave: Tensor, rate_hz: float, seen: int) -> tuple[Tensor, float]:
+def _fit_linear(x: Tensor, wave: Tensor, rate_hz: float, seen: int) -> tuple[Tensor, float]:
     """The map from frames to samples, and the share of the unseen power that it explains."""
-    frames, hop = x.shape[-1], round(_SKETCH_RATE_HZ / rate_hz)
+    frames, hop = x.shape[-1], round(_LOW_BAND_RATE_HZ / rate_hz)
     # The ratio of samples a frame is exact, where that of rounded rates would drift in phase.
     low = fit_length(resample(wave, len(wave) // frames, hop), frames * hop)
     outputs = low.view(frames, hop).double()
@@ -122,7 +128,7 @@ def _fit_sketch(x: Tensor, wave: Tensor, rate_hz: float, seen: int) -> tuple[Ten
     return maps[errors.argmin()].float(), float(1 - errors.min() / outputs[seen:].square().sum())
 
 
-def _guess(weights: Weights, x: Tensor) -> Tensor:
+def _mlp_chroma(weights: Weights, x: Tensor) -> Tensor:
     hidden = functional.gelu(weights["hidden"] @ x + weights["hidden_bias"])
     classes = functional.softplus(weights["out"] @ torch.cat([hidden, x], dim=-2))
     # The true chroma's window spans several frames.
@@ -131,7 +137,7 @@ def _guess(weights: Weights, x: Tensor) -> Tensor:
     return weights["level"] * (nearby @ taps)
 
 
-def _fit_guess(
+def _fit_mlp(
     x: Tensor, chroma: Tensor, generator: torch.Generator, on_step: Callable[[], None]
 ) -> Weights:
     with torch.inference_mode(False), torch.enable_grad():
@@ -150,7 +156,7 @@ def _fit_guess(
             starts = torch.randint(x.shape[-1] - _RUN_FRAMES, (_RUNS, 1), generator=generator)
             runs = (starts + torch.arange(_RUN_FRAMES)).flatten()
             jitter = _JITTER * torch.randn(len(x), len(runs), generator=generator)
-            read, true = _guess(weights, x[:, runs] + jitter), chroma[:, runs]
+            read, true = _mlp_chroma(weights, x[:, runs] + jitter), chroma[:, runs]
             error = ((read - true).norm(dim=0) / (true.norm(dim=0) + weights["level"])).mean()
             optimiser.zero_grad()
             (error - agreement(read, true)).backward()

@@ -1,6 +1,6 @@
-"""How guidance hears a latent: through a probe, through the codec's mel, or through all its decoder.
+"""Estimators of a latent's chroma, for guidance: a probe, the codec's mel, or all its decoder.
 
-A backbone keeps its listeners. So these hold only its codec, or it could not be freed when dropped.
+A backbone keeps its estimators. So these hold only its codec, or it could not be freed when dropped.
 """
 
 from collections.abc import Callable, Iterator
@@ -22,7 +22,7 @@ _DECODER_WINDOW_S, _MEL_WINDOW_S, _WINDOW_S, _HALO_S = 2.0, 10.0, 60.0, 0.3
 EXACT_SPAN_S = _DECODER_WINDOW_S + 2 * _HALO_S  # the most that exact guidance decodes at once
 
 
-def exact_listener(backbone: CodecBackbone, source: Encoded, whole: bool = False) -> Listener:
+def exact_estimator(backbone: CodecBackbone, source: Encoded, whole: bool = False) -> Listener:
     """Through the real decoder: in short windows, or with `whole` all at once."""
     target, hear = _true_chroma(backbone, source), partial(decoded_chroma, backbone.codec)
     if whole:
@@ -30,7 +30,7 @@ def exact_listener(backbone: CodecBackbone, source: Encoded, whole: bool = False
     return Listener(partial(_in_windows, backbone.frame_rate_hz, hear, _DECODER_WINDOW_S), target)
 
 
-def fast_listener(
+def fast_estimator(
     backbone: CodecBackbone, source: Encoded, on_step: Callable[[], None]
 ) -> Listener:
     """The quickest sound form: a probe, fitted on first use, or else the mel, or else exact."""
@@ -39,16 +39,16 @@ def fast_listener(
         target = _true_chroma(backbone, source)
         return Listener(partial(_in_windows, backbone.frame_rate_hz, probe, _WINDOW_S), target)
     if isinstance(backbone.codec, MelStage):
-        return _mel_listener(backbone.codec, source.latent, _true_chroma(backbone, source))
+        return _mel_estimator(backbone.codec, source.latent, _true_chroma(backbone, source))
     note = (
         f"The fast melody probe is poor on this VAE (accuracy {load_probe(backbone).accuracy:.2f}, "
         f"under {POOR}), so the slower exact guidance was used."
     )
-    return exact_listener(backbone, source)._replace(note=note)
+    return exact_estimator(backbone, source)._replace(note=note)
 
 
 def fast_form(backbone: CodecBackbone, on_step: Callable[[], None]) -> str:
-    """What `fast_listener` hears through, in a few words."""
+    """What `fast_estimator` estimates chroma with, in a few words."""
     if not backbone.fits_probe:
         return "the mel is used"
     accuracy = load_probe(backbone, on_step).accuracy
@@ -63,7 +63,7 @@ def passes_gradients(backbone: CodecBackbone, source: Encoded) -> bool:
     return bool(chroma_gradient(Listener(lambda z: [backbone.chroma(z)], heard), latent)[0].any())
 
 
-def _mel_listener(codec: MelStage, source: Tensor, true: Frames) -> Listener:
+def _mel_estimator(codec: MelStage, source: Tensor, true: Frames) -> Listener:
     """It aims half way between the source's `true` chroma and its own reading of the `source`.
 
     The first alone would push a latent that has not changed, and the second keeps less of the tune.

@@ -12,7 +12,7 @@ from ..hooks import hook_output
 
 
 @contextmanager
-def tapped(layers: Sequence[nn.Module], tap: ValueTap, fused: bool = False) -> Iterator[None]:
+def value_hooks(layers: Sequence[nn.Module], tap: ValueTap, fused: bool = False) -> Iterator[None]:
     """Pass what the later half of `layers` give through `tap`. There is one for each block.
 
     A `fused` layer gives queries, keys and values side by side.

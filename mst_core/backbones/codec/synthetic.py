@@ -18,7 +18,7 @@ _TABLE = 2048  # samples in one period of a timbre
 _REGISTERS = ((28, 55), (45, 72), (55, 84), (64, 96))  # MIDI notes
 
 
-def exercise(seed: int, samples: int, rate: int, channels: int) -> Tensor:
+def synthetic_music(seed: int, samples: int, rate: int, channels: int) -> Tensor:
     """(channels, samples) at `rate`, within full scale. The same for the same `seed`."""
     rng = np.random.default_rng(seed)
     scenes = [_scene(rng, channels) for _ in range(int(samples / rate / _SCENE_S) + 1)]
