@@ -20,7 +20,7 @@ from PIL import Image
 
 from mst_core import Audio, EditSettings, MSTError, PictureReading, write_audio
 from mst_core.data.dataset import Triplet, write_dataset
-from mst_core.evaluate import bench, restyles
+from mst_core.evaluate import context, restyles
 from mst_core.evaluate.run import evaluate
 from mst_core.evaluate.settings import EvaluateSettings
 from mst_core.features.genres import GENRES
@@ -66,7 +66,7 @@ def stand_in() -> None:
     gained.embed_audio = lambda audio: embedding(audio.waveform.numpy().tobytes())
     gained.embed_texts = lambda texts: torch.stack([embedding(text.encode()) for text in texts])
     gained.model_digest = lambda model: "stand-in"
-    bench.require_listener, restyles.read_picture = lambda: None, read_picture
+    context.require_listener, restyles.read_picture = lambda: None, read_picture
 
 
 def write_clips(folder: Path, count: int) -> None:

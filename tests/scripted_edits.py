@@ -9,7 +9,7 @@ from support import tones
 from mst_core import Audio, Backbone, MSTError, PictureReading, Score, read_audio, write_audio
 from mst_core.backbones.starter.backbone import Starter
 from mst_core.data.dataset import Triplet, write_dataset
-from mst_core.evaluate import bench, restyles, sets
+from mst_core.evaluate import context, restyles, sets
 from mst_core.metrics.wording import DISTANCES, PAIR_SCORES
 from mst_core.transfer import Restyled
 
@@ -83,5 +83,5 @@ def script(monkeypatch):
     monkeypatch.setattr(restyles, "load_backbone", lambda *_: BACKBONE[0])
     monkeypatch.setattr(restyles.sets, "score_set", score_set)
     monkeypatch.setattr(sets, "clap_embedding", embedding)
-    monkeypatch.setattr(bench, "require_listener", lambda: None)
+    monkeypatch.setattr(context, "require_listener", lambda: None)
     return calls

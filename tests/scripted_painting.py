@@ -9,7 +9,7 @@ from torch.nn.functional import normalize
 
 from mst_core import read_audio
 from mst_core.data.dataset import read_dataset
-from mst_core.evaluate import bench, describing, drafts, studio
+from mst_core.evaluate import context, paintings
 from mst_core.evaluate.picture_scores import Judge
 from mst_core.metrics import captioning
 from mst_core.painting.listening import NoMusic
@@ -54,15 +54,15 @@ def script_painting(monkeypatch, dataset):
         )
 
     for module, name, stand_in in (
-        (describing, "describe_music", lambda a: SimpleNamespace(prompt=f"{genre(a)} music")),
-        (studio, "listen", lambda a, _: Music(genre(a), Feel(0.8, 0.2, 0.5), (), "pop")),
-        (studio, "write_brief", write_brief),
-        (studio, "Judge", RedJudge),
+        (context, "describe_music", lambda a: SimpleNamespace(prompt=f"{genre(a)} music")),
+        (paintings, "listen", lambda a, _: Music(genre(a), Feel(0.8, 0.2, 0.5), (), "pop")),
+        (paintings, "write_brief", write_brief),
+        (paintings, "Judge", RedJudge),
         (captioning, "clap_embedding", lambda clip: bag(genre(clip.audio))),
         (captioning, "clap_texts", lambda texts: bag(*texts)[None]),
         (captioning, "meaning", bag),
-        (drafts, "meaning", bag),
-        (bench, "embed_sentences", lambda _: None),
+        (paintings, "meaning", bag),
+        (context, "embed_sentences", lambda _: None),
     ):
         monkeypatch.setattr(module, name, stand_in)
 

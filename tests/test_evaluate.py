@@ -18,9 +18,8 @@ from support import ROOT
 
 from mst_core import EditSettings, compare, read_audio, write_audio
 from mst_core.evaluate import output, restyles
-from mst_core.evaluate.experiments import EXPERIMENTS
 from mst_core.evaluate.run import evaluate
-from mst_core.evaluate.settings import EvaluateSettings
+from mst_core.evaluate.settings import EXPERIMENTS, EvaluateSettings
 from mst_core.sampling.baselines import SEARCH
 from mst_core.study.items import read_items
 from mst_core.study.questionnaire import parse_questionnaire, read_questions

@@ -15,7 +15,7 @@ from support import seeded
 from mst_core import Audio, read_audio, write_audio
 from mst_core.backbones.codec.backbone import CodecBackbone
 from mst_core.backbones.starter.backbone import Starter
-from mst_core.evaluate import output, restyles, studio
+from mst_core.evaluate import output, paintings, restyles
 from mst_core.evaluate.picture_scores import Judge
 from mst_core.evaluate.run import evaluate
 from mst_core.evaluate.settings import EvaluateSettings
@@ -142,8 +142,8 @@ def test_the_sweep_averages_repeats_finds_the_peak_and_paints_nothing_twice(
         return [Image.new("RGB", (8, 8), (red, 0, 0))]
 
     painted = []
-    monkeypatch.setattr(studio, "generate_pictures", generate_pictures)
-    monkeypatch.setattr(studio, "load_pipeline", lambda *_: None)
+    monkeypatch.setattr(paintings, "generate_pictures", generate_pictures)
+    monkeypatch.setattr(paintings, "load_pipeline", lambda *_: None)
     for number, (weight, red) in enumerate([(0.9, -4), (0.3, 5), (0.1, 2), (0.3, 9)]):
         save_lora(tmp_path / f"loras/{number}/emotion-lora.safetensors", "emotion", weight, red)
     given = {"image_model": "some/model", "loras": [tmp_path / "loras"], "size": 8}
@@ -173,9 +173,9 @@ def test_a_trained_lora_changes_what_a_real_pipeline_paints_and_clip_scores(
 
     from mst_core.training.rewards import lora
 
-    monkeypatch.setattr(studio, "Judge", Judge)
+    monkeypatch.setattr(paintings, "Judge", Judge)
     model = save_tiny_pipeline(tmp_path / "model", "v_prediction")
-    unet = studio.load_pipeline(model, "cpu").unet
+    unet = paintings.load_pipeline(model, "cpu").unet
     with lora.new_lora(unet, 2, 0) as weights:
         lora.save_lora(unet, tmp_path / "blank.safetensors", axis="content", weight="0.1")
         for weight in weights:

@@ -12,12 +12,11 @@ from support import quick
 
 from mst_core import EditSettings, MSTError
 from mst_core.data.dataset import Triplet
-from mst_core.evaluate.arms import Arm, Run, Runs
-from mst_core.evaluate.bootstrap import Estimate, difference, estimate
-from mst_core.evaluate.keys import content
-from mst_core.evaluate.pairs import Pair, Split
-from mst_core.evaluate.verdict import verdict
-from mst_core.evaluate.work import Task, Work
+from mst_core.evaluate.baselines import verdict
+from mst_core.evaluate.estimates import Estimate, difference, estimate
+from mst_core.evaluate.pairs import Split, TransferPair
+from mst_core.evaluate.restyles import Arm, ArmResults, PairResult
+from mst_core.evaluate.tasks import Task, TaskRunner, content_digest
 
 
 def clip(number, genre="jazz", song="", split="test"):
@@ -63,8 +62,11 @@ def runs(strength, style, melodies):
         else {"scores": {"style_gained": style, "melody_kept": melody}}
         for melody in melodies
     ]
-    each = [Run(Pair(clip(n), clip(9), 0), record, None) for n, record in enumerate(records)]
-    return Runs(Arm(EditSettings(strength=strength)), each)
+    each = [
+        PairResult(TransferPair(clip(n), clip(9), 0), record, None)
+        for n, record in enumerate(records)
+    ]
+    return ArmResults(Arm(EditSettings(strength=strength)), each)
 
 
 OURS, CODEC = runs(0.85, 0.2, [0.8] * 4), runs(0, 0, [0.9] * 4)
@@ -110,8 +112,8 @@ def test_work_is_redone_only_if_it_failed_or_lost_its_record_or_file(tmp_path):
         return Task(key, key, make, "one", files)
 
     tasks = [task("aa"), task("bb"), task("cc"), task("cc", file), task("dd"), task("aa")]
-    work = Work(tmp_path, None)
-    assert [record.get("value") for record in work.do(tasks)] == [
+    runner = TaskRunner(tmp_path)
+    assert [record.get("value") for record in runner.run(tasks)] == [
         "aa",
         "bb",
         "cc",
@@ -119,23 +121,23 @@ def test_work_is_redone_only_if_it_failed_or_lost_its_record_or_file(tmp_path):
         None,
         "aa",
     ]
-    work.do(tasks)
+    runner.run(tasks)
     assert sorted(made) == ["aa", "bb", "cc", "dd"]
-    assert work.failures == {"dd": ("dd", "RuntimeError: out of memory")}
+    assert runner.failures == {"dd": ("dd", "RuntimeError: out of memory")}
     made.clear()
     file.unlink()
-    work.path("bb", ".json").write_text('{"val')
-    Work(tmp_path, None).do(tasks)
+    runner.path("bb", ".pt").write_text('{"val')
+    TaskRunner(tmp_path).run(tasks)
     assert sorted(made) == ["bb", "cc", "dd"]
 
 
 def test_a_folder_is_known_by_its_bytes_and_not_by_their_date(tmp_path):
     (weights := tmp_path / "band.safetensors").write_bytes(b"one")
-    before, written = content(tmp_path), weights.stat().st_mtime_ns
+    before, written = content_digest(tmp_path), weights.stat().st_mtime_ns
     os.utime(weights, (0, 0))
-    assert content(tmp_path) == before
+    assert content_digest(tmp_path) == before
     weights.write_bytes(b"two")
     os.utime(weights, ns=(written, written))
-    assert content(tmp_path) != before
+    assert content_digest(tmp_path) != before
     with pytest.raises(MSTError, match="does not exist"):
-        content(tmp_path / "gone")
+        content_digest(tmp_path / "gone")

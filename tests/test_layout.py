@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 from importlib.util import resolve_name
 
@@ -62,6 +63,21 @@ def test_imports_are_relative_go_one_way_and_never_reach_comfyui():
                 assert is_relative, path
                 assert entry == own or DEPTH[entry] > DEPTH[own], f"{path} imports {module}"
                 assert own != "sampling" or entry in ("sampling", "types", "errors"), path
+
+
+def test_no_modules_of_the_evaluation_import_each_other_in_a_circle():
+    def name(path):
+        return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+    paths = {name(path): path for path in SOURCES if "evaluate" in path.relative_to(ROOT).parts}
+    graph = {
+        own: {
+            module if module in paths else module.rpartition(".")[0] for module, _ in imports(path)
+        }
+        for own, path in paths.items()
+    }
+    order = list(TopologicalSorter(graph).static_order())  # raises on a cycle
+    assert order.index("mst_core.evaluate.context") < order.index("mst_core.evaluate.run")
 
 
 def test_the_restyle_never_imports_the_judges_listener():

@@ -13,7 +13,7 @@ from random_listeners import save_clip
 from support import DEMO_PICTURE, quick, seeded
 
 from mst_core import Audio, Score, write_audio
-from mst_core.evaluate.drafts import grounding
+from mst_core.evaluate.paintings import grounding
 from mst_core.evaluate.picture_scores import score_pictures
 from mst_core.metrics import captioning
 from mst_core.metrics.captioning import likeness_scores, paired_cosines, tag_divergence

@@ -13,8 +13,7 @@ from tqdm import tqdm
 
 from ..distributed import init_distributed
 from ..errors import MSTError
-from ..evaluate.experiments import EXPERIMENTS
-from ..evaluate.settings import EvaluateSettings
+from ..evaluate.settings import EXPERIMENTS, EvaluateSettings
 from ..types import EditSettings
 from .common import add_options, option, progress
 
@@ -123,14 +122,14 @@ def evaluate(arguments: Namespace) -> None:
 
     given = arguments.dataset, arguments.output, settings
     if arguments.dry_run:
-        expected = run.forecast(*given, team=processes)
+        expected = run.forecast(*given, processes=processes)
         if processes.is_main:
             print(json.dumps({"forecast": expected}) if arguments.json else expected)
         return
     with progress("evaluate") as on_step:
         done = run.evaluate(
             *given,
-            team=processes,
+            processes=processes,
             on_forecast=lambda text: tqdm.write(text, file=sys.stderr),
             on_step=None if processes.rank else on_step,
         )

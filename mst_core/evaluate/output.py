@@ -1,28 +1,31 @@
-"""The output folder, and the files that an evaluation leaves in it."""
+"""The output folder, and the JSON, CSV and HTML files that an evaluation leaves in it."""
 
 import io
 import json
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 
 from ..audio.read import read_audio
+from ..data.table import write_table
 from ..errors import MSTError, bare_name
 from ..files import atomic, require_output, resolved
 from ..metrics.pair import compare
 from ..metrics.takes import Take
 from ..report.page import write_report
+from ..types import Score
 from . import page
-from .bench import Bench
-from .experiments import EXPERIMENTS
-from .findings import Example, Findings, Plot, Table
-from .records import FORMAT, VERSION, experiment_data, plain, restyle_rows, write_rows, write_study
-from .settings import EvaluateSettings
+from .context import EvaluationContext
+from .estimates import Estimate, Row
+from .findings import Example, Findings, Plot, StudyRow, Table
+from .settings import EXPERIMENTS, EvaluateSettings
 
+FORMAT, VERSION = "mst-evaluation", 1
 RESULTS, REPORT, STUDY = "results.json", "report.html", "study.csv"
 RESTYLES, FAILURES = "restyles.csv", "failures.csv"
 _FEW_SONGS = 10
@@ -32,6 +35,85 @@ _NOT_THE_PAPERS = (
 )
 _MARK = ".mst-evaluate"
 _PATTERNS = ("tables/{}-*.csv", "plots/{}-*.png", "players/{}-*.html")
+
+
+def plain(value: Any) -> Any:
+    """As JSON holds it. A file goes by its name alone, as its folders may say who made it."""
+    if isinstance(value, Estimate):
+        return value._asdict()
+    if isinstance(value, Score):
+        return {name: part for name, part in asdict(value).items() if name != "name"}
+    if is_dataclass(value):
+        return {f.name: plain(getattr(value, f.name)) for f in fields(value) if f.repr}
+    if isinstance(value, Mapping):
+        return {name: plain(part) for name, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(part) for part in value]
+    return value.name if isinstance(value, Path) else value
+
+
+def experiment_data(title: str, findings: Findings) -> dict[str, Any]:
+    tables = {part.name: part.rows for part in findings.parts if isinstance(part, Table)}
+    said = {"title": title, "summary": findings.summary, "not_run": findings.not_run}
+    return plain({**said, **findings.data, "tables": tables})
+
+
+def write_rows(path: Path, rows: Sequence[Row]) -> None:
+    """An estimate takes three columns and a score two. What is undefined is empty."""
+    flat = [_flat(row) for row in rows]
+    header = list(dict.fromkeys(name for row in flat for name in row))
+    write_table(path, header, ([row.get(name) for name in header] for row in flat))
+
+
+def write_study(path: Path, rows: Sequence[StudyRow]) -> None:
+    cells = ([_from(path.parent, c) if isinstance(c, Path) else c for c in row] for row in rows)
+    write_table(path, StudyRow._fields, cells)
+
+
+def restyle_rows(context: EvaluationContext, output: Path) -> list[Row]:
+    """Every restyle that the experiments used."""
+    return [
+        {
+            "split": pair.source.split,
+            "song": pair.song,
+            "source": pair.source.id,
+            "source_genre": pair.source.genre,
+            "target": pair.target.id,
+            "target_genre": pair.target.genre,
+            "method": arm.method,
+            "strength": arm.edit.strength if arm.edit else None,
+            "settings": arm.described,
+            "seed": pair.seed,
+            "text": arm.text(pair) if arm.edit else "",
+            "picture": arm.picture if arm.edit else "",
+            "encoder": arm.encoder,
+            "adapter": arm.adapter.name if arm.adapter else "",
+            "result": _from(output, audio) if audio else "",
+            "notes": record.get("words", ""),
+            "error": record.get("error", ""),
+            **record.get("scores", {}),
+        }
+        for arm, (pair, record, audio) in context.log.values()
+    ]
+
+
+def _flat(row: Row) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, cell in row.items():
+        if isinstance(cell, Estimate):
+            flat |= {name: cell.mean, f"{name}_low": cell.low, f"{name}_high": cell.high}
+        elif isinstance(cell, Score):
+            flat[name] = cell.value
+            flat |= {} if cell.shuffled is None else {f"{name}_shuffled": cell.shuffled}
+        else:
+            flat[name] = cell
+    return flat
+
+
+def _from(folder: Path, path: Path) -> str:
+    folder, path = folder.resolve(), path.resolve()
+    is_near = folder.anchor == path.anchor  # no relative path leads to another drive
+    return Path(os.path.relpath(path, folder) if is_near else path).as_posix()
 
 
 def require_folder(output: Path, settings: EvaluateSettings) -> None:
@@ -51,22 +133,26 @@ def claim(output: Path) -> None:
         scratch.touch()
 
 
-def results_of(bench: Bench, found: Mapping[str, tuple[str, Findings]]) -> dict[str, Any]:
+def results_of(
+    context: EvaluationContext, found: Mapping[str, tuple[str, Findings]]
+) -> dict[str, Any]:
     """What results.json holds. `found` has each experiment's title and findings by its name."""
     return {
         "format": FORMAT,
         "version": VERSION,
-        "dataset": bench.dataset.resolve().name,
-        "settings": plain(bench.settings),
-        "model": bench.restyles.name,
+        "dataset": context.dataset.resolve().name,
+        "settings": plain(context.settings),
+        "model": context.restyles.name,
         "experiments": {name: experiment_data(*both) for name, both in found.items()},
-        "failures": [{"item": item, "reason": why} for item, why in bench.work.failures.values()],
+        "failures": [
+            {"item": item, "reason": why} for item, why in context.runner.failures.values()
+        ],
     }
 
 
 def write_all(
     output: Path,
-    bench: Bench,
+    context: EvaluationContext,
     found: Mapping[str, tuple[str, Findings]],
     results: Mapping[str, Any],
 ) -> None:
@@ -78,7 +164,7 @@ def write_all(
     for name, (_, findings) in found.items():
         for table in (part for part in findings.parts if isinstance(part, Table)):
             write_rows(output / _table_file(name, table), table.rows)
-    for file, rows in ((RESTYLES, restyle_rows(bench, output)), (FAILURES, results["failures"])):
+    for file, rows in ((RESTYLES, restyle_rows(context, output)), (FAILURES, results["failures"])):
         if rows:
             write_rows(output / file, rows)
         else:
@@ -86,32 +172,31 @@ def write_all(
     # A study wants the same systems for every item, so it takes one experiment's: the fullest.
     if study := max((findings.study for _, findings in found.values()), key=len):
         write_study(output / STUDY, study)
-    body = [html for name, both in found.items() for html in _section(output, name, *both)]
-    if failures := results["failures"]:
-        body.insert(0, page.table(Table("", f"{len(failures)} failed", failures), FAILURES))
-    titles = {name: title for name, (title, _) in found.items()}
-    text = page.page(f"Evaluation of {results['dataset']}", _facts(bench), titles, body)
+    failures = Table("", f"{len(results['failures'])} failed", results["failures"])
+    text = page.render(
+        title=f"Evaluation of {results['dataset']}",
+        facts=_facts(context),
+        failures=page.table(failures, FAILURES),
+        found=found,
+        parts={name: _section(output, name, findings) for name, (_, findings) in found.items()},
+    )
     _write(output / REPORT, text.encode(errors="replace"))  # a name need not be valid Unicode
 
 
-def _facts(bench: Bench) -> list[str]:
-    pairs = {run.pair for _, run in bench.log.values() if run.pair.source.split == "test"}
+def _facts(context: EvaluationContext) -> list[str]:
+    pairs = {run.pair for _, run in context.log.values() if run.pair.source.split == "test"}
     if not pairs:
         return [_NOT_THE_PAPERS]
-    edit, songs = bench.settings.edit, {pair.song for pair in pairs}
-    changes = filter(None, [f"strength {edit.strength:g}", bench.default.described])
+    edit, songs = context.settings.edit, {pair.song for pair in pairs}
+    changes = filter(None, [f"strength {edit.strength:g}", context.default.described])
     return [
-        f"{len(bench.pairs)} test pair(s) from {len(songs)} song(s), chosen by seed {edit.seed}, on "
-        f"{bench.restyles.name} at {', '.join(changes)}. {_NOT_THE_PAPERS}",
+        f"{len(context.pairs)} test pair(s) from {len(songs)} song(s), chosen by seed {edit.seed}, on "
+        f"{context.restyles.name} at {', '.join(changes)}. {_NOT_THE_PAPERS}",
         "With so few songs, the intervals are much too narrow." * (len(songs) < _FEW_SONGS),
     ]
 
 
-def _section(output: Path, name: str, title: str, findings: Findings) -> Iterator[str]:
-    yield page.heading(name, title)
-    yield from map(page.paragraph, findings.summary)
-    for what, why in findings.not_run.items():
-        yield page.paragraph(f"Not run: {what}. {why}", "warning")
+def _section(output: Path, name: str, findings: Findings) -> Iterator[page.View]:
     players = 0
     for part in findings.parts:
         try:
@@ -127,7 +212,7 @@ def _section(output: Path, name: str, title: str, findings: Findings) -> Iterato
             else:
                 yield page.example(part)
         except MSTError as error:
-            yield page.paragraph(f"Not shown: {part.title}. {error}", "warning")
+            yield {"kind": "error", "title": part.title, "error": str(error)}
 
 
 def _table_file(name: str, table: Table) -> str:

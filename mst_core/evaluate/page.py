@@ -2,109 +2,57 @@
 
 import io
 from base64 import b64encode
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from html import escape
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from string import Template
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
 
 from ..audio.read import read_audio
 from ..features.picture import open_picture
 from ..report.page import static_text
 from ..report.pieces import opus
 from ..types import Audio, Score
-from .bootstrap import Estimate
-from .findings import Cell, Example, Table
+from .estimates import Cell
+from .findings import Example, Table
 from .plots import SHOWN_S
 
 _BITS_PER_S = 96_000
 _OPEN_ROWS, _MOST_ROWS = 16, 200
-_TERMS = {
-    "tune kept": "1 is the source's melody, note for note. No method is guided by it.",
-    "style gained": "The rise, from source to result, in CLAP's cosine with the target's caption.",
-    "melody kept": "1 is the same pitch classes at the same times. Melody guidance fits this measure.",
-    "rhythm kept": "1 is the same attacks at the same times.",
-    "copy likeness": "Above 0.8, the result is nearly the source again.",
-    "evaluations": "How many times a restyle ran the model.",
-    "intervals": "95%, from resampling whole songs.",
-}
+View = dict[str, Any]  # a part of the page, as the template takes it
 
 
-def page(title: str, facts: Sequence[str], titles: Mapping[str, str], body: Iterable[str]) -> str:
-    """`titles` are the sections' by their names, and `body` is HTML."""
-    links = "".join(f'<a href="#{name}">{escape(text)}</a>' for name, text in titles.items())
-    terms = "".join(f"<dt>{term}</dt><dd>{escape(text)}</dd>" for term, text in _TERMS.items())
-    parts = [*map(paragraph, facts), f"<nav>{links}</nav><dl>{terms}</dl>", *body]
-    return Template(static_text("evaluation.html")).substitute(
-        title=escape(title), body="\n".join(parts)
-    )
+def render(**content: Any) -> str:
+    """The page, from what `table`, `plot` and `example` return. All text is escaped."""
+    options = Environment(autoescape=True, trim_blocks=True, undefined=StrictUndefined)
+    return options.from_string(static_text("evaluation.html")).render(content)
 
 
-def heading(name: str, title: str) -> str:
-    return f'<h2 id="{name}">{escape(title)}</h2>'
+def plot(title: str, png: bytes) -> View:
+    return {"kind": "plot", "title": title, "url": _url("image/png", png)}
 
 
-def paragraph(text: str, kind: str = "") -> str:
-    return f'<p class="{kind}">{escape(text)}</p>' if text else ""
-
-
-def plot(title: str, png: bytes) -> str:
-    return f'<h3>{escape(title)}</h3><img class="plot" alt="{escape(title)}" src="{_url("image/png", png)}">'
-
-
-def table(shown: Table, file: str) -> str:
-    """A long one is folded away, and a very long one is cut: `file` has all of it."""
+def table(shown: Table, file: str) -> View:
+    """A long table is folded away, and a very long one is cut: `file` has all of it."""
     rows = shown.rows[:_MOST_ROWS]
     columns = {name: [row.get(name, "") for row in rows] for name in shown.columns}
     notes = [shown.note, *_score_notes(columns)]
     if len(shown.rows) > len(rows):
         notes.append(f"These are the first {len(rows)} of {len(shown.rows):,} rows.")
-    columns = {name: cells for name, cells in columns.items() if not all(map(_is_undefined, cells))}
-    sides = {
-        n: ' class="text"' * all(isinstance(c, str) for c in cells) for n, cells in columns.items()
+    is_text = {
+        name: all(isinstance(cell, str) for cell in cells)
+        for name, cells in columns.items()
+        if not all(map(_is_undefined, cells))
     }
-    head = "".join(f"<th{sides[name]}>{escape(name.replace('_', ' '))}</th>" for name in columns)
-    lines = "".join(
-        "<tr>"
-        + "".join(f"<td{sides[name]}>{_cell(row.get(name, ''))}</td>" for name in columns)
-        + "</tr>"
-        for row in rows
-    )
-    body = f'<div class="table"><table><tr>{head}</tr>{lines}</table></div>'
-    body += "".join(paragraph(note, "note") for note in notes)
-    title = f'{escape(shown.title)} <small><a href="{escape(file)}">CSV</a></small>'
-    is_long = len(rows) > _OPEN_ROWS
-    return (
-        f"<details><summary>{title}</summary>{body}</details>"
-        if is_long
-        else f"<h3>{title}</h3>{body}"
-    )
+    view = {"kind": "table", "title": shown.title, "file": file, "rows": rows, "notes": notes}
+    return view | {"is_text": is_text, "is_long": len(rows) > _OPEN_ROWS}
 
 
-def example(shown: Example, player: str = "") -> str:
+def example(shown: Example, player: str = "") -> View:
     """`player` is the address of its page with the A/B player."""
-    pictures = "".join(f'<img alt="" src="{_thumbnail(path)}">' for path in shown.pictures)
-    clips = "".join(
-        f"<figure><figcaption>{escape(label)}</figcaption>"
-        f'<audio controls preload="metadata" aria-label="{escape(label)}" src="{_sound(path)}"></audio></figure>'
-        for label, path in shown.clips.items()
-    )
-    link = f' <small><a href="{escape(player)}">A/B player</a></small>' * bool(player)
-    return (
-        f'<h3>{escape(shown.title)}{link}</h3><div class="example">{pictures}'
-        f'<div>{paragraph(shown.text)}<div class="clips">{clips}</div></div></div>'
-    )
-
-
-def _cell(cell: Cell) -> str:
-    if isinstance(cell, Estimate):
-        below = "" if cell.low is None else f"<small>{cell.low:.3f} to {cell.high:.3f}</small>"
-        return _cell(cell.mean) + below
-    if isinstance(cell, Score):
-        below = "" if cell.shuffled is None else f"<small>shuffled {cell.shuffled:.3f}</small>"
-        return f'<span title="{escape(cell.note)}">{_cell(cell.value)}</span>{below}'
-    if isinstance(cell, float):
-        return f"{cell:.0f}" if cell.is_integer() else f"{cell:.3f}"
-    return "undefined" if cell is None else escape(str(cell))
+    view = {"kind": "example", "title": shown.title, "text": shown.text, "player": player}
+    clips = {label: _sound(path) for label, path in shown.clips.items()}
+    return view | {"pictures": [*map(_thumbnail, shown.pictures)], "clips": clips}
 
 
 def _is_undefined(cell: Cell) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..data.dataset import Triplet
 
 
-class Pair(NamedTuple):
+class TransferPair(NamedTuple):
     """The music of `source`, to be restyled by the text and picture of `target`."""
 
     source: Triplet
@@ -55,9 +55,9 @@ class Split:
                 genres[clip.genre].append(clip)
         self.genres: dict[str, list[Triplet]] = dict(genres)
 
-    def pairs(self, targets: int = 1, most: int | None = None) -> list[Pair]:
+    def pairs(self, targets: int = 1, most: int | None = None) -> list[TransferPair]:
         """Every clip once before any comes again, towards the genre least asked for so far."""
-        pairs: list[Pair] = []
+        pairs: list[TransferPair] = []
         asked: Counter[str] = Counter()
         used = {clip.id: {clip.genre} for clip in self.clips}
         for _ in range(min(targets, len(self.genres))):
@@ -71,12 +71,15 @@ class Split:
                     pairs.append(self.pair(clip, genre))
         return pairs
 
-    def pair(self, source: Triplet, genre: str) -> Pair:
+    def pair(self, source: Triplet, genre: str) -> TransferPair:
         """Always the same for one clip and genre, so that experiments share their restyles."""
         draw, choices = self._draw(source.id, genre, "target"), self.genres[genre]
-        return Pair(source, choices[draw % len(choices)], draw >> 32)
+        return TransferPair(source, choices[draw % len(choices)], draw >> 32)
 
     def _draw(self, *names: str) -> int:
-        return int.from_bytes(
-            hashlib.sha256(ascii((self._seed, names)).encode()).digest()[:8], "big"
-        )
+        return random_bits(self._seed, names)
+
+
+def random_bits(*parts: object) -> int:
+    """64 bits that follow from `parts` alone, on any machine."""
+    return int.from_bytes(hashlib.sha256(ascii(parts).encode()).digest()[:8], "big")

@@ -16,7 +16,7 @@ from ..chords import PITCH_CLASSES
 from ..features.chroma import CHROMA_RATE_HZ, chromagram, relative_chroma
 from ..features.picture import open_picture
 from ..features.spectrum import FRAME_RATE_HZ, RATE_HZ, mel_db
-from .bootstrap import Estimate
+from .estimates import Estimate
 
 SHOWN_S = 30  # of a longer clip, in a picture or a player
 _WIDTH = 10

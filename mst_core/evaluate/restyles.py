@@ -1,8 +1,10 @@
-"""One arm on one pair, as a task: restyle, keep the audio, and score it."""
+"""Restyling pairs of clips under one condition (an arm), and the scores that come of it."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 from PIL import Image
 
@@ -10,30 +12,110 @@ from ..audio.read import read_audio
 from ..audio.write import write_audio
 from ..backbones.adapter.choice import NO_ADAPTER, with_adapter
 from ..backbones.loading import load_backbone
+from ..cache import digest
 from ..errors import MSTError
 from ..features.picture import read_picture
 from ..metrics import sets
 from ..transfer import restyle, round_trip
 from ..types import Backbone, EditSettings, Style
-from .arms import Arm
-from .keys import content, digest, package_content
-from .pairs import Pair
+from .estimates import Estimate, difference, estimate
+from .pairs import TransferPair
 from .settings import EvaluateSettings
-from .work import Record, Task, Work
+from .tasks import Record, Task, TaskRunner
 
 _VERSION = 1  # of what a task does and records
 # No unguided baseline runs these, so work on them leaves the baselines' results standing.
 _OURS_ALONE = ("sampling/guidance.py", "sampling/steering.py", "backbones/starter/guide.py")
 
 
-class Restyles:
+@dataclass(frozen=True)
+class Arm:
+    edit: EditSettings | None  # None is the codec's round trip
+    words: Literal["text", "caption", "none"] = "text"  # which of the target's
+    most_words: int | None = None
+    picture: Literal["shown", "captioned", "none"] = (
+        "shown"  # captioned: its reading joins the words
+    )
+    encoder: str = "vit"
+    adapter: Path | None = None  # None is the backbone's own
+    is_kept: bool = True  # whether its audio stays on disk
+
+    def edited(self, **changes: Any) -> "Arm":
+        return replace(self, edit=replace(self.edit or EditSettings(), **changes))
+
+    def text(self, pair: TransferPair) -> str:
+        text = {"text": pair.target.text, "caption": pair.caption, "none": ""}[self.words]
+        if self.most_words is None or len(text.split()) <= self.most_words:
+            return text
+        return " ".join(text.split()[: self.most_words]).rstrip(",;:")
+
+    @property
+    def method(self) -> str:
+        return self.edit.method if self.edit else "round trip"
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """Its settings that are not the defaults, apart from the method, strength and seed."""
+        edit = self.edit or EditSettings()
+        return {
+            field.name: getattr(edit, field.name)
+            for field in fields(edit)
+            if getattr(edit, field.name) != field.default
+            and field.name not in ("method", "strength", "seed")
+        }
+
+    @property
+    def described(self) -> str:
+        return ", ".join(f"{name} {value}" for name, value in self.changes.items())
+
+
+class PairResult(NamedTuple):
+    pair: TransferPair
+    record: Record
+    audio: Path | None  # None if it failed, or is not kept
+
+
+class ArmResults(NamedTuple):
+    """An arm's run for each of some pairs."""
+
+    arm: Arm
+    each: Sequence[PairResult]
+
+    @property
+    def size(self) -> int:
+        """How many did not fail."""
+        return sum("error" not in run.record for run in self.each)
+
+    def values(self, score: str) -> list[float | None]:
+        return [run.record.get("scores", {}).get(score) for run in self.each]
+
+    def mean(self, score: str) -> Estimate:
+        return estimate(self.values(score), [run.pair.song for run in self.each])
+
+    def lead(self, other: "ArmResults", score: str) -> Estimate:
+        songs = [run.pair.song for run in self.each]
+        return difference(self.values(score), other.values(score), songs)
+
+    def share(self, other: "ArmResults", score: str) -> float | None:
+        """Its mean over that of `other`, on the pairs that both have, if those are at least half."""
+        both = zip(self.values(score), other.values(score), strict=True)
+        known = [(own, theirs) for own, theirs in both if own is not None and theirs is not None]
+        whole = sum(theirs for _, theirs in known)
+        if 2 * len(known) < other.size or whole <= 0:
+            return None
+        return sum(own for own, _ in known) / whole
+
+
+class RestyleTasks:
     """`own` is a backbone and a name for its weights, in place of the one that `settings` names."""
 
     def __init__(
-        self, settings: EvaluateSettings, work: Work, own: tuple[Backbone, str] | None = None
+        self,
+        settings: EvaluateSettings,
+        runner: TaskRunner,
+        own: tuple[Backbone, str] | None = None,
     ) -> None:
-        self._settings, self._work, self._own = settings, work, own
-        self.content, self._code = cache(content), cache(package_content)
+        self._settings, self._runner, self._own = settings, runner, own
         self.carrier, self.unseen = cache(self._carrier), cache(self._unseen)
         self.name = own[1] if own else settings.backbone
         self._audio = lru_cache(maxsize=1)(read_audio)
@@ -55,17 +137,22 @@ class Restyles:
             reasons = []
         except MSTError as error:
             reasons = [str(error)]
-        return next(iter(self._work.gather(reasons)), "")
+        return next(iter(self._runner.processes.gather(reasons)), "")
 
-    def task(self, arm: Arm, pair: Pair) -> Task:
+    def task(self, arm: Arm, pair: TransferPair) -> Task:
         source = pair.source.text if self._settings.source_text else ""
         edit = arm.edit and (_values(arm.edit), pair.seed, source, self._prompt(arm, pair))
         is_ours = arm.edit is not None and (arm.method == "flowedit" or arm.edit.melody > 0)
-        code = self._code(() if is_ours else _OURS_ALONE)
+        code = self._runner.code(() if is_ours else _OURS_ALONE)
         key = digest(
-            _VERSION, code, self._weights, self.content(pair.source.audio), pair.caption, edit
+            _VERSION,
+            code,
+            self._weights,
+            self._runner.content(pair.source.audio),
+            pair.caption,
+            edit,
         )
-        files = (self._work.path(key, ".flac"),) * arm.is_kept
+        files = (self._runner.path(key, ".flac"),) * arm.is_kept
         make = partial(self._make, arm, pair, source, *files)
         label = f"{pair.name} by {arm.method}"
         label += f" at strength {arm.edit.strength:g}" if arm.edit else ""
@@ -76,17 +163,21 @@ class Restyles:
     @cached_property
     def _weights(self) -> object:
         weights = self._settings.weights
-        return (self.name, "own") if self._own else (self.name, weights and content(weights))
+        return (
+            (self.name, "own")
+            if self._own
+            else (self.name, weights and self._runner.content(weights))
+        )
 
-    def _prompt(self, arm: Arm, pair: Pair) -> object:
+    def _prompt(self, arm: Arm, pair: TransferPair) -> object:
         if arm.picture == "none":
             return arm.text(pair)
         adapter = arm.adapter if arm.picture == "shown" else None
-        adapter_key = adapter and (str(adapter) == NO_ADAPTER or self.content(adapter))
+        adapter_key = adapter and (str(adapter) == NO_ADAPTER or self._runner.content(adapter))
         return (
             arm.text(pair),
             arm.picture,
-            self.content(pair.target.image),
+            self._runner.content(pair.target.image),
             arm.encoder,
             adapter_key,
         )
@@ -94,7 +185,7 @@ class Restyles:
     def _carrier(self, adapter: Path | None) -> Backbone:
         return self.backbone if adapter is None else with_adapter(self.backbone, str(adapter))
 
-    def _style(self, arm: Arm, pair: Pair) -> Style:
+    def _style(self, arm: Arm, pair: TransferPair) -> Style:
         if arm.picture == "none":
             return Style(arm.text(pair))
         reading = self._picture(pair.target.image, arm.encoder)
@@ -102,7 +193,7 @@ class Restyles:
             return Style(", ".join(filter(None, [arm.text(pair), reading.prompt])))
         return Style(arm.text(pair), reading)
 
-    def _make(self, arm: Arm, pair: Pair, source: str, file: Path | None = None) -> Record:
+    def _make(self, arm: Arm, pair: TransferPair, source: str, file: Path | None = None) -> Record:
         audio, backbone = self._audio(pair.source.audio), self.carrier(arm.adapter)
         if arm.edit is None:
             result, evaluations, words = round_trip(audio, backbone), 0, ""

@@ -3,17 +3,17 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from ..distributed import SINGLE_PROCESS, DistributedContext
 from ..types import Backbone, OnStep
-from .bench import Bench
-from .experiments import EXPERIMENTS
-from .findings import CannotRun, Experiment, Findings
+from .context import EvaluationContext
+from .experiments import BY_NAME
+from .findings import Experiment, Findings
 from .output import REPORT, claim, require_folder, results_of, write_all
-from .settings import EvaluateSettings
-from .work import Task, Team, Work
+from .settings import EXPERIMENTS, CannotRun, EvaluateSettings
+from .tasks import Task, TaskRunner
 
 
 @dataclass(frozen=True)
@@ -36,32 +36,31 @@ def evaluate(
     settings: EvaluateSettings | None = None,
     *,
     backbone: tuple[Backbone, str] | None = None,
-    team: Team | None = None,
+    processes: DistributedContext = SINGLE_PROCESS,
     on_forecast: Callable[[str], None] | None = None,
     on_step: OnStep | None = None,
 ) -> Evaluation:
     """Run the experiments into the folder `output`, reusing whatever work it already holds.
 
     `backbone` is a model of your own with a name, which must change whenever the model does.
-    `on_forecast` is told how much there is to do before any of it starts. Every process of a `team`
+    `on_forecast` is told how much there is to do before any of it starts. Every one of `processes`
     makes this call. An item that fails is listed under "failures", and the rest go on.
     """
     folder = Path(output)
-    bench, experiments, tasks, refused = _plan(
-        Path(dataset), folder, settings, backbone, team, on_step
+    context, experiments, tasks, refused = _plan(
+        Path(dataset), folder, settings, backbone, processes, on_step
     )
-    is_first = team is None or team.rank == 0
-    if on_forecast and is_first:
-        on_forecast(_forecast(bench, experiments, tasks, refused))
+    if on_forecast and processes.is_main:
+        on_forecast(_forecast(context, experiments, tasks, refused))
     claim(folder)
-    bench.work.do(tasks)
+    context.runner.run(tasks)
     found = {}
     for name, experiment in experiments.items():
         skipped = Findings(not_run={"this experiment": refused.get(name, "")})
-        found[name] = experiment.title, skipped if name in refused else experiment.find(bench)
-    results = results_of(bench, found)
-    if is_first:
-        write_all(folder, bench, found, results)
+        found[name] = experiment.title, skipped if name in refused else experiment.find(context)
+    results = results_of(context, found)
+    if processes.is_main:
+        write_all(folder, context, found, results)
     return Evaluation(folder, results)
 
 
@@ -71,10 +70,10 @@ def forecast(
     settings: EvaluateSettings | None = None,
     *,
     backbone: tuple[Backbone, str] | None = None,
-    team: Team | None = None,
+    processes: DistributedContext = SINGLE_PROCESS,
 ) -> str:
     """Make every check that `evaluate` does, and say how much it would do. Writes nothing."""
-    return _forecast(*_plan(Path(dataset), Path(output), settings, backbone, team, None))
+    return _forecast(*_plan(Path(dataset), Path(output), settings, backbone, processes, None))
 
 
 def _plan(
@@ -82,37 +81,34 @@ def _plan(
     output: Path,
     settings: EvaluateSettings | None,
     backbone: tuple[Backbone, str] | None,
-    team: Team | None,
+    processes: DistributedContext,
     on_step: OnStep | None,
-) -> tuple[Bench, dict[str, Experiment], list[Task], dict[str, str]]:
+) -> tuple[EvaluationContext, dict[str, Experiment], list[Task], dict[str, str]]:
     """The last is why each experiment that cannot run is left out."""
     settings = settings or EvaluateSettings()
-    settings = replace(settings, device=settings.device or (team.device if team else None))
+    settings = replace(settings, device=settings.device or processes.device)
     require_folder(output, settings)
-    bench = Bench(dataset, settings, Work(output, team, on_step), backbone)
-    experiments: dict[str, Experiment] = {
-        name: import_module(f".experiments.{name}", __package__).EXPERIMENT
-        for name in settings.experiments or EXPERIMENTS
-    }
+    context = EvaluationContext(dataset, settings, TaskRunner(output, processes, on_step), backbone)
+    experiments = {name: BY_NAME[name] for name in settings.experiments or EXPERIMENTS}
     tasks: list[Task] = []
     refused = {}
     for name, experiment in experiments.items():
         try:
-            tasks += experiment.plan(bench)
+            tasks += experiment.plan(context)
         except CannotRun as error:
             if settings.experiments:
                 raise
             refused[name] = str(error)
     if any(task.kind == "restyles" for task in tasks):
-        bench.require_models()
+        context.require_models()
     for name, experiment in experiments.items():
         if name not in refused:
-            experiment.require(bench)
-    return bench, experiments, tasks, refused
+            experiment.require(context)
+    return context, experiments, tasks, refused
 
 
 def _forecast(
-    bench: Bench,
+    context: EvaluationContext,
     experiments: Mapping[str, Experiment],
     tasks: Sequence[Task],
     refused: Mapping[str, str],
@@ -121,14 +117,14 @@ def _forecast(
         task.key: task for task in sorted(tasks, key=lambda task: bool(task.files))
     }.values()
     planned = Counter(task.kind for task in distinct)
-    made = Counter(task.kind for task in distinct if bench.work.is_done(task))
+    made = Counter(task.kind for task in distinct if context.runner.is_done(task))
     lines = [
         f"{count:,} {kind} are planned, of which {made[kind]:,} are already made."
         for kind, count in planned.items()
     ]
     later: dict[str, int] = {}
     for name, experiment in experiments.items():
-        later |= {} if name in refused else experiment.unplanned(bench)
+        later |= {} if name in refused else experiment.unplanned(context)
     if counts := [f"{count:,} {why}" for why, count in later.items() if count]:
         lines.append(f"Then come at most {', '.join(counts)}, less any already made.")
     return " ".join(lines)

@@ -1,13 +1,13 @@
 """An arm's results as one set: the paper's metrics, and distances from real music."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
-from functools import cache, cached_property, partial
-from pathlib import Path
+from functools import cached_property
 
 from torch import Tensor, stack
 from torch.nn import functional
 
+from ..cache import digest
 from ..data.dataset import Triplet
 from ..metrics import sets
 from ..metrics.cache import model_digest
@@ -16,11 +16,10 @@ from ..metrics.gained import clap_embedding
 from ..metrics.imsm import Viewer
 from ..metrics.reference import MetricModels, load_embedders
 from ..types import Score
-from .arms import Run, Runs
-from .keys import digest, package_content
 from .pairs import Split
+from .restyles import ArmResults, PairResult
 from .settings import EvaluateSettings
-from .work import Record, Task, Work
+from .tasks import Record, Task, TaskRunner
 
 _SHOWN = (
     "fad", "fd", "kad", "fd_clap", "kad_clap", "clap_score", "imsm", "f0_pcc", "chroma_similarity",
@@ -29,24 +28,26 @@ _SHOWN = (
 _ENOUGH_REAL = 100  # clips, or as many as there are results if those are more
 
 
-class Sets:
+class SetScorer:
     def __init__(
-        self, settings: EvaluateSettings, work: Work, test: Split, content: Callable[[Path], str]
+        self,
+        settings: EvaluateSettings,
+        runner: TaskRunner,
+        test: Split,
     ) -> None:
         self._models = MetricModels(settings.vggish, settings.cnn14, settings.clip)
-        self._settings, self._work, self._test, self._content = settings, work, test, content
-        self._code = cache(package_content)
+        self._settings, self._runner, self._test = settings, runner, test
 
     def require_models(self) -> None:
         load_embedders(self._models)
         if self._models.clip:
             Viewer(self._models.clip)
 
-    def score(self, found: Sequence[Runs]) -> list[dict[str, Score]]:
+    def score(self, found: Sequence[ArmResults]) -> list[dict[str, Score]]:
         """For each of `found`, its scores by name. A set that cannot be scored has none."""
         made = {n: [run for run in runs.each if run.audio] for n, runs in enumerate(found)}
         tasks = {n: self._task(each, self._reference(found[n])) for n, each in made.items() if each}
-        records = dict(zip(tasks, self._work.do(tasks.values()), strict=True))
+        records = self._runner.run_each(tasks)
         return [
             {name: Score(**score) for name, score in records.get(n, {}).get("scores", {}).items()}
             for n in made
@@ -63,7 +64,7 @@ class Sets:
             if clips
         }
 
-    def _reference(self, runs: Runs) -> list[Triplet]:
+    def _reference(self, runs: ArmResults) -> list[Triplet]:
         """The same for any two arms on the same pairs, as a distance depends on the set's size."""
         genres = {run.pair.target.genre for run in runs.each}
         real = [clip for clip in self._test.clips if clip.genre in genres]
@@ -71,27 +72,20 @@ class Sets:
 
     def _readable(self, clips: Sequence[Triplet]) -> list[Triplet]:
         """Hearing each first shares that work out, and keeps a damaged one from spoiling a set."""
-        tasks = [
-            Task(
-                digest("heard", self._code(), self._content(clip.audio)),
-                clip.id,
-                partial(_hear, clip),
-            )
-            for clip in clips
-        ]
-        records = self._work.do(tasks)
-        return [clip for clip, record in zip(clips, records, strict=True) if "error" not in record]
+        runner = self._runner
+        tasks = runner.clip_tasks("embeddings", "sound", clips, _hear, lambda _: runner.code())
+        return [clip for clip, record in runner.run_each(tasks).items() if "error" not in record]
 
     @cached_property
     def _models_key(self) -> object:
         vggish, cnn14, clip = self._settings.vggish, self._settings.cnn14, self._settings.clip
         return (
-            vggish and self._content(vggish),
-            cnn14 and self._content(cnn14),
+            vggish and self._runner.content(vggish),
+            cnn14 and self._runner.content(cnn14),
             clip and model_digest(clip),
         )
 
-    def _task(self, runs: Sequence[Run], real: Sequence[Triplet]) -> Task:
+    def _task(self, runs: Sequence[PairResult], real: Sequence[Triplet]) -> Task:
         pictured = self._models.clip is not None
         pairs = [
             sets.Pair(pair.source.audio, audio, pair.caption, pair.target.image)
@@ -100,13 +94,16 @@ class Sets:
         ]
         key = digest(
             "set",
-            self._code(),
+            self._runner.code(),
             self._models_key,
             [
-                (run.audio and run.audio.name, pictured and self._content(run.pair.target.image))
+                (
+                    run.audio and run.audio.name,
+                    pictured and self._runner.content(run.pair.target.image),
+                )
                 for run in runs
             ],
-            [self._content(clip.audio) for clip in real],
+            [self._runner.content(clip.audio) for clip in real],
         )
 
         def make() -> Record:

@@ -1,19 +1,44 @@
-"""Ours beside the four baselines, each at the settings that suit it best."""
+"""Our edit beside the four baselines, each at its best settings, and the listening study's clips."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ..arms import Arm, Runs
-from ..bench import Bench
-from ..bootstrap import spoken
-from ..findings import Experiment, Findings, Part, Plot, Row, Table
-from ..parts import examples, pair_scores, set_scores, study_rows
+from ..baselines import (
+    LEAD,
+    MELODY,
+    STYLE,
+    STYLE_SHARE,
+    TunedBaselines,
+    as_data,
+    baselines,
+    impossible,
+    plan_search,
+    reaches,
+    search_size,
+    strength,
+    tune,
+    verdict,
+)
+from ..context import EvaluationContext
+from ..estimates import Row, spoken
+from ..findings import (
+    STUDY_ITEMS,
+    Experiment,
+    Findings,
+    Part,
+    Plot,
+    StudyRow,
+    Table,
+    examples,
+    pair_scores,
+    set_scores,
+    study_rows,
+)
 from ..plots import Point, draw_curves
-from ..search import Tuning, as_data, baselines, impossible, plan_search, search_size, tune
-from ..verdict import LEAD, MELODY, STYLE, STYLE_SHARE, reaches, strength, verdict
-from ..work import Task
+from ..restyles import Arm, ArmResults
+from ..tasks import Task
 
 OURS, UNGUIDED, ROUND_TRIP = "flowedit", "flowedit, no guidance", "round trip"
 STRENGTHS = (0.25, 0.5, 0.75, 1.0)
@@ -27,8 +52,8 @@ _UNMET = {
 }
 
 
-def _points(bench: Bench) -> dict[str, Arm]:
-    ours = bench.default
+def _points(context: EvaluationContext) -> dict[str, Arm]:
+    ours = context.default
     return {OURS: ours, UNGUIDED: ours.edited(melody=0.0), ROUND_TRIP: replace(ours, edit=None)}
 
 
@@ -36,28 +61,30 @@ def _at(arm: Arm, strength: float) -> Arm:
     return replace(arm.edited(strength=strength), is_kept=False)
 
 
-def plan(bench: Bench) -> Iterable[Task]:
-    curve = [_at(bench.default, strength) for strength in STRENGTHS]
-    return [*plan_search(bench), *bench.tasks([*_points(bench).values(), *curve])]
+def _plan_methods(context: EvaluationContext) -> Iterable[Task]:
+    curve = [_at(context.default, strength) for strength in STRENGTHS]
+    return [*plan_search(context), *context.tasks([*_points(context).values(), *curve])]
 
 
-def unplanned(bench: Bench) -> dict[str, int]:
-    each = len(baselines(bench)) * len(bench.pairs)
-    return search_size(bench) | {
+def _unplanned_methods(context: EvaluationContext) -> dict[str, int]:
+    each = len(baselines(context)) * len(context.pairs)
+    return search_size(context) | {
         "for the baselines' curves": each * (1 + len(STRENGTHS) + _REFINEMENTS)
     }
 
 
-def _curves(bench: Bench, chosen: Mapping[str, Arm], ours: Runs) -> dict[str, list[Runs]]:
+def _curves(
+    context: EvaluationContext, chosen: Mapping[str, Arm], ours: ArmResults
+) -> dict[str, list[ArmResults]]:
     """Each method at rising strengths, with more points where a baseline reaches our style.
 
     Without those, a baseline would be judged at a strength well past what it needs.
     """
-    starts = {OURS: bench.default, **chosen}
+    starts = {OURS: context.default, **chosen}
     arms = [*starts.values(), *(_at(arm, value) for arm in starts.values() for value in STRENGTHS)]
-    found: dict[str, dict[float, Runs]] = {method: {} for method in starts}
+    found: dict[str, dict[float, ArmResults]] = {method: {} for method in starts}
     for _ in range(1 + _REFINEMENTS):
-        for runs in bench.run(arms):
+        for runs in context.run(arms):
             found[runs.arm.method].setdefault(strength(runs), runs)
         arms = []
         for method, arm in chosen.items():
@@ -67,12 +94,13 @@ def _curves(bench: Bench, chosen: Mapping[str, Arm], ours: Runs) -> dict[str, li
     return {method: [curve[value] for value in sorted(curve)] for method, curve in found.items()}
 
 
-def find(bench: Bench) -> Findings:
-    points, tuning = bench.run_named(_points(bench)), tune(bench)
-    ours, curves = points[OURS], _curves(bench, tuning.chosen, points[OURS])
+def _find_methods(context: EvaluationContext) -> Findings:
+    """Ours beside the four baselines, each at the settings that suit it best."""
+    points, tuning = context.run_named(_points(context)), tune(context)
+    ours, curves = points[OURS], _curves(context, tuning.chosen, points[OURS])
     theirs = {method: curves[method] for method in tuning.chosen}
-    judged = verdict(ours, points[ROUND_TRIP], theirs, list(impossible(bench)))
-    systems = {OURS: ours} | bench.run_named(tuning.chosen)
+    judged = verdict(ours, points[ROUND_TRIP], theirs, list(impossible(context)))
+    systems = {OURS: ours} | context.run_named(tuning.chosen)
     heard = systems | {ROUND_TRIP: points[ROUND_TRIP]}
     curves |= {label: [points[label]] for label in (UNGUIDED, ROUND_TRIP)}
     parts: list[Part] = [
@@ -83,7 +111,7 @@ def find(bench: Bench) -> Findings:
             "Each method at the settings and strength that the validation pairs chose",
             [_row(label, runs, ours) for label, runs in heard.items()],
         ),
-        *set_scores(bench, "method", heard),
+        *set_scores(context, "method", heard),
         *examples(heard),
         Table(
             "curves",
@@ -97,15 +125,15 @@ def find(bench: Bench) -> Findings:
     trials = [*tuning.tried, *(runs for curve in theirs.values() for runs in curve)]
     if lost := sum(len(runs.each) - runs.size for runs in trials):
         summary.append(f"{lost} of the baselines' trials gave no result; restyles.csv says why.")
-    return Findings(parts, summary, impossible(bench), data, study_rows(systems))
+    return Findings(parts, summary, impossible(context), data, study_rows(systems))
 
 
-def _plots(curves: Mapping[str, Sequence[Runs]], ours: Runs) -> list[Plot]:
+def _plots(curves: Mapping[str, Sequence[ArmResults]], ours: ArmResults) -> list[Plot]:
     """Every point; then those near our style, which a collapse at full strength would crowd."""
     gained = ours.mean(STYLE).mean
     lines = {f"{STYLE_SHARE:.0%} of our style": STYLE_SHARE * gained} if gained else {}
 
-    def points(curve: Sequence[Runs], is_close: bool) -> list[Point]:
+    def points(curve: Sequence[ArmResults], is_close: bool) -> list[Point]:
         return [
             Point(
                 r.mean(STYLE), r.mean(MELODY), f"{strength(r):.2g}" * (is_close and len(curve) > 1)
@@ -132,7 +160,7 @@ def _plots(curves: Mapping[str, Sequence[Runs]], ours: Runs) -> list[Plot]:
     ]
 
 
-def _row(label: str, runs: Runs, ours: Runs) -> Row:
+def _row(label: str, runs: ArmResults, ours: ArmResults) -> Row:
     return {
         "method": label,
         "settings": runs.arm.described,
@@ -142,7 +170,7 @@ def _row(label: str, runs: Runs, ours: Runs) -> Row:
     }
 
 
-def _search_table(tuning: Tuning) -> Sequence[Table]:
+def _search_table(tuning: TunedBaselines) -> Sequence[Table]:
     if (ours := tuning.ours) is None:
         return []
     tried = sorted(tuning.tried, key=lambda r: (r.arm.method, r.arm.described, strength(r)))
@@ -200,4 +228,35 @@ def _summary(judged: Mapping[str, Any]) -> list[str]:
     return [*lines, "The verdict is met." if judged["met"] else f"The verdict is not met: {unmet}."]
 
 
-EXPERIMENT = Experiment("Methods", plan, find, unplanned)
+METHODS = Experiment("Methods", _plan_methods, _find_methods, _unplanned_methods)
+
+
+def _plan_study(context: EvaluationContext) -> Iterable[Task]:
+    ours = [context.default, replace(context.default, picture="none")]
+    return [*plan_search(context), *context.tasks(ours, context.pairs[:STUDY_ITEMS])]
+
+
+def _unplanned_study(context: EvaluationContext) -> dict[str, int]:
+    each = len(baselines(context)) * len(context.pairs[:STUDY_ITEMS])
+    return search_size(context) | {"of the baselines for the study": 2 * each}
+
+
+def _find_study(context: EvaluationContext) -> Findings:
+    """What the listeners of appendix A.5 hear: every method, from words alone and with the picture."""
+    both = {"flowedit": context.default, **tune(context).chosen}
+    words = {method: replace(arm, picture="none") for method, arm in both.items()}
+    rows: list[Row] = []
+    study: list[StudyRow] = []
+    for session, arms in (("text", words), ("text+picture", both)):
+        found = context.run_named(arms, context.pairs[:STUDY_ITEMS])
+        rows += [
+            {"session": session, "method": m, **pair_scores(runs)} for m, runs in found.items()
+        ]
+        study += study_rows(found)
+    summary = [f"{len(study)} results are listed for mst study."]
+    return Findings(
+        [Table("scores", "Scores of pairs", rows)], summary, impossible(context), study=study
+    )
+
+
+STUDY = Experiment("For the listening study", _plan_study, _find_study, _unplanned_study)

@@ -1,17 +1,74 @@
-"""The scores of each of some clips, whatever was scored, and their means by song."""
+"""Means with 95% percentile intervals (Efron, 1979), resampling whole songs.
+
+Clips of one song are not independent, so resampling clips would give intervals that are too narrow.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import lru_cache
 from typing import NamedTuple
+
+import numpy as np
 
 from ..data.dataset import Triplet
 from ..types import Score
-from .bootstrap import Estimate, difference, estimate, spoken
-from .findings import Row
 from .pairs import song_of
-from .work import Record
+from .tasks import Record
 
+RESAMPLES = 2000
 Scores = Mapping[str, Score]
+
+
+class Estimate(NamedTuple):
+    """Of `size` values. With none there is no mean, and with only one song no interval."""
+
+    mean: float | None = None
+    low: float | None = None
+    high: float | None = None
+    size: int = 0
+
+
+Cell = str | int | float | Estimate | Score | None  # of a table
+Row = dict[str, Cell]
+
+
+def estimate(values: Sequence[float | None], songs: Sequence[str]) -> Estimate:
+    """The mean of the values that are defined. Each comes from the song at its place in `songs`."""
+    known = [(song, value) for song, value in zip(songs, values, strict=True) if value is not None]
+    if not known:
+        return Estimate()
+    names, numbers = zip(*known, strict=True)
+    places = np.unique(names, return_inverse=True)[1]
+    sums, counts = np.bincount(places, numbers), np.bincount(places).astype(float)
+    mean = float(np.mean(numbers))
+    if len(counts) < 2:
+        return Estimate(mean, size=len(known))
+    draws = _draws(len(counts))
+    low, high = np.percentile(draws @ sums / (draws @ counts), [2.5, 97.5])
+    return Estimate(mean, float(low), float(high), len(known))
+
+
+def difference(
+    first: Sequence[float | None], second: Sequence[float | None], songs: Sequence[str]
+) -> Estimate:
+    """`first` minus `second`, pair by pair, over the pairs that both have."""
+    both = zip(first, second, strict=True)
+    return estimate([None if a is None or b is None else a - b for a, b in both], songs)
+
+
+def spoken(value: Estimate, sign: str = "") -> str:
+    """The mean and its interval as text, such as "0.82 [0.79, 0.85]"."""
+    if value.mean is None:
+        return "undefined"
+    interval = "" if value.low is None else f" [{value.low:.3f}, {value.high:.3f}]"
+    return f"{value.mean:{sign}.3f}{interval}"
+
+
+@lru_cache(maxsize=2)
+def _draws(songs: int) -> np.ndarray:
+    """(resamples, songs): how often each song is drawn."""
+    chances = np.full(songs, 1 / songs)
+    return np.random.default_rng(0).multinomial(songs, chances, RESAMPLES).astype(float)
 
 
 def to_record(scores: Scores) -> Record:
@@ -23,7 +80,7 @@ def from_record(record: Record) -> Scores:
     return {} if "error" in record else {name: Score(**score) for name, score in record.items()}
 
 
-class Scored(NamedTuple):
+class ClipScores(NamedTuple):
     clips: Sequence[Triplet]
     each: Sequence[Scores]
 
@@ -37,7 +94,7 @@ class Scored(NamedTuple):
     def mean(self, name: str) -> Estimate:
         return estimate(self.values(name), self.songs)
 
-    def lead(self, other: "Scored", name: str) -> Estimate:
+    def lead(self, other: "ClipScores", name: str) -> Estimate:
         return difference(self.values(name), other.values(name), self.songs)
 
     def over_shuffled(self, name: str) -> Estimate:

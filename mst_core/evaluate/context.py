@@ -1,50 +1,50 @@
-"""All that an experiment has to work with. Each part is made when it is first asked for."""
+"""The dataset, models and task runner that experiments share. Each is loaded on first use."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from ..audio.read import read_audio
 from ..data.dataset import Triplet, read_dataset
 from ..errors import MSTError, bare_name
+from ..features.describe import describe_music
 from ..features.text import embed_sentences
 from ..metrics.imsm import Viewer
 from ..sampling.plan import Plan
 from ..transfer import require_listener
 from ..types import Backbone
-from .arms import Arm, Run, Runs
-from .findings import CannotRun
-from .keys import package_content
-from .pairs import Pair, Split
-from .restyles import Restyles
-from .sets import Sets
-from .settings import MAX_PAIRS, EvaluateSettings
-from .studio import Studio
-from .work import Task, Work
+from .paintings import PaintingTasks
+from .pairs import Split, TransferPair
+from .restyles import Arm, ArmResults, PairResult, RestyleTasks
+from .sets import SetScorer
+from .settings import MAX_PAIRS, CannotRun, EvaluateSettings
+from .tasks import Record, Task, TaskRunner
 
 
-class Bench:
+class EvaluationContext:
     def __init__(
         self,
         dataset: Path,
         settings: EvaluateSettings,
-        work: Work,
+        runner: TaskRunner,
         own: tuple[Backbone, str] | None = None,
     ) -> None:
-        self.dataset, self.settings, self.work = dataset, settings, work
+        self.dataset, self.settings, self.runner = dataset, settings, runner
         triplets, seed = read_dataset(dataset), int(settings.edit.seed)
         self.test, self.validation = (Split(triplets, s, seed) for s in ("test", "validation"))
         if not self.test.clips:
             raise MSTError(
                 f"{bare_name(dataset)} has no test clips; add songs to it, and build it again."
             )
-        self.restyles = Restyles(settings, work, own)
-        self.sets = Sets(settings, work, self.test, self.restyles.content)
-        self.studio = Studio(settings, work, self.restyles.content)
+        self.restyles = RestyleTasks(settings, runner, own)
+        self.sets = SetScorer(settings, runner, self.test)
+        self.paintings = PaintingTasks(settings, runner)
         self.default = Arm(settings.edit, encoder=settings.encoder, adapter=settings.adapter)
-        self.log: dict[tuple[str, str], tuple[Arm, Run]] = {}  # every restyle that was asked for
+        # Every restyle that was asked for.
+        self.log: dict[tuple[str, str], tuple[Arm, PairResult]] = {}
 
     @cached_property
-    def pairs(self) -> list[Pair]:
+    def pairs(self) -> list[TransferPair]:
         pairs = self.test.pairs(self.settings.targets, self.settings.pairs or MAX_PAIRS + 1)
         if not pairs:
             raise CannotRun(
@@ -61,15 +61,11 @@ class Bench:
         return self.test.clips[: self.settings.pairs or MAX_PAIRS]
 
     @cached_property
-    def code(self) -> str:
-        return package_content()
-
-    @cached_property
     def viewer(self) -> Viewer | None:
         return Viewer(self.settings.clip) if self.settings.clip else None
 
     @cached_property
-    def search_pairs(self) -> list[Pair]:
+    def search_pairs(self) -> list[TransferPair]:
         return self.validation.pairs(1, min(self.settings.search_pairs, len(self.pairs)))
 
     @property
@@ -92,30 +88,49 @@ class Bench:
 
     def require_writer(self) -> None:
         self.require_listeners()
-        _ = self.studio.writer
+        _ = self.paintings.writer
 
-    def tasks(self, arms: Iterable[Arm], pairs: Sequence[Pair] | None = None) -> list[Task]:
+    def tasks(self, arms: Iterable[Arm], pairs: Sequence[TransferPair] | None = None) -> list[Task]:
         """For each of `arms`, a task for each of `pairs`, which are by default the test pairs."""
         pairs = self.pairs if pairs is None else pairs
         return [self.restyles.task(arm, pair) for arm in arms for pair in pairs]
 
-    def run(self, arms: Iterable[Arm], pairs: Sequence[Pair] | None = None) -> list[Runs]:
+    def run(
+        self, arms: Iterable[Arm], pairs: Sequence[TransferPair] | None = None
+    ) -> list[ArmResults]:
         """What came of each of `arms`, doing whatever has not been done."""
         arms, pairs = list(arms), self.pairs if pairs is None else pairs
         tasks = self.tasks(arms, pairs)
-        outcomes = iter(zip(tasks, self.work.do(tasks), strict=True))
+        outcomes = iter(zip(tasks, self.runner.run(tasks), strict=True))
         found = []
         for arm in arms:
             each = []
             for pair, (task, record) in zip(pairs, outcomes, strict=False):
                 is_there = task.files and "error" not in record
-                each.append(run := Run(pair, record, task.files[0] if is_there else None))
+                each.append(run := PairResult(pair, record, task.files[0] if is_there else None))
                 if run.audio or (task.key, pair.name) not in self.log:
                     self.log[task.key, pair.name] = arm, run
-            found.append(Runs(arm, each))
+            found.append(ArmResults(arm, each))
         return found
 
     def run_named(
-        self, arms: dict[str, Arm], pairs: Sequence[Pair] | None = None
-    ) -> dict[str, Runs]:
+        self, arms: dict[str, Arm], pairs: Sequence[TransferPair] | None = None
+    ) -> dict[str, ArmResults]:
         return dict(zip(arms, self.run(arms.values(), pairs), strict=True))
+
+
+def description_tasks(context: EvaluationContext, clips: Sequence[Triplet]) -> dict[Triplet, Task]:
+    code = context.runner.code()
+    return context.runner.clip_tasks(
+        "descriptions", "description", clips, _describe, lambda _: code
+    )
+
+
+def descriptions(context: EvaluationContext, clips: Sequence[Triplet]) -> dict[Triplet, str]:
+    """The prompt of `mst describe`, from the sound alone, for each clip that can be read."""
+    records = context.runner.run_each(description_tasks(context, clips)).items()
+    return {clip: record["words"] for clip, record in records if "error" not in record}
+
+
+def _describe(clip: Triplet) -> Record:
+    return {"words": describe_music(read_audio(clip.audio)).prompt}
