@@ -53,7 +53,7 @@ class Casting:
             request.notes.append(f"{self._quote(player)} is both asked for and refused; it rests.")
             return ()
         if player.term.is_stand_in:
-            request.notes.append(f"The starter has no {player.words}, so {options[0]} stands in.")
+            request.notes.append(f"The starter has no {player.words}, and uses {options[0]}.")
         return spared or options
 
     def _place(self, player: Token) -> bool:

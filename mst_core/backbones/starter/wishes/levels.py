@@ -7,6 +7,7 @@ from .term import Tag, Term
 from .tokens import MINUS, Token
 from .vocabulary import KEEPS_LOUDNESS, STEP_DB
 
+_PARTICLES = {("bring", "out"): STEP_DB, ("back", "off"): -STEP_DB}
 _NOUN = "[PLAYER VOCALS]"
 _END = "(?= [COMMA STOP AND BUT THAN] | $)"
 _BEFORE = f"""(?P<level> LEVEL) [ON USE]*
@@ -44,13 +45,15 @@ def negate_level(level: Token) -> None:
 
 
 def find_levels(sentence: Sentence) -> None:
-    for match in sentence.find("(?<! [PLAYER VOCALS]) AMOUNT"):
-        _as_level(match[0][0])
-    for match in sentence.find("(?<! LEVEL) [PLAYER VOCALS] AMOUNT"):
-        _as_level(match[0][1])
-    for match in sentence.find("USE PLAYER OFF"):
-        if (match[0][0].words, match[0][2].words) == ("bring", "out"):
-            match[0][2].term = Term(Tag.UP, number=STEP_DB)
+    for match in sentence.find("NO PLAYER [AMOUNT DEGREE] | [USE UP] PLAYER OFF"):
+        verb, _, last = match[0]
+        if verb.words in ("cut", "drop"):  # "cut the bass by 3 dB"
+            verb.term = Term(Tag.LEVEL, number=-STEP_DB)
+        elif db := _PARTICLES.get((verb.words, last.words)):
+            last.term = Term(Tag.UP, number=db)
+    for match in sentence.find("(LEVEL [ON USE]* PLAYER)? AMOUNT"):
+        if len(match[0]) == 1:
+            match[0][0].term = Term(Tag.LEVEL, number=_decibels(match[0][0]))
     for match in sentence.find(_ALL_BUT):  # the same as the opposite for that part
         (noun,), (level,) = match["one"] or match["other"], match.tagged(Tag.LEVEL, Tag.UP)
         level.term = level.term._replace(number=-level.term.number)
@@ -63,7 +66,9 @@ def find_levels(sentence: Sentence) -> None:
         _scale(level, match["more"])
         for noun in nouns:
             noun.level = level
-            if not (noun.tag is Tag.ROLE or noun.term.asks):
+            # Without them the director reads the same style, and so only the level changes.
+            is_spare = noun.tag is not Tag.INSTRUMENT or sentence.has(Tag.GENRE, Tag.ENSEMBLE)
+            if is_spare and not (noun.tag is Tag.ROLE or noun.term.asks):
                 sentence.cut(noun, *(one for one in noun.modifiers if one.tag is Tag.THE))
         used = [level, *match["more"]]
         if match.precedes(f"THAN {_NOUN}"):
@@ -104,10 +109,6 @@ def _opposite(level: Token) -> Term:
 def _decibels(amount: Token) -> float:
     typed = re.sub(f"[{MINUS}]", "-", amount.words).replace(",", ".")
     return float(re.findall(r"-?\d+(?:\.\d+)?", typed)[0])
-
-
-def _as_level(amount: Token) -> None:
-    amount.term = Term(Tag.LEVEL, number=_decibels(amount))
 
 
 def _scale(level: Token, degrees: list[Token]) -> None:

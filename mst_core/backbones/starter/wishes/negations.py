@@ -1,6 +1,7 @@
 """What is refused: where each negation begins, and how far it reaches."""
 
 from copy import copy
+from itertools import takewhile
 
 from .levels import negate_level
 from .sentence import Match, Sentence
@@ -9,7 +10,10 @@ from .tokens import Token
 
 _JOINTS = (Tag.AND, Tag.OR, Tag.COMMA)
 _END = "(?= [COMMA STOP AND BUT] | $)"
-_NEGATION = "[NOT NOTHING INSTEAD] [USE PLAYS ON WITH TOO]* | NO [USE PLAYS ON]*"
+# A verb that is not known passes a negation on to an instrument, as in "doesn't rely on guitars".
+_NEGATION = """NOT [USE PLAYS ON WITH WORD]{1,5} (?= [INSTRUMENT DRUMS])
+    | [NOT NOTHING INSTEAD] [USE PLAYS ON WITH TOO]* | NO [USE PLAYS ON]*"""
+_BEFORE_LISTS = (":", "exclude", "excluding", "avoid", "omit", "remove", "ban", "leave out")
 _SWAPPED = "[PLAYER VOCALS GENRE ENSEMBLE SOUND MOOD]"
 _REPLACEMENTS = (
     f"REPLACE (?P<old> {_SWAPPED} (AND PLAYER)?) OFF? [WITH ON] (?P<new> {_SWAPPED})",
@@ -26,13 +30,14 @@ def find_negations(sentence: Sentence) -> None:
         for match in sentence.find(pattern):
             _replace(sentence, match)
     _read_limits(sentence)
-    for match in sentence.find("[NOT NO] [USE ON PLAYS]* (?P<second> NO)"):  # "don't drop the bass"
-        if match["second"][0].words not in ("no", "none of") and match[0][0].tag is Tag.NOT:
+    for match in sentence.find("NOT [USE ON PLAYS]* NO"):  # "don't drop the bass"
+        if match[0][-1].words not in ("no", "none of"):
             sentence.drop(*match[0])
     # "take the drums out", "sax-free", "the organ should not play"
     pattern = f"""(?P<nouns> ((?<! WITH) PLAYER AND (?= PLAYER OFF))? [PLAYER SOUND VOCALS])
         ([PLAYS ON STOP]* OFF (?! WORD)
-        | [PLAYS ON]* ([WORD MOOD]* [STOP COMMA]+)? [NO NOT] [PLAYS USE]* {_END})"""
+        | [PLAYS ON]* ([WORD MOOD]* [STOP COMMA]+)? [NO NOT] [PLAYS USE]* {_END}
+        | (?<= [INSTRUMENT DRUMS]) NOT PLAYS* WORD {_END})"""
     for match in sentence.find(pattern):
         if not match.follows(Tag.NO):
             _negate(sentence, match[0], match["nouns"], spares_adjectives=True)
@@ -52,9 +57,8 @@ def _read_exceptions(sentence: Sentence) -> None:
         sentence.join(match[0][0], match[0])
     # "no guitars except an acoustic one" refuses the first, but "jazz except the sax" the second.
     for match in sentence.find("EXCEPT"):
-        tags = [token.tag for token in match.before]
-        clause = tags[len(tags) - tags[::-1].index(Tag.STOP) :] if Tag.STOP in tags else tags
-        is_excepted = {Tag.NO, Tag.NOT, Tag.ALL, Tag.LEVEL} & set(clause)
+        before = takewhile(lambda token: token.tag is not Tag.STOP, reversed(match.before))
+        is_excepted = any(token.tag in (Tag.NO, Tag.NOT, Tag.ALL, Tag.LEVEL) for token in before)
         if not (is_excepted or (match.follows(Tag.INSTRUMENT) and match.precedes("ON? PART"))):
             match[0][0].retag(Tag.NO)
 
@@ -73,7 +77,7 @@ def _read_limits(sentence: Sentence) -> None:
         if match["limit"][1] is part and noun.tag is Tag.ROLE and noun.is_part_first:
             continue
         is_refused = any(token.tag in (Tag.NO, Tag.NOT) for token in match.before[-2:])
-        part.term = copy(noun.term)._replace(tag=Tag.ROLE, parts=part.term.parts[:1], asks={})
+        part.term = noun.term._replace(tag=Tag.ROLE, parts=part.term.parts[:1], asks={})
         sentence.join(part, match["limit"])
         if not (is_refused and match.tagged(Tag.EXCEPT)):
             _negate(sentence, [part], [part])
@@ -108,28 +112,17 @@ def _reach(match: Match) -> int:
             return int(match.precedes(f"WORD {_END}"))
         words = [token.tag is Tag.WORD for token in after[:3]]
         return [*words, False].index(False)
-    has_colon = match[0][-1].words == ":"
+    takes_commas = match[0][-1].words in _BEFORE_LISTS
     reach = index = 1
-    while index < len(after):
-        joints = []
-        while index < len(after) and after[index].tag in _JOINTS:
-            joints.append(after[index].tag)
-            index += 1
-        if not joints or index == len(after) or not _continues(after, index, Tag.OR in joints):
-            break
-        index += 1
-        # "no drums, piano and bass" names what does play; "without" is not used so.
-        is_open = negation.words not in ("no", "not", "no more") or reach == index - len(joints) - 1
-        if has_colon or Tag.OR in joints or (Tag.AND in joints and is_open):
-            if (
-                Tag.COMMA in joints
-                and Tag.OR not in joints
-                and reach == index - 3
-                and not has_colon
-            ):
-                break  # "no drums, and piano"
+    while True:
+        joints = [token.tag for token in takewhile(lambda one: one.tag in _JOINTS, after[index:])]
+        is_next, index = index == reach, index + len(joints) + 1
+        if not joints or index > len(after) or not _continues(after, index - 1, Tag.OR in joints):
+            return reach
+        # "No drums, piano and bass" names what does play. "Without" is not used so.
+        ends_list = Tag.AND in joints and negation.words not in ("no", "not", "no more")
+        if takes_commas or Tag.OR in joints or (joints == [Tag.AND] if is_next else ends_list):
             reach = index
-    return reach
 
 
 def _continues(after: list[Token], index: int, is_after_or: bool) -> bool:
@@ -162,10 +155,8 @@ def _negate(
             sentence.cut(*noun.modifiers)
             for modifier in noun.modifiers:
                 modifier.is_negated = True
-        is_about_level = noun.level and (
-            noun.level.tag is not Tag.LOUD or not noun.term.instruments
-        )
-        if noun.level and is_about_level:  # "don't make the drums too loud"
+        # "Don't make the drums too loud" keeps them, but "no loud guitars" has none.
+        if noun.level and not (noun.level.tag is Tag.LOUD and noun.term.instruments):
             noun.level = copy(noun.level)
             negate_level(noun.level)
         else:

@@ -17,7 +17,7 @@ _PART_FIRST = f"""
 _INSTRUMENT_FIRST = f"""
     (?P<other> (?<![NO NOT]) INSTRUMENT AND (?= INSTRUMENT [PLAYS ON]))? (?P<own> {_EITHER})
     (?P<verb> (COMMA (?= PLAYS))? {_LINK}*) (?! (?<={_LINK}) {_PARTS} ON INSTRUMENT (?! ON? PART))
-    (?P<played> {_PARTS} ((COMMA PART)* COMMA? AND PART (?! {_LINK}* INSTRUMENT))?)"""
+    (?P<played> {_PARTS} ((COMMA PART)* COMMA? [AND OR] PART (?! {_LINK}* INSTRUMENT))?)"""
 
 
 def join_phrases(sentence: Sentence) -> None:
@@ -46,30 +46,14 @@ def either(tokens: list[Token]) -> Token:
     for other in others:
         first.term = first.term._replace(
             instruments=(*first.term.instruments, *other.term.instruments),
+            bans={"instrument": _family(first) | _family(other)},
             is_stand_in=first.term.is_stand_in and other.term.is_stand_in,
         )
     return first
 
 
-def settle_meanings(sentence: Sentence) -> None:
-    """Decide what each ambiguous word is, from its neighbours."""
-    for match in sentence.find("[MOOD GENRE WORD LOUD] INSTRUMENT"):  # "summer vibes"
-        if match[0][1].term.is_ambiguous:
-            match[0][1].retag(Tag.WORD)
-    for match in sentence.find("THE [MOOD WORD LOUD GENRE]* NO"):  # "a huge drop"
-        if match[0][-1].words in ("drop", "cut", "skip"):
-            match[0][-1].retag(Tag.WORD)
-    for match in sentence.find("ENSEMBLE [PART WORD]"):  # "a sing-along chorus"
-        if match[0][0].words in ("sing along", "singalong"):
-            match[0][0].retag(Tag.MOOD)
-    sentence.drop(*(token for token in sentence.tokens if token.tag is Tag.FILLER))
-    for match in sentence.find("[PART DRUMS] LOUD (?! PLAYER)"):
-        if match[0][1].words == "heavy":  # "bass-heavy dub"
-            match[0][1].retag(Tag.UP)
-    for match in sentence.find("INSTRUMENT VOCALS | [VOCALS OFF] (?= INSTRUMENT)"):
-        word = match[0][-1]
-        if word.words in ("singing", "muted"):
-            word.retag(Tag.PLAYS if len(match[0]) > 1 else Tag.MOOD)
+def _family(instrument: Token) -> frozenset[str]:
+    return instrument.term.bans.get("instrument", frozenset())
 
 
 def _join_adjectives(sentence: Sentence) -> None:
@@ -92,7 +76,7 @@ def _join_ways(sentence: Sentence) -> None:
         if noun.tag is Tag.PART and way.term.parts[0] in noun.term.parts:
             way.term = way.term._replace(is_ambiguous=False)
             sentence.join(way, match[0])
-        elif noun.tag is Tag.INSTRUMENT and _suits(way, noun):
+        elif noun.tag is Tag.INSTRUMENT and _suits(way, noun, is_linked=len(match[0]) > 2):
             noun.term = noun.term._replace(tag=Tag.ROLE, parts=way.term.parts, asks=way.term.asks)
             sentence.join(noun, match[0])
     for match in sentence.find("WAY INSTRUMENT PART"):  # "arpeggiated synth chords"
@@ -102,12 +86,11 @@ def _join_ways(sentence: Sentence) -> None:
             token.retag(Tag.WORD)
 
 
-def _suits(way: Token, instrument: Token) -> bool:
+def _suits(way: Token, instrument: Token, is_linked: bool) -> bool:
     """Not "walking bass piano drums", which is a list."""
-    is_bass = set(instrument.term.instruments) <= set(BASSES)
     if way.term.parts == ("bass",):
-        return _is_low(instrument) or abs(way.start - instrument.start) > len(way.words) + 1
-    return not is_bass
+        return is_linked or _is_low(instrument)
+    return instrument.term.instruments[0] not in BASSES
 
 
 def _join_doubles(sentence: Sentence) -> None:
@@ -125,11 +108,10 @@ def _part_first(sentence: Sentence, match: Match) -> None:
     instrument, is_linked = match["first"][0], bool(match["link"])
     if not is_linked and (parts[-1].tag is Tag.VOCALS or _is_listed_bass(parts[-1], instrument)):
         return
-    if not is_linked and match.follows(Tag.NO) and match.precedes("PART"):  # "no tune piano chords"
-        instrument.term = instrument.term._replace(
-            tag=Tag.ROLE, parts=match.after[0].term.parts[:1]
-        )
-        sentence.join(instrument, [instrument, match.after[0]])
+    if match.follows(Tag.NO) and match.tagged(Tag.COMMA, Tag.USE, group="link"):
+        return  # "without the melody, played on piano"
+    if match.follows(Tag.NO) and not is_linked and match.precedes("PART"):  # "no tune piano chords"
+        _cast(sentence, instrument, match.after[:1], [instrument, match.after[0]])
         return
     parts = parts if is_linked else parts[-1:]
     tokens = match[0][match[0].index(parts[0]) : len(match[0]) - len(match["second"])]
@@ -145,14 +127,12 @@ def _instrument_first(sentence: Sentence, match: Match) -> None:
     if not is_linked and parts[0].tag is Tag.VOCALS:
         return
     is_in_list = match.precedes("[COMMA AND OR]* DRUMS")  # "piano bass and drums"
-    if (
-        not is_linked
-        and _is_listed_bass(parts[0], instrument)
-        and (is_in_list or parts[0].modifiers)
-    ):
+    is_apart = is_in_list or parts[0].modifiers
+    if is_apart and not is_linked and _is_listed_bass(parts[0], instrument):
         return
     is_bassist = parts[-1].term.parts == ("bass",) and (is_in_list or not is_linked)
-    if len(parts) > 1 and (is_bassist or (parts[-1].modifiers and not is_linked)):
+    is_other = not is_linked and (parts[-1].modifiers or match.tagged(Tag.OR, group="played"))
+    if len(parts) > 1 and (is_bassist or is_other):
         parts.pop()
     tokens = match[0][len(match["other"]) : match[0].index(parts[-1]) + 1]
     role = _cast(sentence, either(match["own"]), parts, tokens)

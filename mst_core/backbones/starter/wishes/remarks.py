@@ -27,7 +27,7 @@ def spelling_notes(spelling: Spelling, has_other_style: bool) -> list[str]:
     """`has_other_style` is whether a picture or a band says something where the words do not."""
     mended = ", ".join(f'{quoted(typed)} as "{meant}"' for typed, meant in spelling.mended.items())
     notes = [f"Read {mended}."] if mended else []
-    tokens = [token for token in tokenise(spelling.text) if not token.term.is_ambiguous]
+    tokens = [t for t in tokenise(spelling.text) if t.tag is Tag.LOUD or not t.term.is_ambiguous]
     is_guess = not (has_other_style or any(token.tag in _MEANINGFUL for token in tokens))
     if unknown := list(dict.fromkeys(spelling.unknown)):
         words = ", ".join(map(quoted, unknown[:_MOST])) + " and more" * (len(unknown) > _MOST)

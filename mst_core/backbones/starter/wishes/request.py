@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 from ....features.vocabulary import MOODS, STYLES
 from ....leadsheet import PARTS, LeadSheet
 from .levels import find_levels, join_degrees
+from .meanings import settle_meanings
 from .negations import find_negations
 from .options import IDIOM_OF, SLOTS
-from .phrases import either, join_phrases, settle_meanings
+from .phrases import either, join_phrases
 from .remarks import is_already_so
 from .scope import Scope, find_scope
 from .sentence import Sentence

@@ -11,6 +11,7 @@ MINUS = r"\-\u2010-\u2014\u2212"  # for a character class: hyphens, dashes and t
 _APOSTROPHES = "'`\N{RIGHT SINGLE QUOTATION MARK}\N{ACUTE ACCENT}"
 WORD = re.compile(rf"[^\W_]+(?:[{_APOSTROPHES}][^\W_]+)*")
 _NOTE = "[a-g](?:[#b\N{MUSIC SHARP SIGN}\N{MUSIC FLAT SIGN}]|[ -]sharp|[ -]flat)?"
+_INTERVAL = r"(?:a|one|two|three|\d\d?) (?:(?:semi)?tone|(?:half )?step|third|fourth|fifth)s?\b"
 _END = r"(?=\s*(?:[,.;!)\n]|$))"
 # What a pattern finds, and a list of words cannot. Each is tried before the words.
 _PATTERNS = {
@@ -19,6 +20,9 @@ _PATTERNS = {
     r"\d(?:\.\d+)?x speed": Term(Tag.UNMET, note=KEEPS_TEMPO),
     rf"(?:in|to|(?:in the )?key of)\s+{_NOTE}(?:\s*(?:major|minor|maj|min)\b(?: key)?|m?{_END})|"
     rf"{_NOTE}[ -](?:major|minor)\b(?:{_END}|(?<!a m...r))": Term(Tag.UNMET, note=KEEPS_KEY),
+    rf"(?:up|down) {_INTERVAL}|{_INTERVAL} (?:up|down|higher|lower)": Term(
+        Tag.UNMET, note=KEEPS_KEY
+    ),
     r"(?:in )?\d\d?/(?:2|4|8|16)\b(?: time)?": Term(Tag.UNMET, note=KEEPS_METRE),
     r"\d+[ -]?(?:seconds?|secs?|minutes?|mins?|hours?)\b(?: long)?": Term(
         Tag.UNMET, note=KEEPS_FORM

@@ -68,7 +68,7 @@ _NOUNS = {
     "soloist, hook, right hand": _part("melody"),
     "chord, cords, harmony, harmonies, comping, comp, chord part, chord progression, chordal part, "
     "inner voices": _part("chords"),
-    "bass, base, bassline, bass line, base line, baseline, bass part, bass note, low end, bottom end, "
+    "bass, base, bassline, bass line, base line, baseline, bass part, bass note, low end, bottom end, bottom line, "
     "bassist, bass player, low note, bass instrument": _part("bass"),
     "accompaniment, backing, backup, backing band, backing instrument, rhythm section, rest of the band":
         _part("chords", "bass", "drums"),
@@ -94,7 +94,8 @@ _NOUNS = {
         _drums(groove="hand drums", drum_idiom="world"),
     "taiko, taiko drum, timpani, war drum": _drums(groove="toms", drum_idiom="cinematic"),
     "kick, kick drum, bass drum, snare, snare drum, hi hat, hihat, high hat, hats, cymbal, ride cymbal, "
-    "crash cymbal, toms, clap, handclap, hand clap, shaker, maracas, tambourine, cowbell, rimshot, drum fill":
+    "crash cymbal, toms, clap, handclap, hand clap, shaker, maracas, tambourine, cowbell, rimshot, drum fill, "
+    "gong, triangle, woodblock, claves, castanet":
         _drums()._replace(note="the drums are one part, and no drum of the kit can be changed by itself"),
 
     "walking bass, walking bassline, walking bass line, walking base, walking line": _WALKING,
@@ -165,7 +166,7 @@ _OTHERS = {
     "for a singer, play along, playalong, jam track": Term(Tag.ENSEMBLE, silent=("melody",)),
 
     "vocals, vocal, vocalist, singer, singers, singing, voice, lyrics, rapper, rapping, rap verse, "
-    "backing vocals, spoken word, screaming, yodelling, yodeling": Term(Tag.VOCALS, ("melody",), note=CANNOT_SING),
+    "sing it, backing vocals, spoken word, screaming, yodelling, yodeling": Term(Tag.VOCALS, ("melody",), note=CANNOT_SING),
     "faster, slower, quicker, twice as fast, twice as slow, half as fast, double time, half time, double speed, "
     "half speed, double tempo, half tempo, double the tempo, double the speed, twice the speed, twice the tempo, "
     "half the speed, half the tempo, halve the tempo, speed up, speed it up, sped up, speeding up, slow down, "
@@ -175,7 +176,7 @@ _OTHERS = {
     "transpose, transposed, minor key, major key, in minor, in major, to minor, to major, it minor, it major, "
     "minor version, major version, key change, change the key, change key, different key, another key, "
     "higher key, lower key, modulate, modulation, semitone, semitones, half step, half steps, whole step, "
-    "up a tone, down a tone, up a third, down a third, up a fourth, down a fourth, up a fifth, down a fifth, "
+    ""
     "pitch up, pitch down, pitched up, pitched down, pitch shift, dorian, phrygian, lydian, mixolydian, 432 hz, "
     "432hz": _unmet(KEEPS_KEY),
     "waltz time, triple time, time signature, odd time": _unmet(KEEPS_METRE),
@@ -191,7 +192,8 @@ _OTHERS = {
         _unmet("the song keeps its chords, unless progression gives others"),
     "autotune, auto tune, wah, wah wah, flanger, phaser, delay, sidechain, sidechained, bitcrush, bitcrushed, "
     "vinyl crackle, tape hiss, rain sounds, sound of rain, birdsong, bird sounds, nature sounds, sound effects, "
-    "ocean sounds, wave sounds, applause, crowd noise, white noise, scratching, panned, binaural, 8d":
+    "ocean sounds, wave sounds, applause, crowd noise, white noise, scratching, panned, binaural, 8d, "
+    "beatbox, beatboxing":
         _unmet("the starter has no such effect or sound"),
 
     "louder, more, boost, boosted, raise, increase, amplify, turn up, bring up, pump up, crank, crank up, "
@@ -207,12 +209,12 @@ _OTHERS = {
     "less loud, less prominent, more subtle, more quiet, more quietly, more softly, more gentle, "
     "in the background, into the background, to the background, in the back, further back, "
     "lower in the mix, low in the mix, barely audible, barely there, not much, "
-    "quiet down, to a minimum, half volume, half the volume, half as loud":
+    "drop the volume, cut the volume, drop the level, quiet down, to a minimum, half volume, half the volume, half as loud":
         Term(Tag.LEVEL, number=-STEP_DB),
     "too much, too many, so much, overpowering, overwhelming": Term(Tag.LEVEL, number=-STEP_DB, is_complaint=True),
     "drown, drowns, drowning, drown out, drowns out, drowning out, overpower, overpowers":
         Term(Tag.UP, number=-STEP_DB, is_complaint=True),
-    "up, forward, forwards": Term(Tag.UP, number=STEP_DB),
+    "up, forward, forwards, to the foreground, to the fore, shine, shines, cut through": Term(Tag.UP, number=STEP_DB),
     "down, back": Term(Tag.UP, number=-STEP_DB),
     "loud, loudly, lots of, a lot of, plenty of, booming, thunderous, deafening, dominant":
         Term(Tag.LOUD, number=STEP_DB / 2),
@@ -245,14 +247,16 @@ _GRAMMAR = {
              "rather not, no longer, away from, under no circumstances, by no means, on no account, no way",
     Tag.OFF: "off, out, away, free, none, gone, muted, removed, silent, silenced, omitted, excluded, banned, "
              "dropped, disabled, forbidden, left out, tacet, not allowed, not needed, not wanted, not required, "
-             "not necessary, not welcome, unnecessary, no thanks, has to go, must go, can go",
+             "not necessary, not welcome, unnecessary, no thanks, has to go, must go, can go, "
+             "a break, the night off, the day off, absent, missing, rests, resting",
     Tag.EXCEPT: "except, except for, other than, apart from, aside from, besides, but for, save for, "
                 "with the exception of, as long as its not, as long as it isnt",
     Tag.ALL: "all, everything, anything, whatever, any instrument, all instruments, all the instruments, "
              "every instrument, instruments, all parts, all the parts, every part, everything else, the rest, "
              "whole thing, entirely, whole band, full band, any style, any genre",
     Tag.NOTHING: "nothing",
-    Tag.ONLY: "only, just, purely, solely, exclusively, isolate, isolated, unaccompanied, down to",
+    Tag.ONLY: "only, just, purely, solely, exclusively, isolate, isolated, unaccompanied, down to, "
+              "no more than, nothing more than",
     Tag.ALONE: "alone, by itself, by themselves, on its own, on their own, nothing else, nothing more, "
                "no other instruments, no other instrument, without anything else, without other instruments, "
                "without any other instruments, in isolation, stem",
@@ -270,14 +274,15 @@ _GRAMMAR = {
     Tag.PLAYS: "play, plays, played, playing, take, takes, taking, taken, take over, takes over, carry, carries, "
                "carried, carrying, sing, sings, sung, handle, handles, handled, handling, has, gets, does, doing, "
                "provide, provides, provided, providing, performs, performed, holds, holding, covers, covering, "
-               "is, are, be, being, goes, go, given, lays down, laying down, states",
+               "is, are, be, being, goes, go, given, lays down, laying down, states, "
+               "stay, stays, staying, remain, remains, sit, sits, sitting, lay, lays, belongs, kept, left",
     Tag.USE: "use, using, uses, add, adding, added, include, including, includes, keep, keeping, want, wants, "
              "need, needs, like, put, have, make, give, let, bring, bring in, bring back, hear, try, set, prefer, "
              "used, included, heard, present, drop in, drop some, throw in, allow, "
              "bother with, feature, contain, contains, involve, involving, a fan of",
     Tag.KEEP: "alter, changing, changes, touch, bury, burying, ruin, mess with, overdo, mind, leave, "
               "losing, removing any, dont forget, not only, not just, no matter, why not",
-    Tag.ON: "on, for, as, to, in, by, from, at, via, onto, :, =",
+    Tag.ON: "on, for, as, to, in, by, from, at, via, onto, about, :, =",
     Tag.WITH: "with, w/, featuring, feat, ft, features",
     Tag.AND: "and, &, +, n, plus, as well as, along with",
     Tag.OR: "or, nor, /, and/or",
@@ -290,7 +295,8 @@ _GRAMMAR = {
                 "pushed, pull, think, maybe, actually, whatsoever, completely, totally, altogether, kind of, "
                 "sort of, section, player, players, part, parts, line, lines, track, version, music, song, "
                 "instead, which, who, whatever you do, have to, has to, needs to, need to, ought to, anywhere, "
-                "get, kind, sort, type, strip down, strip it down, strip it back, somehow, simply, literally",
+                "come, comes, dial, get, kind, sort, type, strip down, strip it down, strip it back, "
+                "somehow, simply, literally",
 }
 # Phrases that hold one of the terms, and do not mean it.
 _OTHERWISE = (
@@ -322,6 +328,9 @@ def _styles() -> dict[str, Term]:
     found |= terms(", ".join(name for mood in MOODS for name in mood.entry.names), Term(Tag.MOOD))
     found |= terms(", ".join(ASIDES), Term(Tag.WORD)) | terms(_JARGON, Term(Tag.MOOD))
     found |= terms("instrumental, melodic", Term(Tag.MOOD))
+    found |= terms(
+        "distorted, overdriven", Term(Tag.MOOD, bans=INSTRUMENT_TERMS["distortion"].bans)
+    )
     found["electric"] = Term(Tag.MOOD, bans=INSTRUMENT_TERMS["electric instrument"].bans)
     for genre, entries in GENRES.items():
         for entry in entries:
