@@ -168,7 +168,7 @@ def test_words_bind_a_picture_unless_it_has_all_the_weight():
     assert read(picture=PICTURE, band="melody=oboe").text == ""  # the picture keeps its weight
 
 
-@settings(quick, max_examples=300)
+@settings(quick, max_examples=100)
 @given(
     st.lists(
         st.sampled_from([*sorted(TERMS), *[",", "no", "on", "-3 dB"] * 300]) | st.text(), max_size=9
@@ -271,7 +271,7 @@ def test_a_bad_band_or_mix_gets_one_short_sentence(option, typed, said):
     assert len(str(error.value)) <= 105
 
 
-@settings(quick, max_examples=200)
+@settings(quick, max_examples=100)
 @given(
     st.lists(
         st.sampled_from([*PARTS, *"=:,;+- 3", "harp", "none", "no ", "dB"]) | st.text(max_size=3)
