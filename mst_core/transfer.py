@@ -237,6 +237,7 @@ def _edits(
     styles = {"source": source} | {target_name(n): style for n, style in enumerate(story.styles)}
     styles |= {"none": Style()} if plan.needs_no_prompt else {}
     conditions = prepared.conditions(styles)
+    targets = [conditions[target_name(number)] for number in range(len(story.styles))]
     names = style_name(backbone, source), story.told(partial(style_name, backbone))
     notes = [*encoded.notes, listener.note if listener else ""]
     notes += picture_notes(backbone, *story.styles, source)
@@ -245,21 +246,14 @@ def _edits(
         evaluations = 0
         own_notes = list(notes)
         edited = backbone.run(encoded, conditions, partial(loop, seed, own_notes))
+        moved = float(encoded.distance(edited - encoded.latent))
+        edited = backbone.constrain(edited, targets, weights)
         played = finish(backbone, edited, encoded, plan.settings.strength, region.changed, stems)
         whole = region.join(played.audio, played.stems)
         report(1)
-        moved = float(encoded.distance(edited - encoded.latent))
-        said = tuple(
-            filter(
-                None,
-                [
-                    *own_notes,
-                    *backbone.remarks(edited, story.styles),
-                    *played.notes,
-                    _shortfall(moved, plan),
-                ],
-            )
-        )
+        tracks = region.place(played.tracks)
+        remarks = backbone.remarks(edited, encoded, tracks, story.styles)
+        said = tuple(filter(None, [*own_notes, *remarks, *played.notes, _shortfall(moved, plan)]))
         yield Restyled(
             whole,
             *names,
@@ -267,7 +261,7 @@ def _edits(
             moved,
             said,
             evaluations=evaluations,
-            arrangement=_arrangement(backbone, sheet, region.place(played.tracks)),
+            arrangement=_arrangement(backbone, sheet, tracks),
             stems=_as_audio(played.stems, whole),
         )
 
@@ -300,8 +294,8 @@ def _style_weights(
     backbone: Backbone, source: Encoded, region: Region, story: Storyboard
 ) -> Tensor:
     frames = torch.arange(source.latent.shape[-1], dtype=torch.float64)
-    time_s = region.song_time_s(frames / backbone.frame_rate_hz)
-    return story.weights(time_s, region.span_s).to(source.latent)
+    time_s = frames / backbone.frame_rate_hz if source.times_s is None else source.times_s
+    return story.weights(region.song_time_s(time_s), region.span_s).to(source.latent)
 
 
 def _ranked(

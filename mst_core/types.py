@@ -242,6 +242,8 @@ class Encoded:
     notes: tuple[str, ...] = field(default=(), kw_only=True)  # for the user
     # The loudness of stretches of `audio`, by their first and last samples, once it is measured.
     known_lufs: dict[tuple[int, int], float] = field(default_factory=dict, kw_only=True)
+    # The time whose style each frame takes, where frames are not evenly spaced.
+    times_s: Tensor | None = field(default=None, kw_only=True)
 
     def distance(self, change: Tensor) -> Tensor:
         """The size of a `change` to the latent, as a norm in which a full change of style is 1.
@@ -384,11 +386,11 @@ class Backbone:
         """Mono or stereo at any rate, starting when `source`, this backbone's `Encoded`, does."""
         raise NotImplementedError
 
-    def condition(self, style: Style, source: Encoded) -> Any:
+    def condition(self, style: Style, source: Any) -> Any:
         """`style` in the model's own terms. An empty style is the unconditional one."""
         raise NotImplementedError
 
-    def run(self, source: Encoded, conditions: Mapping[str, Any], loop: EditLoop) -> Tensor:
+    def run(self, source: Any, conditions: Mapping[str, Any], loop: EditLoop) -> Tensor:
         """Call `loop` with a velocity for each named condition. They are valid only inside it."""
         raise NotImplementedError
 
@@ -422,7 +424,18 @@ class Backbone:
         """Its recipe for an edit towards `styles`."""
         return self.recipe
 
-    def remarks(self, edited: Tensor, styles: Sequence[Style]) -> list[str]:
+    def constrain(
+        self, edited: Tensor, conditions: Sequence[Any], weights: Tensor | None
+    ) -> Tensor:
+        """`edited`, made to meet whatever the targets' `conditions` ask for outright.
+
+        Several are weighted by `weights`, (conditions, frames).
+        """
+        return edited
+
+    def remarks(
+        self, edited: Tensor, source: Any, tracks: Sequence[Track], styles: Sequence[Style]
+    ) -> list[str]:
         """What it can tell the user about an edit that it made towards `styles`."""
         return []
 

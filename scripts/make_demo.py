@@ -5,25 +5,18 @@ from tempfile import TemporaryDirectory
 
 import av
 import numpy as np
-import torch
 from PIL import Image
 
 from mst_core import Audio, restyle, write_audio
 from mst_core.audio.conform import fade_out
 from mst_core.audio.video import write_video
-from mst_core.backbones.starter.backbone import SHIPPED, load_part
-from mst_core.backbones.starter.decoder import play_tracks
-from mst_core.backbones.starter.encoder import as_played
-from mst_core.backbones.starter.latent import Sheet, trait_vector
-from mst_core.backbones.starter.orchestra import Orchestra
-from mst_core.backbones.starter.palette import DRUMS
-from mst_core.backbones.starter.performance import Performance
+from mst_core.backbones.starter.mixing import play_arrangement
 from mst_core.backbones.starter.voices import SYNTH_RATE_HZ
-from mst_core.features.rolls import LOW_PITCH, PITCHES
+from mst_core.leadsheet import Arrangement, LeadSheet, Note, Track
 
 _FILM_FPS = 24
 DEMO = Path(__file__).parents[1] / "mst_core" / "demo"
-EIGHTH = 14  # frames, which makes 107 beats a minute
+EIGHTH_S = 0.28  # which makes 107 beats a minute
 # Five bars in F major. Each has its chord, bass first, and its tune as (pitch, eighths).
 BARS = [
     ((41, 57, 60, 65), [(72, 2), (69, 1), (72, 1), (77, 3), (76, 1)]),
@@ -35,31 +28,25 @@ BARS = [
 
 
 def clip() -> Audio:
-    frames = (8 * len(BARS) + 2) * EIGHTH
-    notes = torch.zeros(3, PITCHES, frames)
+    def note(pitch: int, at: int, eighths: int, level: float) -> Note:
+        start_s = 0.1 + at * EIGHTH_S
+        return Note(start_s, start_s + eighths * EIGHTH_S - 0.02, pitch, level)
 
-    def play(pitch: int, at: int, eighths: int, level: float, role: int) -> None:
-        row, start = pitch - LOW_PITCH, 5 + at * EIGHTH
-        notes[0::2, row, start : start + eighths * EIGHTH - 1] = torch.tensor([[level], [role]])
-        notes[1, row, start] = 1
-
+    parts: dict[str, list[Note]] = {"melody": [], "chords": [], "bass": []}
     for bar, ((bass, *chord), tune) in enumerate(BARS):
         at = 8 * bar
         for half in (at, at + 4):
-            play(bass, half, 4, 0.85 if half == at else 0.7, -1)
-            for pitch in chord:
-                play(pitch, half + 2, 2, 0.55, 0)
+            parts["bass"].append(note(bass, half, 4, 0.85 if half == at else 0.7))
+            parts["chords"] += [note(pitch, half + 2, 2, 0.55) for pitch in chord]
         for pitch, eighths in tune:
-            play(pitch, at, eighths, 0.9, 1)
+            parts["melody"].append(note(pitch, at, eighths, 0.9))
             at += eighths
-    traits = trait_vector({"lead": "piano", "chords": "piano", "bass": "piano"})
-    silent = torch.zeros(len(DRUMS), frames)
-    sheet = Sheet(notes, silent[:5], as_played(notes), silent, traits[:, None].expand(-1, frames))
-    orchestra = Orchestra(load_part(SHIPPED, "voices"))
-    performance = Performance(orchestra, sheet, torch.zeros(frames))
-    tracks = performance.tracks(sheet.played[-1], frames / 50)
-    wave, _ = play_tracks(orchestra, tracks, 0.0, performance.rooms)
-    return fade_out(Audio(0.7 * wave / wave.abs().max(), SYNTH_RATE_HZ), 0.3)
+    duration_s = (8 * len(BARS) + 2) * EIGHTH_S
+    tracks = tuple(Track(part, "piano", 0, tuple(notes)) for part, notes in parts.items())
+    played = play_arrangement(Arrangement(LeadSheet(duration_s), tracks), duration_s)
+    return fade_out(
+        Audio(0.7 * played.waveform / played.waveform.abs().max(), played.sample_rate), 0.3
+    )
 
 
 def picture() -> Image.Image:

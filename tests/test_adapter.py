@@ -32,7 +32,7 @@ from mst_core.backbones.adapter.storage import load_adapter, save_adapter
 from mst_core.backbones.maa3.attention import mount_maa3
 from mst_core.backbones.maa3.dit import DiT
 from mst_core.backbones.starter.backbone import SHIPPED as STARTER
-from mst_core.backbones.starter.latent import TRAIT_FRAMES, TRAIT_SIZES, by_trait
+from mst_core.backbones.starter.latent import TRAIT_SIZES, by_trait
 from mst_core.backbones.starter.palette import TRAITS
 from mst_core.features.vision import Encoder
 from mst_core.paths import find_paths
@@ -60,7 +60,7 @@ def backbone(request, maa3):
 @pytest.fixture(scope="module")
 def velocity(backbone, clip):
     source = backbone.encode(clip)
-    x = torch.randn(source.latent[..., :TRAIT_FRAMES].shape, generator=seeded())
+    x = torch.randn(source.latent[..., :256].shape, generator=seeded())
 
     def of(adapter, style, name="it"):
         model = with_adapter(backbone, adapter)

@@ -93,11 +93,11 @@ def test_an_edit_that_keeps_the_tune_anyway_is_not_guided():
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
-@pytest.mark.parametrize("levels", [None, lambda _: (slice(None), listener().hear)])
+@pytest.mark.parametrize("levels", [None, slice(None)])
 def test_a_longer_guidance_step_keeps_more(mode, levels):
     recipe, hears = replace(RECIPE, sigma_min=0.5), listener()
     if levels:
-        hears = hears._replace(guide=partial(LevelGuide, levels, hears.target))
+        hears = hears._replace(guide=partial(LevelGuide, levels, hears.hear, hears.target))
     with mode():
         results = [edit(None, recipe, hears, melody_rate=rate) for rate in (0, 0.02, 0.08)]
     assert kept(results[0]) < kept(results[1]) < kept(results[2])
@@ -108,8 +108,8 @@ def test_a_longer_guidance_step_keeps_more(mode, levels):
 def test_guided_levels_are_finite_and_no_note_is_added(seed, rate):
     latent = torch.rand(1, 20, 30, generator=seeded(seed)).sub(0.3).clamp(min=0)
     target = Frames(torch.rand(12, 30, generator=seeded(seed + 1)), 50)
-    levels = lambda _: (slice(4, 16), lambda rows: [Frames(rows[0], 50)])  # noqa: E731
-    guide = LevelGuide(levels, target, GuideSettings(goal=1, rate=rate, iterations=2, steps=3))
+    levels = slice(4, 16), lambda rows: [Frames(rows[0], 50)]
+    guide = LevelGuide(*levels, target, GuideSettings(goal=1, rate=rate, iterations=2, steps=3))
     assert guide(Step(1, 0.7, 0.3, latent, latent, None)) == 0
     shift = guide(Step(2, 0.3, 0, latent, latent, None))
     assert shift.isfinite().all()

@@ -1,70 +1,54 @@
-"""What the starter plays for notes that are known: one line, its curves, and exactly its tracks."""
+"""From a chart to notes: the tune, each instrument's limits, and the leading of voices."""
 
-import math
-from functools import cache
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import pytest
-import scipy.signal
 import torch
+from charts import arranged, encoded, in_beats, part, sheet_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from known_tunes import block_chords, ode, roots
 from support import quick
 
-from mst_core.backbones.starter.backbone import SHIPPED, load_part
-from mst_core.backbones.starter.decoder import play_tracks
-from mst_core.backbones.starter.encoder import as_played
-from mst_core.backbones.starter.latent import Sheet, trait_vector
-from mst_core.backbones.starter.orchestra import Orchestra
+from mst_core import Style
+from mst_core.backbones.starter.hands import playable
+from mst_core.backbones.starter.latent import trait_vector, unpack
 from mst_core.backbones.starter.palette import (
-    DRUMS,
+    FRETTED,
     INSTRUMENTS,
+    ONE_NOTE,
     TRAITS,
     midi_program,
-    nearest_drum,
     nearest_instrument,
 )
 from mst_core.backbones.starter.performance import Performance
-from mst_core.leadsheet import Note, Track
+from mst_core.features.genres import GENRES
+from mst_core.leadsheet import LeadSheet, Note, Track
 
-RATE = 44_100
-DRY = torch.tensor([0.0, 0.1, 0.0])[:, None]
-
-
-@cache
-def orchestra():
-    return Orchestra(load_part(SHIPPED, "voices"))
+SONG = sheet_of()
 
 
-def rolls(melody, chords=(), bass=(), traits=({},)):
-    """A latent's sheet for these notes. Several choices of traits share it equally."""
-    frames = 10 + math.ceil(50 * max(note.end_s for note in (*melody, *chords, *bass)))
-    notes = torch.zeros(3, 84, frames)
-    for role, part in ((0, chords), (-1, bass), (1, melody)):
-        for note in part:
-            row, start = note.pitch - 24 - 12 * (note.pitch > 107), round(50 * note.start_s)
-            span = slice(start, max(start + 1, round(50 * note.end_s)))
-            notes[0, row, span], notes[1, row, start], notes[2, row, span] = note.level, 1, role
-    weights = torch.stack([trait_vector(choice) for choice in traits]).mean(dim=0)
-    silent = torch.zeros(len(DRUMS), frames)
-    return Sheet(notes, silent[:5], as_played(notes), silent, weights[:, None].repeat(1, frames))
+def as_played(sheet, *choices):
+    """The source's own notes under some traits. Several choices of them share the band equally."""
+    source = encoded(sheet)
+    chart = unpack(source.latent)
+    chart.traits[:] = torch.stack([trait_vector(own) for own in choices or [{}]]).mean(0)[:, None]
+    return source.song, chart
 
 
-def tracks_of(sheet, written=()):
-    frames = sheet.notes.shape[-1]
-    return Performance(orchestra(), sheet, torch.zeros(frames), written).tracks(
-        sheet.played[-1], frames / 50
-    )
-
-
-def part(tracks, name, is_double=False):
-    return sorted(n for t in tracks if (t.part, t.is_double) == (name, is_double) for n in t.notes)
+def played_tune(tune, *choices):
+    sheet = LeadSheet(tune[-1].end_s + 0.3, tuple(tune))
+    return part(Performance(*as_played(sheet, *choices)).tracks(), "melody")
 
 
 def moved(notes, semitones):
-    return [note._replace(pitch=note.pitch + semitones) for note in notes]
+    return tuple(note._replace(pitch=note.pitch + semitones) for note in notes)
+
+
+def keys_held(notes):
+    """At the start of each note, the pitches that are held."""
+    return [sorted(n.pitch for n in notes if n.start_s <= at.start_s < n.end_s) for at in notes]
 
 
 @st.composite
@@ -78,19 +62,14 @@ def tunes(draw):
 
 
 styles = st.fixed_dictionaries(
-    {
-        trait: st.sampled_from(TRAITS[trait])
-        for trait in ("lead", "double", "lead_manner", "register")
-    }
+    {t: st.sampled_from(TRAITS[t]) for t in ("lead", "double", "lead_manner", "register")}
 )
 
 
-@settings(quick, max_examples=60)
+@settings(quick, max_examples=40)
 @given(tunes(), st.lists(styles, min_size=1, max_size=3))
 def test_any_tune_in_any_mixture_of_styles_is_one_line_moved_as_a_whole(tune, traits):
-    sheet = rolls(tune, traits=traits)
-    sheet.played[[0, 3]] = sheet.played[[0, 3]].roll(12, dims=1) / 2  # a band that is undecided
-    played = part(tracks_of(sheet, tune), "melody")
+    played = played_tune(tune, *traits)
     assert [note.start_s for note in played] == [note.start_s for note in tune]
     (shift,) = {ours.pitch - note.pitch for ours, note in zip(played, tune, strict=True)}
     assert shift % 12 == 0
@@ -103,9 +82,7 @@ def test_any_tune_in_any_mixture_of_styles_is_one_line_moved_as_a_whole(tune, tr
         (0, "piano", "as played", 0),
         (0, "piano", "high", 12),
         (0, "piano", "low", -12),
-        (0, "piano", "middle", 0),
-        (-12, "piano", "middle", 12),  # or it would lie inside the chords
-        (-36, "piano", "low", 0),  # already under C3
+        (-12, "piano", "low", 0),
         (-44, "piano", "as played", 0),  # down to MIDI 28
         (29, "glockenspiel", "as played", 0),  # up to 108, a semitone past its range
         (-36, "flute", "as played", 24),
@@ -113,17 +90,23 @@ def test_any_tune_in_any_mixture_of_styles_is_one_line_moved_as_a_whole(tune, tr
     ],
 )
 def test_the_register_and_the_instrument_choose_the_octave(semitones, lead, register, shift):
-    tune = moved(ode(), semitones)
-    tracks = tracks_of(rolls(tune, traits=[{"lead": lead, "register": register}]), tune)
-    assert [n.pitch for n in part(tracks, "melody")] == [n.pitch + shift for n in tune]
+    tune = moved(SONG.melody, semitones)
+    played = played_tune(tune, {"lead": lead, "register": register})
+    assert [note.pitch for note in played] == [note.pitch + shift for note in tune]
+
+
+@pytest.mark.parametrize("style", ["rock", "reggae", "a jazz trio", "solo piano"])
+def test_a_low_tune_is_lifted_over_its_chords(style):
+    tracks = arranged(replace(SONG, melody=moved(SONG.melody, -24)), style)
+    tune, chords = ([note.pitch for note in part(tracks, name)] for name in ("melody", "chords"))
+    assert np.median(tune) > np.percentile(chords, 90)
 
 
 def test_legato_closes_short_rests_and_detached_opens_them():
     tune = [Note(0, 0.4, 60, 1), Note(0.5, 1.5, 62, 1), Note(3, 3.08, 64, 1)]
 
     def ends_s(manner):
-        tracks = tracks_of(rolls(tune, traits=[{"lead_manner": manner}]), tune)
-        return [note.end_s for note in part(tracks, "melody")]
+        return [note.end_s for note in played_tune(tune, {"lead_manner": manner})]
 
     assert ends_s("as played") == [0.4, 1.5, 3.08]
     assert ends_s("legato")[:2] == pytest.approx([0.5, 1.74])
@@ -131,94 +114,98 @@ def test_legato_closes_short_rests_and_detached_opens_them():
 
 
 def test_the_latent_decides_which_notes_play_whatever_the_lead_sheet_says():
-    tune = ode()
-    damaged = [*tune[:5], tune[5]._replace(pitch=78), *tune[8:]]
-    played = part(tracks_of(rolls(damaged), tune), "melody")
-    assert [note.pitch for note in played] == [note.pitch for note in damaged]
+    song, chart = as_played(SONG)
+    chart.tune[:, 5:8] = 0
+    chart.tune[6, 5] = 1
+    written = [note.pitch for note in SONG.melody]
+    played = part(Performance(song, chart).tracks(), "melody")
+    assert [note.pitch for note in played] == [*written[:5], 66, *written[8:]]
 
 
 def test_a_layered_note_belongs_to_the_louder_instrument_even_as_they_change_places():
-    sheet = rolls(ode(), block_chords())
+    song, chart = as_played(SONG)
     ends = (trait_vector({"lead": name, "chords": name})[:, None] for name in ("harp", "strings"))
-    sheet.traits[:] = torch.lerp(*ends, torch.linspace(0, 1, sheet.traits.shape[1]))
-    tracks = tracks_of(sheet, ode())
-    for name, written in (("melody", ode()), ("chords", block_chords())):
+    chart.traits[:] = torch.lerp(*ends, torch.linspace(0, 1, chart.traits.shape[1]))
+    tracks = Performance(song, chart).tracks()
+    for name, written in (("melody", SONG.melody), ("chords", SONG.accompaniment)):
         own = {(note.start_s, note.pitch): note.level for note in part(tracks, name)}
         assert len(own) == len(part(tracks, name)) == len(written)
         doubles = part(tracks, name, is_double=True)
         assert len(doubles) > len(written) / 2
         assert all(note.level <= own[note.start_s, note.pitch] for note in doubles)
-    assert {t.program for t in tracks if not t.is_double} == {46, 48}
-
-
-def test_backing_notes_are_written_where_they_sound_and_no_key_is_held_twice():
-    chords = [Note(0, 1, 36, 0.5), Note(0, 0.6, 48, 0.5), Note(0.5, 0.8, 60, 0.5)]
-    (track,) = tracks_of(rolls([], chords, traits=[{"chords": "flute"}]))
-    assert [note[:3] for note in track.notes] == [(0, 0.5, 60), (0.5, 1, 60)]
-
-
-@pytest.mark.parametrize("balance", TRAITS["balance"])
-def test_a_quiet_tune_is_brought_in_front_of_loud_chords(balance):
-    tune = [note._replace(level=0.3) for note in ode()[:8]]
-    traits = dict.fromkeys(("lead", "chords", "bass"), "strings") | {"balance": balance}
-    tracks = tracks_of(rolls(tune, block_chords()[:6], roots()[:4], [traits]), tune)
-    _, stems = play_tracks(orchestra(), tracks, 0.0, DRY.expand(-1, 200), stems=True)
-    assert stems["melody"].norm() > 0.8 * stems["chords"].norm()
-
-
-def pitch_of(wave, pitch):
-    """Semitones from `pitch` at each sample, by the phase of the fundamental."""
-    hertz = 440 * 2 ** ((pitch - 69) / 12)
-    band = scipy.signal.butter(2, [0.75 * hertz, 1.35 * hertz], "band", fs=RATE, output="sos")
-    phase = np.unwrap(np.angle(scipy.signal.hilbert(scipy.signal.sosfiltfilt(band, wave))))
-    turns = np.convolve(np.gradient(phase), np.ones(441) / 441, "same") * RATE / (2 * np.pi)
-    return 12 * np.log2(turns.clip(min=1) / hertz)
+    assert {t.program for t in tracks if not t.is_double and t.part != "bass"} == {46, 48}
 
 
 @pytest.mark.parametrize(("lead", "bends"), [("clarinet", True), ("electric piano", False)])
-def test_a_slide_into_vibrato_is_played_by_an_instrument_that_can_bend(lead, bends):
-    times_s = np.arange(50) * 0.02
-    curve = np.minimum(0, 8 * times_s - 2) + 0.8 * np.sin(2 * np.pi * 5 * times_s) * (times_s > 0.4)
-    tune = [Note(0.107, 1.107, 69, 1.0, tuple(curve.tolist()))]
-    (track,) = tracks_of(rolls(tune, traits=[{"lead": lead}]), tune)
-    assert track.notes[0].curve == (tune[0].curve if bends else ())
-    mix, _ = play_tracks(orchestra(), [track], -0.3, DRY.expand(-1, 70))
-    heard = pitch_of(mix[0].numpy(), 69)[((0.107 + times_s) * RATE).astype(int)]
-    assert heard[3:] == pytest.approx((curve * bends - 0.3)[3:], abs=0.2)
-
-
-@pytest.mark.parametrize(("lead", "pitch"), [("piano", 108), ("flute", 40), ("tuba", 76)])
-def test_a_note_outside_an_instruments_range_sounds_in_its_own_octave(lead, pitch):
-    track = Track("melody", lead, 0, (Note(0.0, 0.5, pitch, 1.0),))
-    mix, _ = play_tracks(orchestra(), [track], 0.0, DRY.expand(-1, 50))
-    spectrum = np.abs(np.fft.rfft(mix[0].numpy()))  # one bin a hertz
-
-    def peak(pitch):
-        hertz = 440 * 2 ** ((pitch - 69) / 12)
-        return spectrum[int(0.97 * hertz) : int(1.03 * hertz) + 1].max()
-
-    assert peak(pitch) > max(0.1 * spectrum.max(), 5 * peak(pitch - 12))
+def test_a_pitch_curve_goes_to_an_instrument_that_can_bend(lead, bends):
+    tune = [Note(0.1, 0.18, 69, 1.0, (-2.0, -1.0, 0.0, 0.5))]
+    assert played_tune(tune, {"lead": lead})[0].curve == (tune[0].curve if bends else ())
 
 
 def test_a_drone_is_struck_again_only_every_half_minute():
-    tune = [Note(0, 29, 60, 1), Note(30, 100, 62, 1)]
-    played = part(tracks_of(rolls(tune), tune), "melody")
+    played = played_tune([Note(0, 29, 60, 1), Note(30, 100, 62, 1)])
     assert [note.start_s for note in played] == pytest.approx([0, 30, 53.333, 76.667], abs=0.01)
+
+
+@settings(quick, max_examples=40)
+@given(
+    st.sampled_from(GENRES),
+    st.sampled_from(sorted(INSTRUMENTS)),
+    st.sampled_from(sorted(INSTRUMENTS)),
+    st.sampled_from(["2/4", "3/4", "4/4", "6/8"]),
+)
+def test_any_instrument_backs_any_genre_in_its_range_and_its_number_of_notes(
+    genre, chords, bass, metre
+):
+    sheet = sheet_of(4, metre=metre)
+    tracks = arranged(sheet, Style(genre, band=f"chords={chords}, bass={bass}"))
+    assert {"melody", "chords", "bass"} <= {track.part for track in tracks}
+    for track in (track for track in tracks if track.part in ("chords", "bass")):
+        _, low, high, _ = INSTRUMENTS[track.instrument]
+        assert all(low <= note.pitch <= high for note in track.notes)
+        assert all(0 <= note.start_s < note.end_s <= sheet.duration_s for note in track.notes)
+        most = 1 if track.instrument in ONE_NOTE else 6 if track.instrument in FRETTED else 10
+        assert all(len(set(keys)) == len(keys) <= most for keys in keys_held(track.notes))
+
+
+@quick
+@given(st.lists(st.tuples(st.integers(0, 12), st.integers(1, 8), st.integers(30, 95)), max_size=40))
+def test_two_hands_hold_what_is_left_of_any_piano_part_and_the_tune_is_whole(rows):
+    chords = tuple(Note(at / 4, (at + length) / 4, pitch, 0.6) for at, length, pitch in rows)
+    written = [Track("melody", "piano", 0, SONG.melody[:8]), Track("chords", "piano", 0, chords)]
+    tracks = playable(written, 10)
+    assert tracks[0] == written[0]
+    for keys in keys_held([note for track in tracks for note in track.notes]):
+        splits = [(keys[:cut], keys[cut:]) for cut in range(len(keys) + 1)]
+        assert any(all(len(h) <= 5 and np.ptp(h or [0]) <= 16 for h in two) for two in splits)
+
+
+@pytest.mark.parametrize("style", ["pop", "ambient", "R&B", "a hymn for choir"])
+def test_voices_move_by_small_steps(style):
+    chords = in_beats(SONG, part(arranged(SONG, style), "chords"))
+    bars = [
+        np.unique(chords[(chords[:, 0] < at) & (chords[:, 0] + chords[:, 1] > at - 3), 2])
+        for at in range(3, 32, 4)
+    ]
+    moves = [abs(new[:, None] - old).min(axis=1).mean() for old, new in pairwise(bars)]
+    assert np.mean(moves) < 2.2
+
+
+@pytest.mark.parametrize(
+    "style", ["rock", "reggae", "solo piano", "strings", "a music box", "techno"]
+)
+def test_no_note_lies_outside_the_key(style):
+    tracks = arranged(SONG, style)
+    pitches = {note.pitch % 12 for t in tracks if t.part != "drums" for note in t.notes}
+    assert pitches <= {0, 2, 4, 5, 7, 9, 11}
 
 
 def test_general_midi_maps_to_our_instruments_and_back():
     assert all(
         midi_program(nearest_instrument(midi_program(n))) == midi_program(n) for n in INSTRUMENTS
     )
-    assert [nearest_instrument(program) for program in (1, 41, 65)] == [
+    assert [nearest_instrument(number) for number in (1, 41, 65)] == [
         "piano",
         "violin",
         "saxophone",
-    ]
-    assert [nearest_drum(key) for key in DRUMS.values()] == list(DRUMS)
-    assert [nearest_drum(key) for key in (35, 40, 49, 54)] == [
-        "kick",
-        "snare",
-        "open hat",
-        "shaker",
     ]

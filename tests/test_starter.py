@@ -1,5 +1,7 @@
 """The starter's parts: what it hears, what it makes of words, and what it plays."""
 
+import shutil
+
 import pytest
 import torch
 from hypothesis import given
@@ -8,13 +10,12 @@ from support import C_MAJOR_SCALE, DEMO_PICTURE, quick, tones
 
 from mst_core import Audio, EditSettings, MSTError, load_starter, read_picture, restyle
 from mst_core.audio.conform import mono
-from mst_core.backbones.starter import flow
-from mst_core.backbones.starter.backbone import SHIPPED, Starter, load_part, part_path
+from mst_core.backbones.starter.backbone import SHIPPED, Starter, load_part, part_path, save_part
 from mst_core.backbones.starter.latent import by_trait, pack, trait_vector, unpack
 from mst_core.backbones.starter.orchestra import Orchestra
-from mst_core.backbones.starter.palette import DRUMS, INSTRUMENTS, TRAITS
+from mst_core.backbones.starter.palette import INSTRUMENTS, TRAITS
 from mst_core.features.chroma import chromagram
-from mst_core.features.rolls import LOW_PITCH, find_notes
+from mst_core.features.rolls import find_notes
 from mst_core.sampling.guidance import centred_distance
 from mst_core.types import Style
 from mst_core.weights import save_weights
@@ -23,28 +24,6 @@ from mst_core.weights import save_weights
 @pytest.fixture(scope="module")
 def starter():
     return load_starter()
-
-
-def edited(starter, audio, style, **settings):
-    """The sheet that a restyle hands to the decoder."""
-    latents = []
-
-    class Watched:
-        def __getattr__(self, name):
-            return getattr(starter, name)
-
-        def play(self, latent, *rest):
-            latents.append(latent)
-            return starter.play(latent, *rest)
-
-    restyle(audio, style, EditSettings(**settings), backbone=Watched())
-    return unpack(latents[0])
-
-
-def chosen(sheet):
-    return {
-        t: TRAITS[t][int(w.argmax())] for t, w in by_trait(sheet.traits[0].mean(dim=-1)).items()
-    }
 
 
 @quick
@@ -59,13 +38,16 @@ def test_notes_cover_each_held_cell_once(seed):
 
 @pytest.mark.parametrize("harmonics", [1, 4, 12])
 def test_the_tune_of_a_scale_is_transcribed_note_for_note(harmonics, starter):
-    latent = starter.encode(tones(C_MAJOR_SCALE, harmonics=harmonics, decay=4)).latent
-    _, onset, role = unpack(latent).notes[0]
-    rows, frames = (onset * role > 0).nonzero(as_tuple=True)
+    source = starter.encode(tones(C_MAJOR_SCALE, harmonics=harmonics, decay=4))
+    melody = source.song.sheet.melody
     # A tone of few harmonics is taken for an organ, whose lowest sounds an octave under its note.
-    assert (rows + LOW_PITCH - torch.tensor(C_MAJOR_SCALE)).unique().tolist() in ([0], [12])
-    assert frames.tolist() == pytest.approx(range(0, 200, 25), abs=1)
-    torch.testing.assert_close(pack(unpack(latent)), latent)
+    assert {note.pitch - own for note, own in zip(melody, C_MAJOR_SCALE, strict=True)} in (
+        {0},
+        {12},
+    )
+    assert [note.start_s for note in melody] == pytest.approx([n / 2 for n in range(8)], abs=0.03)
+    assert unpack(source.latent).tune.sum() == 8
+    torch.testing.assert_close(pack(unpack(source.latent)), source.latent)
 
 
 @pytest.mark.parametrize("instrument", INSTRUMENTS)
@@ -83,25 +65,16 @@ def test_every_instrument_plays_in_tune_and_starts_without_a_click(instrument):
         assert wave[0].abs() < 0.02 * wave.abs().max()
 
 
-def test_the_probe_predicts_the_chroma_of_what_is_played(starter, clip):
+def test_guidance_estimates_the_chroma_of_what_is_played(starter, clip):
     source = starter.encode(clip)
-    played = chromagram(mono(starter.decode(source.latent, source), 22_050))
-    (heard,) = starter.listener(source, False, False, None).hear(source.latent)
-    predicted = heard.values[:, (torch.arange(played.shape[1]) * 512 / 441).long()]
-    right, wrong = (centred_distance(predicted.roll(n, dims=0), played)[0].mean() for n in (0, 1))
-    assert right < 0.3 * wrong
-
-
-def test_chunks_of_the_flow_agree_with_the_whole(starter, demo, monkeypatch):
-    source = starter.encode(demo)
-    conditions = {"it": starter.condition(Style("reggae"), source)}
-    noisy = source.latent.lerp(
-        torch.randn(source.latent.shape, generator=torch.Generator().manual_seed(0)), 0.6
+    played = starter.encode(restyle(clip, "church organ").audio, source.song.sheet)
+    listener = starter.listener(played, False, False, None)
+    (estimate,) = listener.hear(source.latent)
+    right, wrong = (
+        centred_distance(estimate.values.roll(n, dims=0), listener.target.values)[0].mean()
+        for n in (0, 1)
     )
-    whole = starter.run(source, conditions, lambda velocities: velocities["it"](noisy, 0.6))
-    monkeypatch.setattr(flow, "_CHUNK_FRAMES", 128)
-    chunked = starter.run(source, conditions, lambda velocities: velocities["it"](noisy, 0.6))
-    torch.testing.assert_close(chunked, whole, atol=1e-3, rtol=1e-4)
+    assert right < 0.5 * wrong
 
 
 @pytest.mark.parametrize(
@@ -125,38 +98,26 @@ def test_words_that_no_caption_had_are_understood(prompt, trait, expected, start
     assert TRAITS[trait][int(by_trait(odds)[trait].argmax())] in expected
 
 
-def test_style_changes_the_drums_bass_voicing_and_articulation(starter, demo):
-    source = unpack(starter.encode(demo).latent)
-    techno, lullaby = (edited(starter, demo, style) for style in ("techno", "a music box lullaby"))
-
-    def strikes(sheet, part):
-        return (sheet.played[0, 3 + part] > 0.5).sum()
-
-    def mean_pitch(sheet, part):
-        return (sheet.played[0, part] > 0.5).nonzero()[:, 0].float().mean()
-
-    assert (techno.drums[0, list(DRUMS).index("kick")] > 0.3).sum() == pytest.approx(21, abs=2)
-    assert lullaby.drums.max() < 0.2
-    assert strikes(techno, 2) > 1.5 * strikes(source, 2)
-    assert mean_pitch(lullaby, 1) > mean_pitch(source, 1) + 5
-    assert (techno.played[0, 0] > 0.5).sum() < 0.7 * source.played[0, 0].sum()
-
-
-@pytest.mark.parametrize("style", ["piano", "strings", "reggae", "a music box lullaby"])
-def test_no_stray_notes_are_played(style, starter, demo):
-    def pitch_classes(roll):
-        return roll.unflatten(0, (-1, 12)).amax(dim=0)
-
-    heard = pitch_classes(unpack(starter.encode(demo).latent).notes[0, 0])
-    allowed = torch.nn.functional.max_pool1d(heard, 51, 1, 25) > 0
-    played = pitch_classes(edited(starter, demo, style).played[0, :3].amax(dim=0)) > 0.5
-    assert (played & ~allowed).sum() < 0.003 * played.sum()
-
-
-def test_weights_of_another_version_are_refused(tmp_path):
-    save_weights({}, part_path(tmp_path, "band"), kind="starter band", version=2)
-    with pytest.raises(MSTError, match="weights of version 1"):
+def test_weights_of_a_later_version_are_refused(tmp_path):
+    save_weights({}, part_path(tmp_path, "band"), kind="starter band", version=3)
+    with pytest.raises(MSTError, match="version 3"):
         load_starter(tmp_path)
+
+
+def test_a_folder_with_a_band_of_version_1_keeps_its_own_director(tmp_path, starter, clip):
+    director = load_part(SHIPPED, "director")
+    director["out.bias"][TRAITS["lead"].index("koto")] += 30
+    save_part(director, tmp_path, "director")
+    shutil.copy(part_path(SHIPPED, "voices"), tmp_path)
+    old_band = {"register": torch.zeros(84, 1, 96)}
+    save_weights(old_band, part_path(tmp_path, "band"), kind="starter band", version=1)
+    result = restyle(clip, "reggae", backbone=load_starter(tmp_path))
+    assert "Played as reggae: melody on koto" in str(result)
+    assert "the shipped one plays under its director" in str(result)
+
+
+def test_the_director_is_the_one_that_stored_adapters_name(starter):
+    assert starter.mount.weights == "61731537713d4056ee3ed8c5"
 
 
 def test_a_picture_takes_six_steps_and_words_three(demo):

@@ -14,10 +14,9 @@ from safetensors.torch import load_file
 from support import SHARED, needs_shared, quick, tones
 
 from mst_core import MSTError, hear, load_starter, restyle
-from mst_core.backbones.starter.encoder import as_played
-from mst_core.backbones.starter.latent import by_trait, unpack
+from mst_core.backbones.starter.latent import by_trait
 from mst_core.backbones.starter.lexicon import GENRES, INSTRUMENT_WORDS
-from mst_core.backbones.starter.palette import INSTRUMENTS, TRAITS
+from mst_core.backbones.starter.palette import IDIOMS, INSTRUMENTS
 from mst_core.backbones.starter.voices import synthesise
 from mst_core.features.hearing.networks import SHIPPED
 from mst_core.features.hearing.vocabulary import chord_tones
@@ -27,7 +26,6 @@ from mst_core.training.hearing.perform import LINEUPS, perform
 from mst_core.training.hearing.scores import read_pieces
 from mst_core.training.hearing.song import Part
 from mst_core.training.starter import fit_voices, recipe, train_director
-from mst_core.training.starter.arrange import arrange
 from mst_core.training.starter.captions import describe_a_style
 
 SOUNDFONT = Path("/usr/share/sounds/sf2/TimGM6mb.sf2")
@@ -35,11 +33,6 @@ needs_soundfont = pytest.mark.skipif(
     not (SOUNDFONT.is_file() and importlib.util.find_spec("tinysoundfont")),
     reason="needs tinysoundfont and Debian's timgm6mb-soundfont",
 )
-
-
-@pytest.fixture(scope="module")
-def sheet(clip):
-    return unpack(load_starter().encode(clip).latent)
 
 
 def test_captions_cover_sixteen_genres_and_every_instrument():
@@ -50,6 +43,7 @@ def test_captions_cover_sixteen_genres_and_every_instrument():
     for seed in range(500):
         caption, choices = describe_a_style(Random(seed))
         assert caption.strip()
+        assert choices["idiom"][0] in IDIOMS
         assert all(
             odds.sum() == pytest.approx(1)
             for odds in by_trait(train_director.trait_odds(choices)).values()
@@ -61,26 +55,6 @@ def test_no_training_caption_is_one_of_the_judges_prompts():
     prompts = set(json.loads((SHARED / "judge" / "cases.json").read_text())["prompts"].values())
     count = recipe.STEPS["director"] * train_director.CAPTIONS_PER_STEP
     assert not prompts & {describe_a_style(Random(seed))[0].lower() for seed in range(count)}
-
-
-def test_the_plainest_arrangement_is_the_music_as_played(sheet):
-    played, drums = arrange(
-        sheet.notes[0], sheet.pulse[0], {t: options[0] for t, options in TRAITS.items()}
-    )
-    torch.testing.assert_close(played[[0, 1, 2, 6]], as_played(sheet.notes[0])[[0, 1, 2, 6]])
-    assert not drums.any()
-
-
-@quick
-@given(
-    st.fixed_dictionaries({trait: st.sampled_from(options) for trait, options in TRAITS.items()})
-)
-def test_every_arrangement_strikes_each_note_of_the_tune_on_time(sheet, style):
-    def tune(played):
-        return played[3].unflatten(0, (-1, 12)).amax(dim=0) > 0.5
-
-    played, _ = arrange(sheet.notes[0], sheet.pulse[0], style)
-    assert tune(played)[tune(sheet.played[0])].all()
 
 
 def test_a_fitted_voice_has_the_spectrum_and_decay_of_its_note():
@@ -131,7 +105,7 @@ def test_the_train_command_makes_weights_that_load_and_does_not_redo_them(
     )
     assert mst(*command)[0] == 0
     written = {path: path.stat().st_mtime_ns for path in (tmp_path / "mine").glob("*.safetensors")}
-    assert {path.stem for path in written} == {"band", "director", "voices"}
+    assert {path.stem for path in written} == {"band", "director", "idioms", "voices"}
     mine, shipped = (
         restyle(clip, "jazz", backbone=load_starter(folder)).audio.waveform
         for folder in (tmp_path / "mine", None)

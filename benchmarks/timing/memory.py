@@ -1,4 +1,4 @@
-"""The memory that the starter's networks work in, apart from the song and its latents."""
+"""The memory that the transcriber works in, apart from the song and its latents."""
 
 from itertools import accumulate
 from typing import Any
@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from mst_core.backbones.starter.band import Band
 from mst_core.features.hearing.transcriber import Transcriber
 
 
@@ -19,7 +18,7 @@ class LargestCalls:
         nn.modules.module.register_module_forward_pre_hook(self._note)
 
     def _note(self, network: nn.Module, inputs: Any) -> None:
-        if isinstance(network, Band | Transcriber):
+        if isinstance(network, Transcriber):
             size = sum(leaf.numel() for leaf in tree_leaves(inputs) if isinstance(leaf, Tensor))
             if size > self._calls.get(network, (0,))[0]:
                 # A view would keep a whole latent alive.

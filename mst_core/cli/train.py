@@ -50,9 +50,16 @@ def _add_adapter(models: Any) -> None:
 
 
 def _add_starter(models: Any) -> None:
-    text = "train the starter from nothing"
+    text = "train the starter's voices and networks"
     parser = models.add_parser("starter", help=text, description=text)
     parser.set_defaults(run=starter)
+    parser.add_argument(
+        "libraries",
+        type=Path,
+        nargs="*",
+        metavar="FOLDER",
+        help="of MIDI or MusicXML (.mxl) files for the band's rhythms; without any, they stay ours",
+    )
     _add_rendered(parser, "starter-training")
 
 
@@ -128,7 +135,12 @@ def starter(arguments: Namespace) -> None:
 
     folder, device = arguments.output, find_device(arguments.device)
     train_starter(
-        folder, arguments.soundfont, device, scale=arguments.scale, minutes=arguments.minutes
+        folder,
+        arguments.soundfont,
+        device,
+        libraries=arguments.libraries,
+        scale=arguments.scale,
+        minutes=arguments.minutes,
     )
     print(f"The weights are in {folder}; restyle with them by adding --weights {folder}.")
 

@@ -1,7 +1,6 @@
 """The starter as a `Backbone`."""
 
-import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -10,14 +9,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ...audio.conform import fit_length, mono
+from ...audio.conform import mono
 from ...corrections import Corrections
 from ...errors import MSTError
-from ...features.chroma import CHROMA_RATE_HZ, chromagram
+from ...features.chroma import chromagram
 from ...features.hearing import hear
-from ...features.spectrum import FRAME_RATE_HZ, HOP, RATE_HZ
+from ...features.spectrum import RATE_HZ
 from ...features.text import TEXT_WIDTH, embed_tokens
-from ...leadsheet import LeadSheet, Note, Track
+from ...leadsheet import PARTS, LeadSheet, Track
 from ...types import (
     Abilities,
     Advice,
@@ -25,47 +24,50 @@ from ...types import (
     Backbone,
     EditLoop,
     Encoded,
-    Frames,
-    Hear,
     Listener,
     Mount,
     Played,
     Recipe,
     Style,
 )
-from ...weights import load_weights, save_weights
+from ...weights import load_weights, read_metadata, save_weights
 from ..adapter.choice import shipped_adapter
 from ..adapter.cues import cue, is_shown
 from ..adapter.mount import Shown, seeing
 from .attention import MODEL_NAME, mount_starter, tap_director
-from .band import STRIDE, Band
-from .decoder import dynamics_gain, play_tracks
+from .band import Band
 from .director import Director
-from .encoder import encode
-from .flow import Prompts, denoise
-from .guide import LevelGuide
-from .latent import LEVEL_ROWS, PARTS, TRAIT_FRAMES, Sheet, by_trait, overall_traits, pack, unpack
+from .encoder import Outline, describe_heard, encode, outline
+from .flow import Brief, Flow, ruled_out
+from .guide import chart_listener
+from .idioms import IdiomHead
+from .latent import by_trait, overall_traits, pack, unpack
+from .mixing import mix_down
 from .orchestra import Orchestra
 from .palette import TRAITS
-from .performance import Performance
-from .probe import chroma_predictor
-from .voices import SYNTH_RATE_HZ
+from .patterning import Patterning
+from .performance import Performance, credits
+from .wishes import Wishes, read_wishes
 
 SHIPPED = Path(__file__).with_name("weights")
-WEIGHTS_VERSION = 1
+WEIGHTS_VERSIONS = {"voices": 1, "director": 1, "idioms": 1, "band": 2}
 _PICTURE_STEPS = 6  # a picture leaves a wide choice, which three steps would narrow
-_INAUDIBLE = 1e-3  # the gain under which a note counts as not played
+_WHOLE_SONG = 10**6  # beats: the flow follows a song's form, so it is never given a window
 _REINSTALL = "Its weights may be damaged; install the package again, or train the starter again."
 _OWN_TRANSCRIBER = (
     "This starter's own transcriber is no longer used, as every backbone shares one hearing; "
     "delete its transcriber.safetensors to drop this note."
 )
+_OLD_BAND = (
+    "This starter's band is of an earlier kind, so the shipped one plays under its director and "
+    "voices; delete its band.safetensors to drop this note."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Transcription(Encoded):
-    timing: Tensor = field(kw_only=True)  # where attacks lie between frames
-    sheet: LeadSheet = field(kw_only=True)
+    song: Outline = field(kw_only=True)
+    patterning: Patterning = field(kw_only=True)
 
     def distance(self, change: Tensor) -> Tensor:
         """The most weight that any one trait moves between its options. The notes follow those."""
@@ -75,14 +77,16 @@ class Transcription(Encoded):
 
 
 class Condition(NamedTuple):
-    prompts: Prompts
+    brief: Brief
     picture: Shown | None
+    wishes: Wishes
 
 
 class Starter(Backbone):
-    """Restyles by transcribing, editing the notes with a flow, and synthesising them."""
+    """Restyles by hearing a lead sheet, arranging it with a flow, and synthesising the parts."""
 
-    name, kind, frame_rate_hz = MODEL_NAME, "starter", FRAME_RATE_HZ
+    name, kind, frame_rate_hz = MODEL_NAME, "starter", 2.0  # a frame is a beat, at any tempo
+    reads_wishes = True  # without, words act through the flow alone
     abilities = Abilities(
         MODEL_NAME, plays_parts=True, corrections=tuple(f.name for f in fields(Corrections))
     )
@@ -104,12 +108,18 @@ class Starter(Backbone):
         steering=(0.0, 0.3, 0.55, 0.8, 1.3),
         depth=(0.0, 1.0, 1.0, 1.0, 1.0),
         restore_below=0.45,
+        window_frames=_WHOLE_SONG,
         quick_steps=3,
     )
 
     def __init__(self, folder: Path, device: torch.device) -> None:
+        has_band = part_path(folder, "band").exists() and not _has_old_band(folder)
+        has_idioms = part_path(folder, "idioms").exists()
         self._notes = (_OWN_TRANSCRIBER,) * part_path(folder, "transcriber").exists()
-        self._band = load_network(Band(), folder, "band").to(device)
+        self._notes += (_OLD_BAND,) * (part_path(folder, "band").exists() and not has_band)
+        self._band = load_network(Band(), folder, "band") if has_band else shipped_band()
+        head = load_network(IdiomHead(TEXT_WIDTH), folder if has_idioms else SHIPPED, "idioms")
+        self._head = head.to(device)
         self.director = load_network(Director(TEXT_WIDTH), folder, "director").to(device)
         self._orchestra = Orchestra(load_part(folder, "voices"))
         self._device = device
@@ -132,71 +142,92 @@ class Starter(Backbone):
             raise MSTError(
                 "No notes or drums were heard in the audio; choose a recording of music."
             )
-        wave = mono(audio, RATE_HZ)
-        frames = max(TRAIT_FRAMES, (len(wave) // HOP // STRIDE + 2) * STRIDE)
-        rolls, timing = encode(sheet, fit_length(wave, (frames - 1) * HOP))
-        latent, words = pack(Sheet(*(rows[None] for rows in rolls))), _describe(rolls)
+        song = outline(sheet)
+        grid = song.grid
+        middles_s = grid.bar_means(grid.edges_s[:-1] + grid.lengths_s / 2)[grid.bar]
         return Transcription(
-            audio, latent, sheet.tuning, words, timing=timing, sheet=sheet, notes=self._notes
+            audio,
+            pack(encode(song)),
+            sheet.tuning,
+            describe_heard(sheet),
+            notes=self._notes,
+            # A whole bar takes the style of its middle, so styles change on the nearest bar line.
+            times_s=torch.from_numpy(middles_s.clip(0, sheet.duration_s)),
+            song=song,
+            patterning=Patterning(song, self._band),
         )
 
     def decode(self, latent: Tensor, source: Transcription) -> Audio:
         return self.play(latent, source).audio
 
     def play(self, latent: Tensor, source: Transcription, stems: bool = False) -> Played:
-        sheet, duration_s = _sheet(latent), source.audio.duration_s
-        performance = Performance(self._orchestra, sheet, source.timing, source.sheet.melody)
-        tracks = performance.tracks(sheet.played[-1], duration_s)
-        mix, parts = play_tracks(self._orchestra, tracks, source.tuning, performance.rooms, stems)
-        samples = round(duration_s * SYNTH_RATE_HZ) + 1
-        audio = Audio(mix[:, :samples], SYNTH_RATE_HZ)
-        gain = dynamics_gain(audio, source.audio)
-        audio.waveform.mul_(gain)
-        parts = {part: wave[:, :samples].mul_(gain) for part, wave in parts.items()}
-        return Played(audio, parts, _with_dynamics(tracks, gain))
+        performance = Performance(source.song, unpack(latent))
+        tracks, settings = performance.tracks(), performance.mix_settings()
+        return mix_down(self._orchestra, tracks, settings, source.audio, source.tuning, stems)
 
-    def describe(self, latent: Tensor) -> str:
-        """The instruments that `latent` starts with."""
-        return _describe(_sheet(latent))
+    def constrain(
+        self, edited: Tensor, conditions: Sequence[Condition], weights: Tensor | None
+    ) -> Tensor:
+        """Wishes hold exactly, however far the edit went."""
+        chart = unpack(edited)
+        weights = torch.ones(1, edited.shape[-1]) if weights is None else weights
+        wishes = [condition.wishes for condition in conditions]
+        forbidden = torch.stack([ruled_out(TRAITS, own.allowed) for own in wishes], dim=1)
+        chart.traits.masked_fill_(forbidden[:, weights.argmax(dim=0)], -1e3)
+        gains_db = [[float(own.mix_db.get(part, 0)) for own in wishes] for part in PARTS]
+        silent = [[float(part in own.silent) for own in wishes] for part in PARTS]
+        return pack(chart._replace(mix=torch.tensor([gains_db, silent]) @ weights))
 
-    def remarks(self, edited: Tensor, styles: Sequence[Style]) -> list[str]:
-        """An adapter's reading of a picture has no words, but the band that it chose has."""
-        if len(styles) == 1 and styles[0].picture:
-            return [f"It is played on: {self.describe(edited)}."]
-        return []
+    def remarks(
+        self,
+        edited: Tensor,
+        source: Transcription,
+        tracks: Sequence[Track],
+        styles: Sequence[Style],
+    ) -> list[str]:
+        """Who played what, and any wish that was not met."""
+        idioms = Performance(source.song, unpack(edited)).idioms()
+        unmet = (note for style in styles for note in self._wishes(style, source).notes)
+        return [credits(tracks, idioms), *dict.fromkeys(unmet)]
 
     def listener(
         self, source: Transcription, is_exact: bool, whole: bool, on_step: Callable[[], None]
     ) -> Listener:
-        target = Frames(chromagram(mono(source.audio, RATE_HZ), source.tuning), CHROMA_RATE_HZ)
+        chroma = chromagram(mono(source.audio, RATE_HZ), source.tuning)
         note = "No gradient passes through this backbone's decoder, so fast guidance was used."
-        levels = partial(_levels, self._orchestra, source.timing, source.sheet.melody)
+        return chart_listener(source.song, chroma, note * is_exact)
 
-        def hear_all(latent: Tensor) -> Iterable[Frames]:
-            rows, hear_rows = levels(latent)
-            return hear_rows(latent[:, rows])
-
-        return Listener(hear_all, target, note * is_exact, partial(LevelGuide, levels, target))
-
-    def condition(self, style: Style, source: Encoded) -> Condition:
-        sentences, picture = cue(self, style)
-        return Condition([(self.tokens(text), share) for text, share in sentences], picture)
+    def condition(self, style: Style, source: Transcription) -> Condition:
+        wishes = self._wishes(style, source)
+        # Wishes alone, such as "no drums", leave the rest as the song has it.
+        has_only_wishes = bool(style.prompts) and not (wishes.text.strip() or style.picture)
+        words = source.description if has_only_wishes else wishes.text
+        sentences, picture = cue(self, Style(words, style.picture, style.image_weight))
+        prompts = [(self.tokens(text), share) for text, share in sentences]
+        return Condition(Brief(prompts, wishes.allowed), picture, wishes)
 
     def tokens(self, text: str) -> Tensor:
         """(1, tokens, width), with no tokens for no words."""
         tokens = embed_tokens([text])[0] if text else torch.zeros(1, 0, TEXT_WIDTH)
         return tokens.to(self._device)
 
-    def run(self, source: Encoded, conditions: Mapping[str, Condition], loop: EditLoop) -> Tensor:
+    def run(
+        self, source: Transcription, conditions: Mapping[str, Condition], loop: EditLoop
+    ) -> Tensor:
+        flow = Flow(self.director, self._head, source.patterning, unpack(source.latent).emphasis)
+
+        def velocity(brief: Brief, x: Tensor, sigma: float) -> Tensor:
+            return flow.denoise(brief, x, sigma).sub_(x).div_(-sigma)
+
         return loop(
             {
-                name: seeing(picture, partial(self._velocity, prompts))
-                for name, (prompts, picture) in conditions.items()
+                name: seeing(picture, partial(velocity, brief._replace(is_source=name == "source")))
+                for name, (brief, picture, _) in conditions.items()
             }
         )
 
-    def _velocity(self, prompts: Prompts, x: Tensor, sigma: float) -> Tensor:
-        return denoise(self._band, self.director, x, sigma, prompts).sub_(x).div_(-sigma)
+    def _wishes(self, style: Style, source: Transcription) -> Wishes:
+        return read_wishes(style, source.song.sheet) if self.reads_wishes else Wishes(style.text)
 
 
 def load_starter(folder: str | Path | None = None, device: str | torch.device = "cpu") -> Starter:
@@ -210,10 +241,8 @@ def describe_instruments(audio: Audio) -> str:
     """What the starter hears playing in the loudest half minute, for backbones that cannot tell."""
     parts = audio.waveform.split(30 * audio.sample_rate, dim=-1)
     loudest = Audio(max(parts, key=lambda part: float(part.norm())), audio.sample_rate)
-    try:
-        return load_starter().encode(loudest).description
-    except MSTError:  # no notes or drums
-        return "ambient sound"
+    sheet = hear(loudest)
+    return describe_heard(sheet) if sheet.has_notes or sheet.drums else "ambient sound"
 
 
 @lru_cache(maxsize=2)
@@ -227,11 +256,15 @@ def part_path(folder: Path, part: str) -> Path:
 
 
 def save_part(tensors: Mapping[str, Tensor], folder: Path, part: str) -> None:
-    save_weights(tensors, part_path(folder, part), kind=f"starter {part}", version=WEIGHTS_VERSION)
+    save_weights(
+        tensors, part_path(folder, part), kind=f"starter {part}", version=WEIGHTS_VERSIONS[part]
+    )
 
 
 def load_part(folder: Path, part: str) -> dict[str, Tensor]:
-    return load_weights(part_path(folder, part), kind=f"starter {part}", version=WEIGHTS_VERSION)
+    return load_weights(
+        part_path(folder, part), kind=f"starter {part}", version=WEIGHTS_VERSIONS[part]
+    )
 
 
 def load_network[Net: nn.Module](network: Net, folder: Path, part: str) -> Net:
@@ -239,48 +272,13 @@ def load_network[Net: nn.Module](network: Net, folder: Path, part: str) -> Net:
     return network.eval().requires_grad_(False)
 
 
-def _levels(
-    orchestra: Orchestra, timing: Tensor, melody: Sequence[Note], latent: Tensor
-) -> tuple[slice, Hear]:
-    """The rows of the played levels, and the chroma of this latent's notes at other levels."""
-    with torch.inference_mode(False):  # autograd keeps what is made here
-        performance = Performance(orchestra, _sheet(latent.detach()), timing, melody)
-        predict = chroma_predictor(orchestra, performance)
-    return LEVEL_ROWS, lambda levels: [Frames(predict(levels[0].cpu()), FRAME_RATE_HZ)]
+def shipped_band() -> Band:
+    return load_network(Band(), SHIPPED, "band")
 
 
-def _with_dynamics(tracks: Sequence[Track], gain: Tensor) -> tuple[Track, ...]:
-    """`tracks` at the levels that they have under `gain`, (samples,), with none of them above 1."""
-    gains = gain.numpy()
-
-    def level(note: Note) -> float:
-        times_s = note.start_s, (note.start_s + note.end_s) / 2
-        own = max(gains[min(int(time_s * SYNTH_RATE_HZ), len(gains) - 1)] for time_s in times_s)
-        return note.level * math.sqrt(own) * bool(own > _INAUDIBLE)
-
-    levels = [[level(note) for note in track.notes] for track in tracks]
-    loudest = max([1.0, *map(max, levels)])
-    scaled = [
-        track._replace(
-            notes=tuple(
-                n._replace(level=x / loudest) for n, x in zip(track.notes, own, strict=True) if x
-            )
-        )
-        for track, own in zip(tracks, levels, strict=True)
-    ]
-    return tuple(track for track in scaled if track.notes)
-
-
-def _sheet(latent: Tensor) -> Sheet:
-    """Unbatched and on the CPU, where summing over notes gives the same result every time."""
-    return Sheet(*(rows[0] for rows in unpack(latent.cpu())))
-
-
-def _describe(sheet: Sheet) -> str:
-    """The instruments of the parts that play, in words."""
-    chosen = {
-        t: TRAITS[t][int(weights.argmax())] for t, weights in by_trait(sheet.traits[:, 0]).items()
-    }
-    rolls = zip(PARTS, (sheet.notes[2], *sheet.played[1:3]), strict=True)
-    heard = [chosen[part] for part, roll in rolls if (roll > 0.5).any()]
-    return ", ".join([*dict.fromkeys(heard), "no drums" if chosen["groove"] == "none" else "drums"])
+def _has_old_band(folder: Path) -> bool:
+    """Version 1 was a network on a piano roll, which held nothing that a user had chosen."""
+    kind, version = "starter band", WEIGHTS_VERSIONS["band"]
+    path = part_path(folder, "band")
+    found = read_metadata(path, kind=kind, version=version, noun=kind, maker="mst train starter")
+    return int(found["version"]) < version

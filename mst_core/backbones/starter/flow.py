@@ -1,57 +1,130 @@
 """The starter's flow: from a noisy latent and a prompt to the expected clean latent."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from ...features.layers import half_precision
-from .band import MANNERS, REACH_FRAMES, Band, evidence
+from .book import read_book
 from .director import Director, softmax_by_trait
-from .latent import AMPLITUDES, TRAIT_FRAMES, Sheet, by_trait, overall_traits, pack, unpack
+from .idioms import IdiomHead
+from .latent import (
+    BACKING,
+    CHOICE_AMPLITUDE,
+    IDIOM_OPTIONS,
+    IDIOM_SIZES,
+    MANNERS,
+    SHEET_AMPLITUDE,
+    STROKE_AMPLITUDE,
+    Chart,
+    blank_chart,
+    by_idiom,
+    by_trait,
+    pack,
+    unpack,
+)
+from .palette import GROOVE_IDIOMS, IDIOM_TRAITS, IDIOMS, TRAITS
+from .patterning import Patterning
 
 Prompts = Sequence[tuple[Tensor, float]]  # text tokens, (1, length, width), and their weights
-_CHUNK_FRAMES = 640
-# Torch keeps about 6 MB of compiled kernels for each length that the band has been given, so
-# chunks are padded to a multiple of this, which leaves a dozen lengths.
-_LENGTH_STEP = 64
+_FORBIDDEN = -40.0  # the log odds of an option that a wish rules out
+_UNHEARD = 0.02  # an idiom with less weight than this is left out of the mean
+_LEVEL_ROWS = {"chords": slice(0, 1), "bass": slice(1, 2), "drums": slice(2, None)}
 
 
-def denoise(band: Band, director: Director, x: Tensor, sigma: float, prompts: Prompts) -> Tensor:
-    """The mean clean latent behind `x`, (1, rows, frames). The velocity is (x - mean) / sigma."""
-    # Traits are chosen once for all of `x`, which keeps one band from the first bar to the last.
-    device = band.register.device  # only a chunk at a time goes there
-    noisy_traits = overall_traits(x).to(device)
-    seen = evidence(noisy_traits, sigma, AMPLITUDES[-1] * math.sqrt(TRAIT_FRAMES))
-    traits = torch.stack(
-        [weight * softmax_by_trait(director(seen, tokens) + seen) for tokens, weight in prompts]
-    ).sum(dim=0)
-    manners = torch.cat([by_trait(traits)[trait] for trait in MANNERS], dim=-1)
+class Brief(NamedTuple):
+    """A style as the flow takes it."""
 
-    clean = torch.empty_like(x)
-    for start in range(0, x.shape[-1], _CHUNK_FRAMES):
-        first = max(0, start - REACH_FRAMES)
-        chunk = x[..., first : start + _CHUNK_FRAMES + REACH_FRAMES].to(device)
-        noisy = unpack(functional.pad(chunk, (0, -chunk.shape[-1] % _LENGTH_STEP)))
-        with half_precision(device):
-            logits, levels, drums = band(noisy, manners, traits.new_full((1,), sigma))
-        sheet = Sheet(
-            notes=_shrink(noisy.notes, sigma, AMPLITUDES[0]),
-            pulse=_shrink(noisy.pulse, sigma, AMPLITUDES[1]),
-            played=torch.cat([logits.sigmoid(), levels], dim=1),
-            drums=drums,
-            traits=traits[..., None].expand_as(noisy.traits),
+    prompts: Prompts
+    allowed: Mapping[str, frozenset[str]]  # for any trait or idiom, the options that may be chosen
+    is_source: bool = False  # it describes the recording, whose own backing is known
+
+
+class Flow(NamedTuple):
+    """The networks, and one song for them to arrange."""
+
+    director: Director
+    head: IdiomHead
+    patterning: Patterning
+    emphasis: Tensor  # of the song's own chart
+
+    def denoise(self, brief: Brief, x: Tensor, sigma: float) -> Tensor:
+        """The mean clean latent behind `x`. The velocity is (x - mean) / sigma."""
+        noisy, clean = unpack(x), blank_chart(x.shape[-1])
+        clean.tune[:], clean.harmony[:] = (
+            (evidence(rows, sigma, SHEET_AMPLITUDE) - 3).sigmoid() for rows in noisy[:2]
         )
-        kept = clean[..., start : start + _CHUNK_FRAMES]
-        kept.copy_(pack(sheet).narrow(-1, start - first, kept.shape[-1]))
-    return clean
+        clean.emphasis[:] = self.emphasis
+        traits, idioms = self._choose(brief, noisy, sigma)
+        clean.traits[:], clean.idioms[:] = traits[:, None], idioms[:, None]
+        if not brief.is_source:
+            self._arrange(clean, noisy, (1 - sigma) * (STROKE_AMPLITUDE / sigma) ** 2)
+        return pack(clean)
+
+    def _choose(self, brief: Brief, noisy: Chart, sigma: float) -> tuple[Tensor, Tensor]:
+        """Once for the whole latent, which keeps one band from the first bar to the last."""
+        device = self.director.queries.device
+        seen, seen_idioms = (
+            (evidence(rows.mean(dim=-1), sigma, CHOICE_AMPLITUDE) + _FORBIDDEN * mask)[None].to(
+                device
+            )
+            for rows, mask in (
+                (noisy.traits, ruled_out(TRAITS, brief.allowed)),
+                (noisy.idioms, ruled_out(IDIOM_OPTIONS, brief.allowed)),
+            )
+        )
+        traits, idioms = [], []
+        for tokens, weight in brief.prompts:
+            own = softmax_by_trait(self.director(seen, tokens) + seen)
+            odds = (self.head(own, tokens) + seen_idioms).split(IDIOM_SIZES, dim=-1)
+            traits.append(weight * own)
+            idioms.append(weight * torch.cat([each.softmax(dim=-1) for each in odds], dim=-1))
+        return torch.cat(traits).sum(dim=0).cpu(), torch.cat(idioms).sum(dim=0).cpu()
+
+    def _arrange(self, clean: Chart, noisy: Chart, clarity: float) -> None:
+        """Write each part's patterns into `clean`, in the idioms that it holds."""
+        clean.arranged[:] = 1
+        for number, part in enumerate(BACKING):
+            for name, weight in _part_idioms(clean, part):
+                seen = clarity * getattr(noisy, part)
+                strokes, levels = self.patterning.denoise(name, part, seen)
+                getattr(clean, part).add_(strokes, alpha=weight)
+                clean.levels[:, _LEVEL_ROWS[part]] += weight * levels
+                page = read_book()[name]
+                clean.manners[number] += weight * (page.swing - 0.5)
+                if part == "chords":
+                    flags = [page.ring, page.ties, *(page.voicing == own for own in MANNERS[5:])]
+                    clean.manners[3:] += weight * (torch.tensor(flags).float()[:, None] - 0.5)
+        clean.position[:] = self.patterning.choose(clarity * noisy.position, by_section=True)
+        clean.variation[:] = self.patterning.choose(clarity * noisy.variation, by_section=False)
 
 
-def _shrink(noisy: Tensor, sigma: float, amplitude: float) -> Tensor:
-    """Denoise the tune's own rows, which no style changes: mostly 0, and otherwise kept as seen."""
-    noise, signal = (sigma / amplitude) ** 2, 0.3 * (1 - sigma) ** 2
-    kept = signal / (signal + noise)
-    log_odds = kept * noisy.square() / (2 * noise) + 0.5 * math.log(noise / (signal + noise)) - 3
-    return log_odds.sigmoid() * noisy * (0.3 * (1 - sigma) / (signal + noise))
+def evidence(noisy: Tensor, sigma: float, amplitude: float) -> Tensor:
+    """The log likelihood ratio of a clean value of 1 against one of 0."""
+    return (1 - sigma) * (noisy - (1 - sigma) / 2) * (amplitude / sigma) ** 2
+
+
+def ruled_out(traits: Mapping[str, Sequence[str]], allowed: Mapping[str, frozenset[str]]) -> Tensor:
+    """(options,): true for each option of `traits` that is not `allowed`."""
+    return torch.tensor(
+        [option not in allowed.get(trait, own) for trait, own in traits.items() for option in own]
+    )
+
+
+def _part_idioms(chart: Chart, part: str) -> Iterator[tuple[str, float]]:
+    """The idioms that `part` may be played in, with weights that sum to 1."""
+    idioms = by_idiom(chart.idioms[:, 0])
+    own = idioms[tuple(IDIOM_TRAITS)[BACKING.index(part)]]
+    weights: dict[str, float] = defaultdict(float)
+    for name, weight in zip(IDIOMS, (own[0] * idioms["idiom"] + own[1:]).tolist(), strict=True):
+        if not read_book()[name].patterns[part]:
+            groove = int(by_trait(chart.traits[:, 0])["groove"][1:].argmax())
+            name = GROOVE_IDIOMS[TRAITS["groove"][1 + groove]]
+        weights[name] += weight
+    likeliest = sorted(weights.items(), key=lambda pair: -pair[1])[:3]
+    kept = [(name, weight) for name, weight in likeliest if weight >= _UNHEARD] or likeliest[:1]
+    total = math.fsum(weight for _, weight in kept)
+    return ((name, weight / total) for name, weight in kept)

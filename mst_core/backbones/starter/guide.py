@@ -1,29 +1,55 @@
-"""The starter's melody guidance, which changes the levels of notes and nothing else."""
+"""The starter's melody guidance, which changes how much the backing makes of each pitch class.
 
-from collections.abc import Callable
+That sets the velocities of the chords' notes, and brings in the source's own bass and inner voices.
+It cannot bring in a pitch class that neither the chord nor the source has.
+"""
 
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
 import torch
 from torch import Tensor
 
+from ...features.chroma import CHROMA_RATE_HZ
 from ...sampling.guidance import centred_cosine, chroma_gradient
 from ...types import Frames, GuideSettings, Hear, Listener, Step
+from .encoder import Outline
+from .latent import EMPHASIS_ROWS
 
 _QUIET = 0.225  # the level of a note that one step moves by `rate`; louder ones move in proportion
 _RELUCTANCE = 0.025  # the cosine that must be won for every level to move one step
+_BACKING, _BASS = 0.45, 0.35  # a chord's note and the bass's, beside the tune's
+_OVERTONES = {0: 1.0, 7: 0.25, 4: 0.08}  # what a note adds to the pitch classes above it
 
-# A latent of notes -> the rows that hold their levels, and the chroma of other values of those.
-Levels = Callable[[Tensor], tuple[slice, Hear]]
+
+def chart_listener(song: Outline, chroma: Tensor, note: str) -> Listener:
+    """Estimates a latent's chroma beat by beat, and compares it with the source's `chroma`."""
+    edges = (song.grid.edges_s * CHROMA_RATE_HZ).round().astype(int).clip(0, chroma.shape[1])
+    sums = np.pad(chroma.double().cumsum(dim=1).numpy(), ((0, 0), (1, 0)))[:, edges]
+    fixed = song.grid.held(song.sheet.melody)
+    fixed[range(len(fixed)), [chord.bass for chord in song.chords]] += _BASS
+    with torch.inference_mode(False):  # autograd keeps these
+        target = Frames(torch.tensor(np.diff(sums) / np.diff(edges).clip(min=1)).float(), 1.0)
+        others = torch.tensor(fixed.T).float()
+
+    def hear(emphasis: Tensor) -> Iterable[Frames]:
+        played = others + _BACKING * emphasis[0]
+        return [Frames(sum(gain * played.roll(step, 0) for step, gain in _OVERTONES.items()), 1.0)]
+
+    guide = partial(LevelGuide, EMPHASIS_ROWS, hear, target)
+    return Listener(lambda latent: hear(latent[:, EMPHASIS_ROWS]), target, note, guide)
 
 
 class LevelGuide:
-    """Turns notes up and down until the edit keeps `goal`, where the latent holds their levels.
+    """Turns the levels in a latent's `rows` up and down until the edit keeps `goal`.
 
-    Such a model would undo the change, so it is made at the last step alone. A gain has a price that
+    The flow would undo the change, so it is made at the last step alone. A gain has a price that
     grows with its note's level: the loud notes carry the style, and the quiet ones can give way.
     """
 
-    def __init__(self, levels: Levels, target: Frames, settings: GuideSettings) -> None:
-        self._levels, self._target, self._goal = levels, target, settings.goal
+    def __init__(self, rows: slice, hear: Hear, target: Frames, settings: GuideSettings) -> None:
+        self._rows, self._hear, self._target, self._goal = rows, hear, target, settings.goal
         self._stride, self._last = min(settings.rate / _QUIET, 1.0), settings.steps - 1
         self._iterations = settings.iterations * settings.steps
 
@@ -31,10 +57,9 @@ class LevelGuide:
         if step.number < self._last:
             return 0.0
         edit = step.heading_for()
-        rows, hear = self._levels(edit)
         shift = torch.zeros_like(edit)
-        gains = self._log_gains(Listener(hear, self._target), edit[:, rows])
-        shift[:, rows] = gains.expm1_().mul_(edit[:, rows])
+        gains = self._log_gains(Listener(self._hear, self._target), edit[:, self._rows])
+        shift[:, self._rows] = gains.expm1_().mul_(edit[:, self._rows])
         return shift
 
     def _log_gains(self, listener: Listener, levels: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The starter's latent, (batch, rows, frames), and the sheet of music that it holds.
+"""The starter's latent, (batch, rows, beats), and the chart that it holds.
 
 What all styles share is stored at a large amplitude and what a style decides at a small one, so
 that noise drowns the style long before the tune. That is what FlowEdit's window needs.
@@ -11,53 +11,76 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ...features.rolls import PITCHES
-from .palette import DRUMS, TRAITS
+from .book import BASS_STROKES, CHORD_STROKES, DRUM_KEYS, SLOTS, VOICINGS
+from .palette import IDIOM_TRAITS, IDIOMS, TRAITS
 
+PARTS = ("lead", "chords", "bass")  # the traits that are instruments
+BACKING = ("chords", "bass", "drums")
+# The song's idiom, and for each part either that one or another.
+IDIOM_OPTIONS = {"idiom": IDIOMS} | {name: ("same", *own) for name, own in IDIOM_TRAITS.items()}
 TRAIT_SIZES = [len(options) for options in TRAITS.values()]
-TRAIT_FRAMES = 256  # a style is read from this many frames, so no latent is shorter
-PARTS = ("lead", "chords", "bass")
+IDIOM_SIZES = [len(options) for options in IDIOM_OPTIONS.values()]
+MANNERS = ("chords swing", "bass swings", "drums swing", "ring", "ties", *VOICINGS)
+POSITIONS, VARIATIONS = 4, 4
 
 
-class Sheet(NamedTuple):
-    """Values in 0..1, each (..., frames). A level is the square root of an amplitude."""
+class Chart(NamedTuple):
+    """What the band plays from. Each field is (..., beats), and most values are in 0..1."""
 
-    notes: Tensor  # ([level, onset, role], pitch); role is 1 for the tune, -1 for the bass
-    pulse: Tensor  # [accent, strong beat, backbeat, eighth, sixteenth]
-    played: Tensor  # ([held by each of PARTS, struck by each of PARTS, level], pitch)
-    drums: Tensor  # the level of a hit on each of DRUMS
-    traits: Tensor  # for each of TRAITS, a weight on each option
-
-
-SHAPES = ((3, PITCHES), (5,), (7, PITCHES), (len(DRUMS),), (sum(TRAIT_SIZES),))
-AMPLITUDES = (150.0, 150.0, 1.0, 1.0, 0.06)
-_PLAYED_END = sum(math.prod(shape) for shape in SHAPES[:3])
-LEVEL_ROWS = slice(_PLAYED_END - PITCHES, _PLAYED_END)  # of `played`
-
-
-def pack(sheet: Sheet) -> Tensor:
-    """A batched sheet as a latent."""
-    fields = zip(sheet, AMPLITUDES, strict=True)
-    return torch.cat([field.flatten(1, -2) * amplitude for field, amplitude in fields], dim=1)
+    tune: Tensor  # (12,): a note of the melody begins on this pitch class
+    harmony: Tensor  # (12,): the chord has this pitch class
+    emphasis: Tensor  # (12,): how much the backing makes of each pitch class
+    arranged: Tensor  # (1,): 0 where the backing is the source's own, and 1 where it is the rest
+    chords: Tensor  # (slots, strokes): a weight on each stroke
+    bass: Tensor  # (slots, strokes)
+    drums: Tensor  # (slots, drums): a half for a hit, and minus a half for none
+    levels: Tensor  # (slots, [chords, bass, each drum])
+    manners: Tensor  # for each of MANNERS, a half or minus a half
+    position: Tensor  # a weight on each height of the chords' voicing
+    variation: Tensor  # a weight on each way of filling in what a pattern leaves open
+    mix: Tensor  # ([gain in dB, silent], the melody and each of BACKING), as the user set them
+    idioms: Tensor  # for each of IDIOM_OPTIONS, a weight on each option
+    traits: Tensor  # and for each of TRAITS
 
 
-def unpack(latent: Tensor) -> Sheet:
+SHAPES = Chart._make(
+    [
+        *((12,), (12,), (12,), (1,)),
+        *((SLOTS, len(strokes)) for strokes in (CHORD_STROKES, BASS_STROKES, DRUM_KEYS)),
+        *((SLOTS, 2 + len(DRUM_KEYS)), (len(MANNERS),), (POSITIONS,), (VARIATIONS,), (2, 4)),
+        *((sum(IDIOM_SIZES),), (sum(TRAIT_SIZES),)),
+    ]
+)
+SHEET_AMPLITUDE, STROKE_AMPLITUDE, CHOICE_AMPLITUDE = 150.0, 0.5, 0.96
+_SIZES = [math.prod(shape) for shape in SHAPES]
+EMPHASIS_ROWS = slice(sum(_SIZES[:2]), sum(_SIZES[:3]))
+
+
+def amplitudes(beats: int) -> list[float]:
+    """Of each field. A choice for the whole song is as clear in a long one as in a short one."""
+    whole = CHOICE_AMPLITUDE / math.sqrt(beats)
+    return [*[SHEET_AMPLITUDE] * 2, 1.0, 1.0, *[STROKE_AMPLITUDE] * 7, 1.0, whole, whole]
+
+
+def pack(chart: Chart) -> Tensor:
+    """An unbatched chart as a latent."""
+    fields = zip(chart, amplitudes(chart.tune.shape[-1]), strict=True)
+    return torch.cat([field.flatten(0, -2) * amplitude for field, amplitude in fields])[None]
+
+
+def unpack(latent: Tensor) -> Chart:
     """The inverse of `pack`."""
-    rows = latent.split([math.prod(shape) for shape in SHAPES], dim=1)
-    fields = zip(rows, SHAPES, AMPLITUDES, strict=True)
-    # Fields at unit amplitude stay views, which spares a long song several copies.
-    return Sheet(
-        *((x if scale == 1 else x / scale).unflatten(1, shape) for x, shape, scale in fields)
-    )
+    fields = zip(latent[0].split(_SIZES), SHAPES, amplitudes(latent.shape[-1]), strict=True)
+    return Chart._make((rows / scale).unflatten(0, shape) for rows, shape, scale in fields)
+
+
+def blank_chart(beats: int) -> Chart:
+    return Chart._make(torch.zeros(*shape, beats) for shape in SHAPES)
 
 
 def overall_traits(latent: Tensor) -> Tensor:
-    """(batch, options): the mean over `TRAIT_FRAMES` frames, spread evenly through the latent.
-
-    A fixed count gives the noise the same say in the choice of style, whatever the length.
-    """
-    frames = torch.arange(TRAIT_FRAMES, device=latent.device) * latent.shape[-1] // TRAIT_FRAMES
-    return latent[:, -sum(TRAIT_SIZES) :, frames].mean(dim=-1) / AMPLITUDES[-1]
+    """(batch, options): the traits' mean over all beats."""
+    return latent[:, -sum(TRAIT_SIZES) :].mean(dim=-1) / amplitudes(latent.shape[-1])[-1]
 
 
 def trait_vector(choices: Mapping[str, str]) -> Tensor:
@@ -74,3 +97,8 @@ def trait_vector(choices: Mapping[str, str]) -> Tensor:
 def by_trait(traits: Tensor) -> dict[str, Tensor]:
     """Split the last axis of `traits` into each trait's options."""
     return dict(zip(TRAITS, traits.split(TRAIT_SIZES, dim=-1), strict=True))
+
+
+def by_idiom(idioms: Tensor) -> dict[str, Tensor]:
+    """The same for `IDIOM_OPTIONS`."""
+    return dict(zip(IDIOM_OPTIONS, idioms.split(IDIOM_SIZES, dim=-1), strict=True))

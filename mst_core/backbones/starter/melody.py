@@ -1,60 +1,47 @@
-"""The tune that a latent holds, as one line, and how an instrument plays it.
-
-It is read from the rows of the heard notes. The band network's own lead is not used, because a
-band that is undecided between two registers tears a line apart.
-"""
+"""The tune that a latent holds, as one line, and how an instrument plays it."""
 
 import math
-from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
+from statistics import median
 
 import numpy as np
-from torch import Tensor
 
 from ...audio.regions import cut_note
-from ...features.rolls import LOW_PITCH, find_notes
-from ...features.spectrum import FRAME_RATE_HZ
 from ...leadsheet import Note
+from .encoder import Outline
 from .palette import INSTRUMENTS
 
 LONGEST_NOTE_S = 30.0  # a drone is struck again rather than synthesised without end
-_FAINTEST = 0.05  # a lower level is what the flow leaves of its noise
-_MATCH_S = 3.5 / FRAME_RATE_HZ  # between a note in the latent and the same in the lead sheet
+_LEVEL = 0.76  # of the tune's usual note
 _LEGATO_S = 0.24  # the longest rest that legato closes
 _DETACHED_SHARE, _DETACHED_S = 0.8, 0.15  # of a note's length, and the least that is left of it
 _SHIFTS = (0, 12, -12, 24, -24, 36, -36, 48, -48)
 # For each register: the semitones that it moves a tune by, and the median pitches that it moves.
-# The middle register lifts only a tune that would lie inside its chords.
-_REGISTERS = {"low": (-12, (60, 127)), "middle": (12, (0, 64)), "high": (12, (0, 84))}
+_REGISTERS = {"low": (-12, (70, 127)), "middle": (12, (0, 64)), "high": (12, (0, 84))}
+_OVER_CHORDS, _OVER_LOW_CHORDS = 65, 58  # a tune that is mostly lower would lie inside its chords
 _STRETCH = 2  # semitones outside its range at which an instrument still sounds like itself
 _SHIFT_COST = 0.15  # of moving an octave, in mean semitones outside the range
 _PLAYABLE = (21, 108)
 
 
-def read_melody(rolls: Tensor, starts_s: Tensor, written: Sequence[Note]) -> list[Note]:
-    """The tune in `rolls`, an unbatched `Sheet.notes`. No two of its notes overlap.
+def read_melody(song: Outline, begun: np.ndarray) -> list[Note]:
+    """The tune whose notes begin where `begun`, (beats, 12), says. No two of them overlap.
 
-    `starts_s` is when a note at each frame really begins. A note that is also in `written`, the
-    lead sheet's melody, takes its exact times, its octave and its pitch curve from there.
+    A note that is also in the lead sheet takes its exact times, its octave and its pitch curve from
+    there. Any other was made by a method that damaged the latent, and lasts for its beat.
     """
-    level, onset, role = rolls.detach()
-    found = find_notes((role > 0.5) & (level > _FAINTEST), onset > 0.5)
-    unused = defaultdict(list)
-    for note in written:
-        unused[note.pitch % 12].append(note)
-    notes = []
-    columns = found.start, found.frames, found.row + LOW_PITCH, found.mean(level).clamp(max=1)
-    for start, frames, pitch, loudness, start_s in sorted(
-        zip(*(column.tolist() for column in (*columns, starts_s[found.start])), strict=True)
-    ):
-        end_s = (start + frames) / FRAME_RATE_HZ
-        if same := _take_nearest(unused[pitch % 12], start / FRAME_RATE_HZ):
-            end_s = same.end_s if abs(same.end_s - end_s) < _MATCH_S else end_s
-            notes.append(Note(same.start_s, end_s, same.pitch, loudness, same.curve))
-        elif frames > 1:
-            notes.append(Note(start_s, end_s, pitch, loudness))
+    written, edges_s = song.sheet.melody, song.grid.edges_s.clip(min=0).tolist()
+    beats = song.grid.beat_at(note.start_s for note in written).tolist()
+    cells = [(beat, note.pitch % 12) for beat, note in zip(beats, written, strict=True)]
+    usual = median(note.level for note in written) if written else 1.0
+    notes = [
+        note._replace(level=min(1.0, _LEVEL * max(note.level / max(usual, 0.01), 0.4) ** 0.5))
+        for note, cell in zip(written, cells, strict=True)
+        if begun[cell]
+    ]
+    for beat, pitch_class in sorted(set(map(tuple, np.argwhere(begun).tolist())).difference(cells)):
+        notes.append(Note(edges_s[beat], edges_s[beat + 1], 60 + pitch_class, _LEVEL))
     return _one_line([note for note in notes if note.end_s > note.start_s])
 
 
@@ -72,10 +59,13 @@ def articulated(notes: Sequence[Note], manners: Sequence[str]) -> list[Note]:
     return played
 
 
-def register_shift(notes: Sequence[Note], register: str) -> int:
-    """The semitones by which the trait `register` asks for the whole tune to move."""
+def register_shift(notes: Sequence[Note], register: str, is_arranged: bool) -> int:
+    """The semitones by which the whole tune moves, for the trait `register` and to clear its chords."""
+    middle = median(note.pitch for note in notes)
     shift, (low, high) = _REGISTERS.get(register, (0, (0, 127)))
-    return shift if low <= np.median([note.pitch for note in notes]) <= high else 0
+    shift *= low <= middle <= high
+    clear = _OVER_LOW_CHORDS if register == "low" else _OVER_CHORDS
+    return max(shift, 12 * math.ceil((clear - middle) / 12)) if is_arranged else shift
 
 
 def octave_shift(notes: Sequence[Note], instruments: Sequence[str], wanted: int) -> int:
@@ -93,16 +83,6 @@ def octave_shift(notes: Sequence[Note], instruments: Sequence[str], wanted: int)
     is_unplayable = ((pitches < _PLAYABLE[0]) | (pitches > _PLAYABLE[1])).any(axis=1)
     cost = strain + _SHIFT_COST * abs(shifts - wanted) / 12
     return int(shifts[np.where(is_unplayable & (shifts != 0), math.inf, cost).argmin()])
-
-
-def _take_nearest(notes: list[Note], start_s: float) -> Note | None:
-    """Remove and return the one of `notes` that starts nearest to `start_s`, if it is near."""
-    after = bisect_left(notes, start_s, key=lambda note: note.start_s)
-    near = [n for n in (after - 1, after) if 0 <= n < len(notes)]
-    best = min(near, key=lambda n: abs(notes[n].start_s - start_s), default=None)
-    if best is None or abs(notes[best].start_s - start_s) > _MATCH_S:
-        return None
-    return notes.pop(best)
 
 
 def _one_line(notes: list[Note]) -> list[Note]:

@@ -71,6 +71,20 @@ _FIXED_PITCH = (
     *("electric organ", "pipe organ", "accordion"),
 )
 BENDING = frozenset(INSTRUMENTS).difference(_FIXED_PITCH)  # these play slides and vibrato
+ONE_NOTE = frozenset((
+    "harmonica", "violin", "cello", "trumpet", "tuba", "french horn", "saxophone", "oboe",
+    "clarinet", "flute", "pan flute", "upright bass", "electric bass", "picked bass", "synth bass",
+    "acid bass",
+))  # fmt: skip
+AMPLIFIED = frozenset(("overdriven guitar", "distorted guitar"))
+FRETTED = frozenset(name for name in INSTRUMENTS if name.endswith(("guitar", "banjo", "sitar")))
+KEYBOARDS = frozenset(("piano", "electric piano", "harpsichord", "celesta"))  # played by two hands
+PEDALLED = frozenset(("piano", "electric piano", "celesta", "vibraphone"))
+# These go on at full level for as long as a note is held.
+SUSTAINING = (ONE_NOTE | AMPLIFIED).union(
+    ("electric organ", "pipe organ", "accordion", "strings", "choir", "brass", "supersaw"),
+    (name for name in INSTRUMENTS if "synth" in name),
+)
 
 # General MIDI's kits and keys.
 KITS = {"standard": 0, "power": 16, "machine": 25, "electronic": 24, "jazz": 32, "brush": 40}
@@ -140,8 +154,8 @@ _LIKE_DRUMS = {
     "high conga": (60, 63, 65, 78),
 }
 
-# A style is one choice for each trait. The flow turns the manners, registers and groove into
-# notes; the decoder reads the instruments, kit, tone and space.
+# A style is one choice for each trait. The manners of the chords and bass, and the groove, lead to
+# the idioms below; the decoder reads the rest.
 TRAITS = {
     "lead": tuple(INSTRUMENTS),
     "chords": tuple(INSTRUMENTS),
@@ -193,6 +207,12 @@ GENRE_IDIOMS = {
 IDIOMS = tuple(idiom for idioms in GENRE_IDIOMS.values() for idiom in idioms)
 # Each backing part has an idiom of its own, so that a walking bass can go under any chords.
 IDIOM_TRAITS = {"chord_idiom": IDIOMS, "bass_idiom": IDIOMS, "drum_idiom": IDIOMS}
+# Whose drums play each groove, where the song's own idiom has none.
+GROOVE_IDIOMS = {
+    "soft": "ballad", "rock": "rock", "metal": "metal", "dance": "house", "swing": "jazz",
+    "boom bap": "boom bap", "one drop": "reggae", "latin": "salsa", "train": "country",
+    "hand drums": "world", "toms": "cinematic",
+}  # fmt: skip
 
 
 def midi_program(instrument: str) -> int:

@@ -1,306 +1,283 @@
-"""What a latent's sheet asks the band to play: who has which notes, how loudly, in what room."""
+"""What a chart asks the band to play: who has which notes, and how they are to be mixed."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
-import torch
-from torch import Tensor
-from torch.nn import functional
+import numpy as np
 
-from ...audio.regions import cut_note
-from ...features.rolls import (
-    LOW_PITCH,
-    Notes,
-    find_notes,
-    inside_roll,
-    nearby_max,
-    peaks,
-    smoothed,
-)
-from ...features.spectrum import FRAME_RATE_HZ
-from ...leadsheet import Note, Track
-from .latent import PARTS, Sheet, by_trait
+from ...leadsheet import PARTS, Note, Track
+from .bassline import BassLine, play_bass
+from .book import BASS_STROKES, CHORD_STROKES, DRUM_KEYS, SLOTS, VOICINGS
+from .comping import SHORT_STROKES, Comping, comp, pedalling
+from .encoder import Outline, encode
+from .hands import desks, playable
+from .latent import BACKING, Chart, by_idiom, by_trait
 from .melody import articulated, octave_shift, read_melody, register_shift
-from .orchestra import MAX_NOTE_FRAMES, Orchestra
-from .palette import BENDING, DRUMS, INSTRUMENTS, KITS, TRAITS, midi_program
+from .mixing import MixSettings
+from .palette import (
+    BENDING,
+    IDIOMS,
+    INSTRUMENTS,
+    KITS,
+    ONE_NOTE,
+    PEDALLED,
+    TRAITS,
+    midi_program,
+)
+from .strokes import Stroke, read_strokes
+from .voicing import within
 
-_DOUBLE_GAIN = 0.6
 _TONES = {"neutral": 0.0, "dark": -1.0, "warm": -0.5, "bright": 0.5, "brilliant": 1.0}
 # (seconds to die away, level beside the direct sound)
 _SPACES = {"room": (0.7, 0.3), "dry": (0.3, 0.12), "hall": (1.7, 0.5), "cathedral": (3.2, 0.85)}
-# For each balance: a factor on the tune's heard amplitude, and the least power that the tune has
-# beside the backing around it.
-_BALANCES = {"even": (1.0, 1.0), "lead": (1.3, 1.3), "backing": (0.8, 0.8)}
-_MASKING = {"chords": 1.0, "bass": 0.5}  # how much each part's power counts in that backing
-_SKANK_FRAMES = 4 * FRAME_RATE_HZ
-_AROUND_FRAMES = 15
-_ATTACK_FRAMES = 20  # a tune that dies away is judged by this much of each note
-_LEAST_POWER = 0.25  # nor is a faint instrument made up for beyond this
+_LEADS_DB = {"even": 1.0, "lead": 2.5, "backing": 0.5}
+_SWING = 0.64  # of an idiom that swings over a source that does not
+_LAYERED = 0.25  # of the leading instrument's weight, from which another is heard beside it
+_TOPS = (0, -2, -5, -8)  # for each position: semitones from the usual top of a voicing
+_LOWS = (0, 2, 4, 0)  # and from the bass's lowest root
+_KEPT = 1.3  # the gain from guidance at which a note of the source's bass is kept
 _HIT_S = 0.1  # a drum's note, which says nothing of how long it rings
-_QUIETEST = 1e-5  # the amplitude of a note that is not worth playing
-
-
-class Player(NamedTuple):
-    """One instrument's share of one part."""
-
-    part: str  # melody, chords or bass
-    instrument: str
-    is_double: bool
-    which: Tensor  # of its part's notes
-    notes: Notes  # the same, in the rows of the pitches that they sound at
-    weights: Tensor  # its share of each one's amplitude
 
 
 class Performance:
-    """An unbatched sheet as it is played. A trait between two options is layered or averaged.
+    """A chart as it is played. A trait that lies between two options is layered or averaged.
 
-    Traits may change over time, and a note is played by the instruments of the frame where it
-    starts. `timing`, (frames,), is how far from each frame, in frames, a note there really begins.
-    `written` is the lead sheet's melody.
+    Traits may change from bar to bar, and a note is played by the instruments of its first beat.
     """
 
-    def __init__(
-        self, orchestra: Orchestra, sheet: Sheet, timing: Tensor, written: Sequence[Note] = ()
-    ) -> None:
-        weights = by_trait(sheet.traits.detach().T)
-        shares = {trait: _shares(TRAITS[trait], weights[trait]) for trait in TRAITS}
-        self._frames = frames = len(timing)
-        self._starts_s = ((torch.arange(frames) + timing.double()) / FRAME_RATE_HZ).clamp(min=0)
+    def __init__(self, song: Outline, chart: Chart) -> None:
+        self._song, self._grid = song, song.grid
+        self._chart = Chart._make(rows.detach().movedim(-1, 0) for rows in chart)  # beats first
+        self._weights = {n: w.numpy() for n, w in by_trait(self._chart.traits).items()}
+        self._chosen = {
+            trait: [TRAITS[trait][index] for index in weights.argmax(axis=1).tolist()]
+            for trait, weights in self._weights.items()
+        }
+        # Steering scales all that a style writes, and this row with it.
+        self._pull = self._chart.arranged[:, 0].numpy().clip(min=1e-3)
+        self._is_arranged = self._pull > 0.5
+        self._sounds = dict(zip(PARTS, self._chart.mix[:, 1].numpy().T < 0.5, strict=True))
+        self._sounds["drums"] = self._sounds["drums"] & (self._weights["groove"].argmax(axis=1) > 0)
+        self._variation = self._chart.variation.argmax(dim=1).numpy()
+        self._swings = self._chart.manners[:, : len(BACKING)].numpy() > 0
 
-        heard = read_melody(sheet.notes, self._starts_s, written)
-        manners = weights["lead_manner"][_on_frames(heard, frames).start].argmax(dim=1).tolist()
-        self._melody = articulated(heard, [TRAITS["lead_manner"][index] for index in manners])
-        self._tune = tune = _on_frames(self._melody, frames)
-        louder, prominence = _mean(shares["balance"], _BALANCES)[:, tune.start]
-        self._tune_gains = louder * torch.tensor([note.level for note in self._melody]).square()
-        register = TRAITS["register"][int(weights["register"].sum(dim=0).argmax())]
-        self.players = self._soloists(_layers(shares["lead"], shares["double"]), register)
+    def tracks(self) -> list[Track]:
+        """Every note and drum hit."""
+        melody = self._melody()
+        tune = sorted(note for track in melody if not track.is_double for note in track.notes)
+        tracks = [*melody, *self._chords(tune), *self._bass(), *self._drums()]
+        return playable(tracks, self._song.sheet.duration_s)
 
-        self._backing = {}
-        for part in _MASKING:
-            held, struck = sheet.played.detach()[PARTS.index(part) :: len(PARTS)][:2]
-            self._backing[part] = notes = _backing_notes(held, struck)
-            self.players += map(_in_range, _players(part, notes, _layers(shares[part])))
-        self._cells = {part: _cells(notes, frames) for part, notes in self._backing.items()}
-        powers = self._powers(orchestra)
-        self._masking = {part: weight * powers[part] for part, weight in _MASKING.items()}
-        self._prominence = prominence / powers["melody"].clamp(min=_LEAST_POWER)
+    def mix_settings(self) -> list[MixSettings]:
+        def mean(trait: str, values: dict) -> np.ndarray:
+            weights = self._weights[trait].clip(min=0)
+            weights = weights * (weights >= _LAYERED * weights.max(axis=1, keepdims=True)) + 1e-9
+            table = np.array([values[name] for name in TRAITS[trait]]).reshape(len(values), -1)
+            return weights @ table / weights.sum(axis=1, keepdims=True)
 
-        drums = sheet.drums.detach()
-        self.hits = peaks(drums, 0.2, 1) * drums.clamp(max=1.2).square()  # (drums, frames)
-        self.hits[0] *= ~_skank(sheet.pulse.detach())
-        self.kits = shares["kit"]  # each one's share of each frame
-        tones = {name: (tone,) for name, tone in _TONES.items()}
-        # (3, frames): the fields of `Room`
-        self.rooms = torch.cat([_mean(shares["tone"], tones), _mean(shares["space"], _SPACES)])
+        columns = mean("tone", _TONES), mean("space", _SPACES), mean("balance", _LEADS_DB)
+        rows = np.hstack([*columns, self._chart.mix[:, 0].numpy()]).round(2).tolist()
+        sheet, settings = self._song.sheet, []
+        # A bare tune's rests are no reason for its band to fade.
+        follow = float(bool(sheet.accompaniment or sheet.bass) or not self._is_arranged.any())
+        for row, run in groupby(enumerate(rows), key=lambda pair: pair[1]):
+            start_s = max(0.0, float(self._grid.edges_s[next(run)[0]])) if settings else 0.0
+            gains_db = {part: db for part, db in zip(PARTS, row[4:], strict=True) if db}
+            settings.append(MixSettings(start_s, row[0], row[1], row[2], row[3], gains_db, follow))
+        return settings
 
-    def gains(self, levels: Tensor) -> dict[str, Tensor]:
-        """The amplitude of each note of each part, for played `levels`, (pitches, frames).
+    def idioms(self) -> list[str]:
+        """The song's, in the order in which they are played."""
+        chosen = by_idiom(self._chart.idioms)["idiom"].argmax(dim=1).numpy()[self._is_arranged]
+        return [IDIOMS[index] for index in dict.fromkeys(chosen.tolist())]
 
-        Differentiable. The tune is as loud as it was heard, or as it must be to stay in front.
-        """
-        gains, cells = {}, levels.flatten()
-        changes = torch.zeros(self._frames + 1, dtype=torch.float64)
-        for part, notes in self._backing.items():
-            note, cell = self._cells[part]
-            sums = cells.new_zeros(len(notes.row)).index_add(0, note, cells.index_select(0, cell))
-            gains[part] = (sums / notes.frames).clamp(0, 2).square()
-            power = self._masking[part] * gains[part].double().square()
-            changes = changes.index_add(0, notes.start, power)
-            changes = changes.index_add(0, notes.start + notes.frames, -power)
-        energy = functional.pad(changes.cumsum(0).cumsum(0), (1, 0))
-        first = (self._tune.start - _AROUND_FRAMES).clamp(min=0)
-        end = (self._tune.start + self._tune.frames + _AROUND_FRAMES).clamp(max=self._frames)
-        backing = ((energy[end] - energy[first]) / (end - first)).float().clamp(min=1e-12)
-        return gains | {"melody": self._tune_gains.maximum((self._prominence * backing).sqrt())}
-
-    def tracks(self, levels: Tensor, end_s: float) -> list[Track]:
-        """Every note and drum hit that starts before `end_s`. A level may be above 1."""
-        gains, tracks = self.gains(levels), []
-        for player in self.players:
-            amplitudes = gains[player.part][player.which] * player.weights
-            notes = self._notes(player, amplitudes)
-            name = player.instrument
-            tracks.append(Track(player.part, name, midi_program(name), notes, player.is_double))
-        tracks += self._drummers()
-        ended = (track._replace(notes=_playable(track.notes, end_s)) for track in tracks)
-        return [track for track in ended if track.notes]
-
-    def _powers(self, orchestra: Orchestra) -> dict[str, Tensor]:
-        """The mean power of each note of each part at an amplitude of 1, over all its players."""
-        written = {"melody": self._tune, **self._backing}
-        powers = {part: torch.zeros(len(notes.row)) for part, notes in written.items()}
-        for part, name, _, which, notes, weights in self.players:
-            frames = notes.frames.clamp(max=_ATTACK_FRAMES) if part == "melody" else notes.frames
-            energy = orchestra.outline(name)[1].cumsum(dim=1)[inside_roll(notes.row), frames - 1]
-            powers[part][which] += weights.square() * energy / frames
-        return powers
-
-    def _soloists(self, layers: Mapping[str, Tensor], register: str) -> list[Player]:
-        """The tune's players. It changes octave only where a new instrument cannot reach it."""
-        players = _players("melody", self._tune, layers)
-        if not players:
+    def _melody(self) -> list[Track]:
+        """The tune changes octave only where a new instrument cannot reach it."""
+        heard = read_melody(self._song, self._chart.tune.numpy() > 0.5)
+        manners = [self._chosen["lead_manner"][beat] for beat in self._beats(heard)]
+        notes = articulated(heard, manners)
+        tracks = [*self._layered("melody", "lead", notes), *self._doubles(notes)]
+        leads = [track for track in tracks if not track.is_double]
+        if not leads:
             return []
-        own = [[self._melody[index] for index in player.which.tolist()] for player in players]
-        leads = [pair for pair in zip(players, own, strict=True) if not pair[0].is_double]
+        register = TRAITS["register"][int(self._weights["register"].sum(axis=0).argmax())]
         common = octave_shift(
-            [note for _, notes in leads for note in notes],
-            [player.instrument for player, notes in leads for _ in notes],
-            register_shift(self._melody, register),
+            [note for track in leads for note in track.notes],
+            [track.instrument for track in leads for _ in track.notes],
+            register_shift(notes, register, bool(self._is_arranged.any())),
         )
-        shifts = {}
-        for name in {player.instrument for player in players}:
-            mine = [
-                n
-                for p, notes in zip(players, own, strict=True)
-                if p.instrument == name
-                for n in notes
-            ]
-            shifts[name] = octave_shift(mine, [name] * len(mine), common)
-        return [
-            player._replace(
-                notes=player.notes._replace(row=player.notes.row + shifts[player.instrument])
+        played = []
+        for track in tracks:
+            name = track.instrument
+            own = [note for other in tracks if other.instrument == name for note in other.notes]
+            shift = octave_shift(own, [name] * len(own), common)
+            moved = (
+                note._replace(pitch=note.pitch + shift, curve=note.curve * (name in BENDING))
+                for note in track.notes
             )
-            for player in players
-        ]
+            played.append(track._replace(notes=tuple(moved)))
+        return played
 
-    def _notes(self, player: Player, amplitudes: Tensor) -> tuple[Note, ...]:
-        pitches, levels = (player.notes.row + LOW_PITCH).tolist(), amplitudes.sqrt().tolist()
-        if player.part == "melody":
-            bends = player.instrument in BENDING
-            tune = (self._melody[index] for index in player.which.tolist())
-            return tuple(
-                Note(note.start_s, note.end_s, pitch, level, note.curve if bends else ())
-                for note, pitch, level in zip(tune, pitches, levels, strict=True)
+    def _doubles(self, notes: Sequence[Note]) -> Iterator[Track]:
+        doubled = defaultdict(list)
+        for note, beat in zip(notes, self._beats(notes), strict=True):
+            name = self._chosen["double"][beat]
+            if (
+                name not in ("none", *dict(self._layers("lead", beat)))
+                and self._sounds["melody"][beat]
+            ):
+                doubled[name].append(note)
+        for name, own in doubled.items():
+            yield Track("melody", name, midi_program(name), tuple(own), is_double=True)
+
+    def _chords(self, tune: Sequence[Note]) -> list[Track]:
+        manners = self._chart.manners[:, len(BACKING) :].numpy()
+        tops, has_tune = self._tops(tune)
+        ways = [
+            Comping(name, VOICINGS[int(row[2:].argmax())], top, row[0] > 0, row[1] > 0, *flags)
+            for name, row, top, *flags in zip(
+                self._chosen["chords"], manners, tops, self._swings[:, 0].tolist(), has_tune,
+                strict=True,
             )
-        starts_s = self._starts_s[player.notes.start]
-        ends_s = starts_s + player.notes.frames.double() / FRAME_RATE_HZ
-        return tuple(map(Note, starts_s.tolist(), ends_s.tolist(), pitches, levels))
+        ]  # fmt: skip
+        ways = [way._replace(is_blue=way.is_blue and way.voicing == "sevenths") for way in ways]
+        strokes = self._strokes("chords", CHORD_STROKES, SHORT_STROKES)
+        notes = comp(self._song, strokes, ways, self._chart.emphasis.numpy())
+        notes += self._own(self._song.sheet.accompaniment)
+        rings = (manners[:, 0] > 0) & self._plays("chords")
+        tracks = []
+        for track in map(_in_range, self._layered("chords", "chords", notes)):
+            if track.instrument in PEDALLED:
+                track = track._replace(pedal=pedalling(self._song, rings))
+            is_parted = track.instrument in ONE_NOTE and not track.is_double
+            tracks += desks(track) if is_parted else [track]
+        return tracks
 
-    def _drummers(self) -> Iterable[Track]:
-        drum, frame = self.hits.nonzero(as_tuple=True)
-        keys = torch.tensor(list(DRUMS.values()))[drum]
-        hits = Notes(keys, frame, torch.ones_like(frame))
-        for player in _players("drums", hits, self.kits):
-            levels = (self.hits[drum, frame][player.which] * player.weights).sqrt()
-            starts_s = self._starts_s[player.notes.start]
-            columns = starts_s, starts_s + _HIT_S, player.notes.row, levels
-            notes = tuple(map(Note, *(column.tolist() for column in columns)))
-            yield Track(
-                "drums", player.instrument, KITS[player.instrument], notes, player.is_double
+    def _tops(self, tune: Sequence[Note]) -> tuple[list[int], list[bool]]:
+        """For each beat: the top of the chords, just under the tune; and whether that plays."""
+        bars = self._grid.bar[self._beats(tune)]
+        counts = np.bincount(bars, minlength=len(self._grid.bar_starts))
+        lowest = np.full(len(counts), 127.0)
+        np.minimum.at(lowest, bars, [note.pitch for note in tune])
+        usual = np.median(lowest[counts > 0]) if tune else 72.0
+        # A bar whose tune dips lowers its chords, but one that soars does not draw them up.
+        under = np.minimum(lowest, usual + 2)[self._grid.bar] - 2
+        highest = np.where(np.array(self._chosen["register"]) == "high", 84, 71)
+        tops = under.clip(max=highest) + np.take(_TOPS, self._chart.position.argmax(dim=1).numpy())
+        tops = tops.clip(min=58) + 9 * (usual < 50)  # chords go over a tune that stays in the bass
+        return tops.round().astype(int).tolist(), (counts > 0)[self._grid.bar].tolist()
+
+    def _bass(self) -> list[Track]:
+        held = self._grid.held(self._song.sheet.bass)
+        beats, own = np.arange(len(held)), held.argmax(axis=1)
+        plain = encode(self._song).emphasis.T.numpy()[beats, own]
+        is_kept = (held.max(axis=1) > 0.5) & (
+            self._chart.emphasis.numpy()[beats, own] > _KEPT * plain
+        )
+        ways = []
+        for beat, position in enumerate(self._chart.position.argmax(dim=1).tolist()):
+            name = self._chosen["bass"][beat]
+            lowest = 28 if INSTRUMENTS[name].high <= 64 else 36
+            lowest = 48 if self._chosen["register"][beat] == "high" and lowest == 36 else lowest
+            low = max(lowest, INSTRUMENTS[name].low) + _LOWS[position] * (lowest == 28)
+            kept = int(own[beat]) if is_kept[beat] else None
+            ways.append(
+                BassLine(name, low, kept, int(self._variation[beat]), self._swings[beat, 1])
             )
+        notes = play_bass(self._song, self._strokes("bass", BASS_STROKES), ways)
+        notes += self._own(self._song.sheet.bass)
+        return list(map(_in_range, self._layered("bass", "bass", notes)))
+
+    def _drums(self) -> list[Track]:
+        form, pull = self._song.form, self._pull[:, None, None]
+        chances = self._chart.drums.numpy() / pull + 0.5
+        allowed = form.drums[:, None] & (np.arange(SLOTS) < self._grid.slots[:, None])
+        is_hit = (chances > 0.5) & allowed[..., None]
+        for drum in ("kick", "crash"):
+            row = list(DRUM_KEYS).index(drum)
+            is_hit[:, 0, row] |= form.last_hits & (chances[:, 0, row] > 0.5)
+        is_hit &= self._is_arranged[:, None, None]
+        levels = self._chart.levels[..., 2:].numpy() / pull / chances.clip(min=0.5)
+        beat, slot, drum = np.nonzero(is_hit)
+        starts_s = self._slot_times_s("drums")[beat, slot]
+        levels = (levels[is_hit] * self._touch(beat, slot + SLOTS * drum)).clip(0.3, 1)
+        columns = starts_s, starts_s + _HIT_S, np.take(list(DRUM_KEYS.values()), drum), levels
+        notes = [Note(*row) for row in zip(*(c.tolist() for c in columns), strict=True)]
+        notes = [note for note in notes if note.start_s > -0.02]
+        own = self._own(self._song.sheet.drums)
+        notes += [note._replace(end_s=note.start_s + _HIT_S) for note in own]
+        return list(self._layered("drums", "kit", notes))
+
+    def _plays(self, part: str) -> np.ndarray:
+        """Where a pitched part is arranged. With no drummer, it keeps time through a drum break."""
+        form = self._song.form
+        plays = form.plays | (form.breaks & ~self._sounds["drums"])
+        return plays & self._is_arranged & self._sounds[part]
+
+    def _strokes(self, part: str, names: Sequence[str], short: str = "") -> list[Stroke]:
+        pull = self._pull[:, None]
+        weights = getattr(self._chart, part).numpy() / pull[..., None]
+        levels = self._chart.levels[..., BACKING.index(part)].numpy() / pull
+        levels = levels * self._touch(np.arange(len(levels))[:, None], np.arange(SLOTS) + len(part))
+        times_s = self._slot_times_s(part)
+        return read_strokes(self._song, weights, levels, names, times_s, self._plays(part), short)
+
+    def _slot_times_s(self, part: str) -> np.ndarray:
+        own = self._grid.swing
+        swung = own if own > 0.57 else _SWING
+        return self._grid.slot_times_s(np.where(self._swings[:, BACKING.index(part)], swung, own))
+
+    def _touch(self, beats: np.ndarray, which: np.ndarray) -> np.ndarray:
+        """A factor on velocity: the section's energy, and the unevenness of a player's hand."""
+        uneven = np.sin(12.9898 * beats + 78.233 * which + 37.719 * self._variation[beats])
+        return (0.88 + 0.06 * self._song.form.energy[beats]) * (1 + 0.05 * uneven)
+
+    def _own(self, notes: Sequence[Note]) -> list[Note]:
+        """The source's own notes, where the edit has not gone far enough to replace them."""
+        if self._is_arranged.all():
+            return []
+        pairs = zip(notes, self._beats(notes), strict=True)
+        return [note._replace(curve=()) for note, beat in pairs if not self._is_arranged[beat]]
+
+    def _beats(self, notes: Sequence[Note]) -> list[int]:
+        return self._grid.beat_at(note.start_s for note in notes).tolist()
+
+    def _layers(self, trait: str, beat: int) -> list[tuple[str, float]]:
+        """The best option, and the runner-up if it is close enough to hear, each with its level."""
+        weights = self._weights[trait][beat]
+        second, best = np.argsort(weights, kind="stable")[-2:].tolist()
+        layers = [(self._chosen[trait][beat], 1.0)]
+        if weights[best] > 0 and weights[second] > _LAYERED * weights[best]:
+            other = second if TRAITS[trait][best] == layers[0][0] else best
+            layers.append((TRAITS[trait][other], float(weights[second] / weights[best]) ** 0.25))
+        return layers
+
+    def _layered(self, part: str, trait: str, notes: Sequence[Note]) -> Iterator[Track]:
+        """Each note belongs to its leading instrument, and any other doubles it."""
+        tracks, known = defaultdict(list), dict[int, list[tuple[str, float]]]()
+        for note, beat in zip(notes, self._beats(notes), strict=True):
+            if self._sounds[part][beat]:
+                known[beat] = known.get(beat) or self._layers(trait, beat)
+                for is_double, (name, level) in enumerate(known[beat]):
+                    tracks[bool(is_double), name].append(note._replace(level=note.level * level))
+        for (is_double, name), own in sorted(tracks.items(), key=lambda pair: pair[0][0]):
+            program = KITS[name] if part == "drums" else midi_program(name)
+            yield Track(part, name, program, tuple(own), is_double)
 
 
-def _skank(pulse: Tensor) -> Tensor:
-    """The offbeats of any stretch that leans on them more than on its beats.
-
-    The kick follows the source's syncopations, but these are a texture, and it stays off them.
-    """
-    accent, offbeats = nearby_max(pulse[0], 1), (pulse[3] > 0.5).float()
-    beats = (pulse[1:3].amax(dim=0) > 0.5).float()
-    off, on = (
-        smoothed(accent * marks, _SKANK_FRAMES) / (smoothed(marks, _SKANK_FRAMES) + 1e-6)
-        for marks in (offbeats, beats)
-    )
-    return (off > 1.2 * on) & (nearby_max(offbeats, 2) > 0)
+def _in_range(track: Track) -> Track:
+    reach = INSTRUMENTS[track.instrument][1:3]
+    notes = (note._replace(pitch=within(note.pitch, *reach)) for note in track.notes)
+    return track._replace(notes=tuple(notes))
 
 
-def _shares(options: tuple[str, ...], weights: Tensor) -> dict[str, Tensor]:
-    """At each frame, the best option and the runner-up if it is close enough to hear.
-
-    `weights` is (frames, options), and the shares of a frame sum to 1.
-    """
-    top, chosen = weights.topk(2)
-    best, second = top.T
-    share = torch.where((second > 0.1 * best) & (best > 0), second / (best + second), 0.0)
-    shares = torch.stack([1 - share, share], dim=1)
-    return {
-        options[index]: (shares * (chosen == index)).sum(dim=1)
-        for index in chosen[shares > 0].unique().tolist()
-    }
-
-
-def _mean(shares: Mapping[str, Tensor], values: Mapping[str, tuple[float, ...]]) -> Tensor:
-    """(values, frames): the options' `values`, weighted by their `shares`."""
-    return torch.stack([s * torch.tensor(values[name])[:, None] for name, s in shares.items()]).sum(
-        0
-    )
-
-
-def _layers(shares: Mapping[str, Tensor], doubles: Mapping[str, Tensor] = {}) -> dict[str, Tensor]:
-    """Each instrument's amplitude at each frame. A part's power is the same however it is shared."""
-    layers = {name: share.sqrt() for name, share in shares.items()}
-    for name, share in doubles.items():
-        own = layers.get(name, 0 * share)
-        layers[name] = own.where(own > 0, _DOUBLE_GAIN * share.sqrt())
-    layers.pop("none", None)
-    return layers
-
-
-def _players(part: str, notes: Notes, layers: Mapping[str, Tensor]) -> list[Player]:
-    """Each note belongs to its loudest layer, and any other layer doubles it."""
-    weights = torch.stack([layer[notes.start] for layer in layers.values()])
-    loudest, players = weights.argmax(dim=0), []
-    for index, name in enumerate(layers):
-        for is_double in (False, True):
-            which = ((weights[index] > 0) & ((loudest != index) == is_double)).nonzero()[:, 0]
-            if len(which):
-                own = notes.where(which), weights[index, which]
-                players.append(Player(part, name, is_double, which, *own))
-    return sorted(players, key=lambda player: player.is_double)
-
-
-def _in_range(player: Player) -> Player:
-    """A backing note outside its instrument's range moves into it by the fewest octaves."""
-    instrument, pitch = INSTRUMENTS[player.instrument], player.notes.row + LOW_PITCH
-    low, high = instrument.low, instrument.high
-    pitch = torch.where(pitch < low, low + (pitch - low) % 12, pitch)
-    pitch = torch.where(pitch > high, high - (high - pitch) % 12, pitch)
-    return player._replace(notes=player.notes._replace(row=pitch - LOW_PITCH))
-
-
-def _backing_notes(held: Tensor, struck: Tensor) -> Notes:
-    starts = peaks(struck, 0.35, 1)
-    sounding = (held > 0.5) | starts
-    notes = find_notes(sounding, starts)
-    # A drone is struck again rather than synthesised without end.
-    note, row, frame = notes.cells()
-    starts[row, frame] = (frame - notes.start[note]) % MAX_NOTE_FRAMES == 0
-    notes = find_notes(sounding, starts)
-    return notes.where(notes.frames >= 2)
-
-
-def _on_frames(notes: Sequence[Note], frames: int) -> Notes:
-    spans_s = torch.tensor([note[:2] for note in notes], dtype=torch.float64).view(-1, 2)
-    start, end = (spans_s * FRAME_RATE_HZ).round().long().T
-    start = start.clamp(max=frames - 1)
-    rows = torch.tensor([note.pitch - LOW_PITCH for note in notes], dtype=torch.long)
-    return Notes(rows, start, (end.clamp(max=frames) - start).clamp(min=1))
-
-
-def _cells(notes: Notes, frames: int) -> tuple[Tensor, Tensor]:
-    """For each frame of each note: the note, and its place in a flattened roll."""
-    note, row, frame = notes.cells()
-    return note, row * frames + frame
-
-
-def _playable(notes: Iterable[Note], end_s: float) -> tuple[Note, ...]:
-    """`notes` in order and up to `end_s`, as one player can play them and MIDI can hold them.
-
-    A key is released before it is struck again, and struck once for notes that start together.
-    """
-    keys: dict[int, list[Note]] = defaultdict(list)
-    for note in sorted(notes):
-        if note.start_s >= end_s or note.level**2 < _QUIETEST:
-            continue
-        played = keys[note.pitch]
-        if played and played[-1].end_s > note.start_s:
-            held = played.pop()
-            note = note._replace(end_s=max(note.end_s, held.end_s))
-            if held.start_s < note.start_s:
-                played.append(held._replace(end_s=note.start_s))
-            else:
-                note = note._replace(level=(held.level**4 + note.level**4) ** 0.25)
-        played.append(note if note.end_s <= end_s else cut_note(note, note.start_s, end_s))
-    return tuple(sorted(note for played in keys.values() for note in played))
+def credits(tracks: Sequence[Track], idioms: Sequence[str]) -> str:
+    """Who played what, as a sentence."""
+    said = []
+    for part in PARTS:
+        names = list(dict.fromkeys(track.instrument for track in tracks if track.part == part))
+        players = " and ".join(names) + " kit" * (part == "drums")
+        said.append(f"{part} on {players}" if names else f"no {part}")
+    manner = f" as {', then '.join(idioms)}" if idioms else ""
+    return f"Played{manner}: {', '.join(said)}."

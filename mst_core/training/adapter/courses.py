@@ -3,7 +3,6 @@
 import copy
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from random import Random
 from typing import Any
 
@@ -18,9 +17,11 @@ from ...backbones.maa3.dit import timestep
 from ...backbones.starter.attention import mount_starter
 from ...backbones.starter.backbone import Starter
 from ...backbones.starter.director import softmax_by_trait
-from ...backbones.starter.latent import PARTS, TRAIT_SIZES, by_trait, unpack
+from ...backbones.starter.encoder import heard_traits
+from ...backbones.starter.latent import PARTS, TRAIT_SIZES, by_trait
 from ...backbones.starter.lexicon import INSTRUMENT_WORDS
 from ...errors import MSTError
+from ...features.hearing import hear
 from ...types import Audio, Backbone
 from ..starter.captions import describe_a_style, pick
 from ..starter.train_director import trait_errors, trait_noise
@@ -67,8 +68,9 @@ class StarterCourse:
     def _heard(self, audio: Audio) -> Tensor:
         """(1, options): log odds for the traits that the transcriber hears."""
         evidence = torch.zeros(1, sum(TRAIT_SIZES))
-        with suppress(MSTError):  # no notes or drums, which leaves the caption
-            heard = by_trait(unpack(self._starter.encode(audio).latent.cpu()).traits[..., 0])
+        sheet = hear(audio)
+        if sheet.has_notes or sheet.drums:  # or else the caption is all there is
+            heard = by_trait(heard_traits(sheet)[None])
             for part in PARTS:
                 by_trait(evidence)[part] += heard[part]
             by_trait(evidence)["groove"][:, 0] = heard["groove"][:, 0] - 0.5  # none, or any other

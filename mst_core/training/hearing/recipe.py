@@ -49,7 +49,10 @@ def train_hearing(
     torch.manual_seed(0)
     transcriber, follower, tracker = networks = Transcriber(), Follower(), Tracker()
     require_output(network_path(tracker, folder), inputs=())
-    fonts, songs = load_soundfonts(soundfonts), partial(any_song, list(map(_library, libraries)))
+    fonts, songs = (
+        load_soundfonts(soundfonts),
+        partial(any_song, list(map(read_library, libraries))),
+    )
 
     def stage(network: nn.Module, fit: Callable[[Run], None]) -> None:
         path = network_path(network, folder)
@@ -67,7 +70,7 @@ def train_hearing(
     stage(tracker, partial(train_tracker, tracker, clips, songs))
 
 
-def _library(folder: Path) -> list[Piece]:
+def read_library(folder: Path) -> list[Piece]:
     """A file that cannot be read is named and passed over."""
     pieces = []
     paths = [path for path in sorted(folder.rglob("*")) if path.suffix.lower() in _SUFFIXES]

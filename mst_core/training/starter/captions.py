@@ -15,6 +15,7 @@ from ...backbones.starter.lexicon import (
 )
 from ...backbones.starter.palette import TRAITS
 from .associations import ASSOCIATIONS
+from .idiom_labels import idiom_choices
 
 Choices = dict[str, list[str]]  # for each trait, its options from most to least likely
 
@@ -52,15 +53,17 @@ _LINKS = ("with", "with", "on", "featuring", "played on", "for", "played by", ",
 
 
 def describe_a_style(rng: Random) -> tuple[str, Choices]:
-    """A caption, and the traits that it allows."""
+    """A caption, and the traits and idioms that it allows."""
     moods = [rng.choice(MOODS)] if rng.random() < 0.4 else []
     genres = [_genre(rng) for _ in range(rng.choices((0, 1, 2), (0.4, 0.55, 0.05))[0])]
     count = rng.choices((0, 1, 2, 3), (4, 3.5, 2, 1) if genres else (6 * len(moods), 5, 3, 1.5))[0]
     choices: Choices = dict(genres[0].traits) if genres else {}
+    styles, asked = [entry.names[0] for entry in genres], dict[str, list[str]]()
     if len(genres) == 2:  # a fusion: one genre's tune over the other's rhythm section
         choices |= {t: genres[1].traits.get(t, [TRAITS[t][0]]) for t in _RHYTHM_SECTION}
     elif not genres and not count:
-        choices = dict(_STYLES[pick(moods[0].genres, rng)].traits)
+        styles = [pick(moods[0].genres, rng)]
+        choices = dict(_STYLES[styles[0]].traits)
     instruments = _instruments(count, choices, rng)
     solo = count == 1 and rng.random() < 0.25
     choices = _cast(instruments, choices, solo) if instruments else choices
@@ -75,6 +78,8 @@ def describe_a_style(rng: Random) -> tuple[str, Choices]:
         choices |= drums.traits
         if drums is DRUM_WORDS[0] and groove[0] != "none":  # plain "drums" are the genre's own
             choices["groove"] = groove
+        if choices["groove"][0] != groove[0]:
+            asked["groove"] = choices["groove"]
         named.append(rng.choice(drums.names))
     adjectives = []
     for mood in moods:
@@ -84,8 +89,10 @@ def describe_a_style(rng: Random) -> tuple[str, Choices]:
     if rng.random() < 0.18:
         direction = rng.choice(DIRECTIONS)
         choices |= direction.traits
+        asked |= direction.traits
         asides.append(rng.choice(direction.names))
     genre = rng.choice((" ", " and ", " meets ")).join(_name(entry, rng) for entry in genres)
+    choices |= idiom_choices(styles, choices, asked)
     return _caption(adjectives, genre, named, asides, solo, rng), choices
 
 

@@ -1,93 +1,100 @@
-"""Teaching the band to denoise arrangements.
+"""Teaching the band where people's accompaniments strike, given the tune and the other parts."""
 
-The flow's velocity is (x - mean) / sigma, where mean is the expected clean latent. Squared error
-on levels and cross-entropy on yes-or-no cells both have that mean as their optimum, so this is
-flow matching with a loss that suits sparse rolls.
-"""
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
-from collections.abc import Iterator
-from functools import partial
-from random import Random
-
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...backbones.starter.band import MANNERS, Band
-from ...backbones.starter.latent import AMPLITUDES, Sheet, by_trait, trait_vector
-from ...backbones.starter.palette import TRAITS
-from ...features.rolls import delayed
-from ..loop import Losses, Run, accelerated, train
-from ..stream import Example, replayed
-from .arrange import arrange
-from .corpus import SCALE
+from ...backbones.starter.band import RHYTHMS, TEMPO_FEATURE, Band, band_features, rhythms
+from ...backbones.starter.book import SLOTS
+from ...backbones.starter.grid import Grid
+from ...leadsheet import METRES, Beat, Chord, LeadSheet, Note
+from ..hearing.scores import Piece
+from ..hearing.song import Part
+from ..loop import Losses, Run, train
 
-FRAMES = 256
-
-
-def _example(all_notes: Tensor, all_pulses: Tensor, rng: Random) -> Example:
-    def excerpt() -> tuple[Tensor, Tensor]:
-        piece, start = rng.randrange(len(all_notes)), rng.randint(0, all_notes.shape[-1] - FRAMES)
-        notes, pulse = (
-            x[piece, ..., start : start + FRAMES] / SCALE for x in (all_notes, all_pulses)
-        )
-        return delayed(notes.transpose(1, 2), rng.randint(-5, 5)).transpose(1, 2), pulse
-
-    notes, pulse = excerpt()
-    # Recordings are denser than the composer's pieces, and their beat is often misheard.
-    if rng.random() < 0.3:
-        extra = excerpt()[0] * torch.tensor([0.8, 1.0, 0.0])[:, None, None]
-        notes = torch.where(notes[:1] > 0, notes, extra)
-    if rng.random() < 0.15:
-        pulse = excerpt()[1]
-    if rng.random() < 0.1:  # a drum break, or a rest
-        start = rng.randrange(FRAMES)
-        gap = slice(start, start + rng.randrange(FRAMES))
-        notes[..., gap] = 0
-        pulse[0, gap] *= rng.random() < 0.5
-    style = {trait: rng.choice(TRAITS[trait]) for trait in MANNERS}
-    played, drums = arrange(notes, pulse, style)
-
-    # While sampling, a trait can still be undecided. The true option is then the one that wins
-    # a draw with those odds.
-    rival = {trait: rng.choice(TRAITS[trait]) for trait in MANNERS}
-    truths, rivals = by_trait(trait_vector(style)), by_trait(trait_vector(rival))
-    doubts = [1 - rng.random() ** 0.5 if rng.random() < 0.08 else 0.0 for _ in MANNERS]
-    manners = [truths[t].lerp(rivals[t], doubt) for t, doubt in zip(MANNERS, doubts, strict=True)]
-    fields = (notes, pulse, played, drums, torch.cat(manners))
-    return tuple((field * SCALE).round().clamp(max=127).to(torch.int8) for field in fields)
+_BATCH, _BEATS = 32, 48
+_HIGHEST_BASS = 52  # of a piano's left hand
+_CUES = 5
 
 
-def train_band(notes: Tensor, pulse: Tensor, run: Run) -> Band:
-    """A band trained for `run` on arrangements of the pieces from `transcribed_pieces`."""
+class ScoredRhythms(NamedTuple):
+    """Pieces end to end, beat by beat."""
+
+    features: Tensor
+    struck: Tensor  # (beats, `RHYTHMS`, `SLOTS`)
+    counts: Tensor  # the same shape: whether the piece has that line, and the beat that slot
+
+
+def scored_rhythms(pieces: Sequence[Piece]) -> ScoredRhythms:
+    columns = []
+    for sheet in map(_lead_sheet, pieces):
+        grid = Grid(sheet)
+        lines = rhythms(sheet, grid)
+        struck = np.stack([lines[name] for name in RHYTHMS], axis=1)
+        has_line = struck.sum(axis=(0, 2)) > len(grid) / 8
+        counts = has_line[:, None] & (np.arange(SLOTS) < grid.slots[:, None, None])
+        columns.append((band_features(sheet, grid, lines), *map(torch.tensor, (struck, counts))))
+    return ScoredRhythms._make(map(torch.cat, zip(*columns, strict=True)))
+
+
+def train_band(scored: ScoredRhythms, run: Run) -> Band:
+    """A band trained for `run`."""
     model = Band()
-
-    def loss(sigma: Tensor, *stored: Tensor) -> Losses:
-        *fields, manners = (field / SCALE for field in stored)
-        noisy = [
-            torch.lerp(x, torch.randn_like(x) / amplitude, sigma.view(-1, *[1] * (x.ndim - 1)))
-            for x, amplitude in zip(fields, AMPLITUDES, strict=False)
-        ]
-        logits, levels, drums = model(Sheet._make([*noisy, manners]), manners, sigma)
-        played = fields[2]
-        errors = functional.binary_cross_entropy_with_logits(
-            logits, played[:, :6], reduction="none"
-        )
-        return {
-            "held": 30 * errors[:, :3].mean(),
-            "struck": 90 * errors[:, 3:].mean(),
-            "levels": 100 * functional.mse_loss(levels, played[:, 6:]),
-            "drums": 100 * functional.mse_loss(drums, fields[3]),
-        }
+    features, struck, counts = (x.to(run.device) for x in scored)
+    chances = counts.any(dim=2).T
 
     def losses(step: int) -> Iterator[Losses]:
-        fast_loss = accelerated(loss, run.device)
-        batch, fresh = (40, 8) if run.device.type == "cuda" else (4, 2)
-        make = partial(_example, notes, pulse)
-        for stored in replayed(make, step=step, batch=batch, fresh=fresh, device=run.device):
-            # Little is left to learn at low noise, where each cell speaks for itself.
-            sigma = 0.97 - 0.87 * torch.rand(batch, device=run.device) ** 1.2
-            yield fast_loss(sigma, *stored)
+        bounds = chances.flatten().double().cumsum(0)
+        while True:
+            drawn = torch.searchsorted(bounds, bounds[-1] * torch.rand(_BATCH).to(bounds))
+            line, middle = drawn // len(features), drawn % len(features)
+            beats = (middle[:, None] + torch.arange(_BEATS).to(middle) - _BEATS // 2) % len(
+                features
+            )
+            # A recording may lack any line, and hearing misses some notes.
+            shown = features[beats]
+            kept = (torch.rand(_BATCH, 1, _CUES) > 0.3).repeat_interleave(SLOTS, dim=2)
+            kept = kept & (torch.rand(_BATCH, _BEATS, _CUES * SLOTS) > 0.1)
+            shown[..., : _CUES * SLOTS] *= kept.to(shown)
+            # Or it would know a piece by its tempo, and learn it by heart.
+            shown[..., TEMPO_FEATURE] += 0.3 * torch.randn(_BATCH, 1).to(shown)
+            errors = functional.binary_cross_entropy_with_logits(
+                model(shown, line), struck[beats, line[:, None]], reduction="none"
+            )
+            yield {"strikes": errors[counts[beats, line[:, None]]].mean()}
 
     train(model, losses, run, learning_rate=3e-3)
     return model
+
+
+def _lead_sheet(piece: Piece) -> LeadSheet:
+    """Where no tune is marked, it is the highest part. A piano's low notes are its bass."""
+    beat_s, notes = 60 / piece.bpm, piece.notes
+    pitch, part = notes[:, 3], notes[:, 5]
+    upper = [own for own in np.unique(part) if own not in (Part.DRUMS, Part.BASS)]
+    top = max(upper, key=lambda own: pitch[part == own].mean(), default=Part.LEAD)
+    is_tune, is_drum = part == (Part.LEAD if Part.LEAD in upper else top), part == Part.DRUMS
+    is_low = part == Part.BASS if Part.BASS in part else pitch <= _HIGHEST_BASS
+    is_bass = is_low & ~is_tune & ~is_drum
+
+    def written(chosen: np.ndarray) -> tuple[Note, ...]:
+        rows = notes[chosen].tolist()
+        return tuple(Note(row[0] * beat_s, row[1] * beat_s, int(row[3]), 1.0) for row in rows)
+
+    count = METRES[piece.metre]
+    metre = f"{3 * count}/8" if piece.is_compound else piece.metre
+    starts = [next(run)[0] for _, run in groupby(enumerate(piece.chords), key=lambda row: row[1])]
+    return LeadSheet(
+        len(piece.chords) * beat_s,
+        written(is_tune),
+        written(is_bass),
+        written(~(is_tune | is_bass | is_drum)),
+        written(is_drum),
+        tuple(Beat(n * beat_s, n % count + 1, metre) for n in range(len(piece.chords))),
+        chords=tuple(Chord(n * beat_s, n * beat_s, "") for n in starts),
+    )

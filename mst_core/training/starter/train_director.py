@@ -1,6 +1,6 @@
 """Teaching the director which traits a caption asks for, at every level of noise."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from random import Random
 
 import torch
@@ -20,10 +20,10 @@ CAPTIONS_PER_STEP = 6  # so each is seen about 16 times, under different noise
 _SMOOTHING = 0.002
 
 
-def trait_odds(choices: Choices) -> Tensor:
+def trait_odds(choices: Choices, traits: Mapping[str, tuple[str, ...]] = TRAITS) -> Tensor:
     """(options,): the chance of each. A trait that `choices` leaves out takes its first option."""
     chances = []
-    for trait, options in TRAITS.items():
+    for trait, options in traits.items():
         allowed = choices.get(trait, options[:1])
         chance = torch.zeros(len(options))
         chance[[options.index(option) for option in allowed]] = torch.tensor(odds(len(allowed)))
@@ -31,16 +31,27 @@ def trait_odds(choices: Choices) -> Tensor:
     return torch.cat(chances)
 
 
-def _embedded_captions(count: int, device: torch.device) -> list[tuple[Tensor, Tensor, Tensor]]:
-    """Groups of (tokens, padding, odds), each of captions of about one length."""
+def caption_batches(
+    count: int, device: torch.device, traits: Mapping[str, tuple[str, ...]] = TRAITS
+) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """Endless (tokens, padding, odds of `traits`) of `count` captions. Some have no text at all."""
     styles = [describe_a_style(Random(seed)) for seed in range(count)]
     styles.sort(key=lambda style: len(style[0]))
     groups = []
     for first in tqdm(range(0, count, 4 * _BATCH), desc="captions", unit="group"):
         captions, choices = zip(*styles[first : first + 4 * _BATCH], strict=True)
         tokens, padding = embed_tokens(captions, str(device))
-        groups.append((tokens.half(), padding, torch.stack([trait_odds(c) for c in choices])))
-    return groups
+        chances = torch.stack([trait_odds(own, traits) for own in choices])
+        groups.append((tokens.half(), padding, chances))
+    while True:
+        group = groups[int(torch.randint(len(groups), ()))]
+        chosen = torch.randint(len(group[0]), (_BATCH,))
+        tokens, padding, chances = (x[chosen].to(device) for x in group)
+        # Noise on the tokens teaches a network to treat a word's neighbours in meaning alike.
+        tokens = tokens.float()
+        tokens = tokens + torch.randn_like(tokens) * tokens.std(dim=-1, keepdim=True) * 0.6
+        # With no text at all it learns the unconditional flow that guidance pushes away from.
+        yield tokens, padding | (torch.rand_like(chances[:, :1]) < 0.05), chances
 
 
 def trait_noise(rows: int, generator: torch.Generator | None = None) -> Tensor:
@@ -72,16 +83,8 @@ def train_director(run: Run) -> Director:
     model = Director(TEXT_WIDTH)
 
     def losses(step: int) -> Iterator[Losses]:
-        groups = _embedded_captions(max(_BATCH, run.steps * CAPTIONS_PER_STEP), run.device)
-        while True:
-            group = groups[int(torch.randint(len(groups), ()))]
-            chosen = torch.randint(len(group[0]), (_BATCH,))
-            tokens, padding, chances = (x[chosen].to(run.device) for x in group)
-            # Noise on the tokens teaches it to treat a word's neighbours in meaning alike.
-            tokens = tokens.float()
-            tokens = tokens + torch.randn_like(tokens) * tokens.std(dim=-1, keepdim=True) * 0.6
-            # With no text at all it learns the unconditional flow that guidance pushes away from.
-            padding = padding | (torch.rand_like(chances[:, :1]) < 0.05)
+        count = max(_BATCH, run.steps * CAPTIONS_PER_STEP)
+        for tokens, padding, chances in caption_batches(count, run.device):
             errors = trait_errors(model, tokens, padding, chances, trait_noise(_BATCH).to(chances))
             yield {"traits": errors.mean()}
 
