@@ -176,7 +176,7 @@ def until(ready, timeout_s=400):
 
 
 @contextmanager
-def running(host: Path, folder: Path):
+def running(host: Path, folder: Path, flags="--cpu"):
     for name in ("custom_nodes", "input"):
         (folder / name).mkdir(exist_ok=True)
     (folder / "custom_nodes" / "music-style-transfer").symlink_to(ROOT)
@@ -185,7 +185,7 @@ def running(host: Path, folder: Path):
     own_cache = {name: value for name, value in os.environ.items() if name != "MST_CACHE"}
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    options = f"--cpu --listen 127.0.0.1 --port {port} --disable-api-nodes --disable-auto-launch"
+    options = f"{flags} --listen 127.0.0.1 --port {port} --disable-api-nodes --disable-auto-launch"
     command = [sys.executable, "main.py", *options.split(), "--base-directory", folder]
     server, log = Server(port, folder), folder / "server.log"
 

@@ -14,6 +14,7 @@ import comfy.model_patcher
 import comfy.sd
 import comfy.supported_models
 import torch
+from comfy import model_management
 from comfy.supported_models_base import ClipTarget
 
 CPU = torch.device("cpu")
@@ -65,15 +66,17 @@ CONFIGS = {
 FAMILIES = [name for name, (kind, _) in CONFIGS.items() if hasattr(comfy.supported_models, kind)]
 
 
-def filled(network):
-    """The host leaves its layers uninitialised."""
-    generator = torch.Generator().manual_seed(0)
+def filled(network, device=CPU):
+    """The host leaves its layers uninitialised. The numbers are drawn on `device`."""
+    generator = torch.Generator(device).manual_seed(0)
     for name, weight in network.named_parameters():
-        if weight.numel() > 1e7:  # a vocabulary, whose rows may repeat
+        if (
+            weight.numel() > 1e7 and weight.ndim == 2 and device == CPU
+        ):  # a vocabulary, whose rows may repeat
             drawn = torch.randn(997, weight.shape[1], generator=generator).to(weight.dtype)
             torch.index_select(drawn, 0, torch.arange(len(weight)) % 997, out=weight.data)
             continue
-        drawn = torch.randn(weight.shape, generator=generator)
+        drawn = torch.randn(weight.shape, generator=generator, device=device)
         if name.endswith(("original0", "weight_g")) or (
             weight.ndim == 1 and name.endswith(("weight", "gamma"))
         ):
@@ -105,7 +108,13 @@ def tiny_model(family, dtype=torch.float32):
     with patch.object(ace, "LyricEncoder", lyrics):
         model = config.get_model(weights, device=CPU)
     filled(model.diffusion_model)
-    return comfy.model_patcher.ModelPatcher(model, CPU, CPU)
+    return patcher(model)
+
+
+def patcher(model):
+    """As the host's loaders make it: on a GPU if it has one, and with dynamic VRAM if that is on."""
+    kind = getattr(comfy.model_patcher, "CoreModelPatcher", comfy.model_patcher.ModelPatcher)
+    return kind(model, model_management.get_torch_device(), model_management.unet_offload_device())
 
 
 @torch.inference_mode()
