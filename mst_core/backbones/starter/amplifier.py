@@ -19,13 +19,13 @@ class Amp(NamedTuple):
     scoop: float  # the cabinet's gain in the low middle
 
 
-AMPS = {"overdriven guitar": Amp(14.0, 350.0, 0.8), "distorted guitar": Amp(90.0, 600.0, 0.45)}
-CLEAN_STRINGS = "electric guitar"
+AMPS = {"overdriven guitar": Amp(35.0, 400.0, 0.7), "distorted guitar": Amp(250.0, 450.0, 0.4)}
+CLEAN_STRINGS = "jazz guitar"  # a humbucker, whose strong fundamental survives the clipping
 
 
 def pickup(amp: Amp, size: int, rate: int) -> Tensor:
     """The response before the clipping, at each bin of a real FFT."""
-    return high_pass(size, rate, amp.tight_hz) * resonator(size, rate, 3500, 1.0)
+    return high_pass(size, rate, amp.tight_hz) * resonator(size, rate, 1800, 0.6)
 
 
 class Amplifier:
@@ -55,6 +55,7 @@ def _cabinet(amp: Amp, rate: int) -> Convolution:
     size = 4 * _CABINET_SAMPLES
     response = (
         resonator(size, rate, 95, 1.3, low=0, high=1)
+        * (2 - high_pass(size, rate, 250))
         * resonator(size, rate, 650, 0.6, low=1, band=amp.scoop, high=1)
         * resonator(size, rate, 2600, 1.2, low=1, band=1.9, high=1)
         * resonator(size, rate, 4800, 1.2)

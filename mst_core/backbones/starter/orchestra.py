@@ -8,22 +8,16 @@ from pathlib import Path
 
 import numpy as np
 import soxr
-import torch
 from torch import Tensor
 
-from ...features.rolls import LOW_PITCH, PITCHES
-from ...features.spectrum import FRAME_RATE_HZ
 from ...leadsheet import CURVE_STEP_S, Track
 from ...weights import load_weights
 from .amplifier import AMPS
-from .palette import DRUMS, INSTRUMENTS, KIT
+from .palette import KIT
 from .players import Drummer, Guitarist, VoicePlayer, treble_of
 from .sounds import Performer
 from .voices import KNOTS_S, SYNTH_RATE_HZ, Voice, amplitudes, synthesise
 
-MAX_NOTE_FRAMES = 8 * FRAME_RATE_HZ
-MAX_RELEASE_FRAMES = math.ceil(FRAME_RATE_HZ * max(i.release_s for i in INSTRUMENTS.values()))
-_DRUM_S = 1.5
 _DIED_AWAY = 1e-5  # of a drum's greatest power
 _TAKE_CENTS = (0, 11, -9)  # no two strokes leave a drum at quite the same pitch
 _DRUM_TREBLE_HZ = 3000
@@ -44,7 +38,7 @@ class _Held:
 
 
 class Orchestra:
-    """Plays single notes and drum hits, and says what they will look like on a pitch axis."""
+    """Plays single notes and drum hits."""
 
     def __init__(self, tensors: Mapping[str, Tensor]) -> None:
         fields: dict[str, dict[str, dict[str, Tensor]]] = defaultdict(lambda: defaultdict(dict))
@@ -57,8 +51,6 @@ class Orchestra:
         }
         self._held = lru_cache(maxsize=96)(self._hold)
         self.hit_rows = lru_cache(maxsize=128)(self._hit_rows)
-        self.outline = cache(self._outline)
-        self.kit_outline = cache(self._kit_outline)
 
     def player(self, track: Track, tuning: float, rate: int) -> Performer:
         if track.part == "drums":
@@ -101,21 +93,27 @@ class Orchestra:
         wave = self.note(instrument, pitch, tuning, read[-1] / rate, 2 * rate)
         return np.interp(2 * read, np.arange(len(wave)), wave).astype(np.float32)
 
-    def hit(self, kit: str, drum: str) -> np.ndarray:
-        wave = self._held(kit, drum, _DRUM_S).first(_DRUM_S)
-        return wave * np.linspace(4, 0, len(wave), dtype=np.float32).clip(max=1)
-
-    def _hit_rows(self, kit: str, drum: str, take: int, rate: int) -> np.ndarray:
-        """(2, samples): one take of a drum until it has died away, and its treble."""
-        places = (kit, drum), ("standard", drum), (kit, KIT[drum].stand_in)
-        voice = next(self._voices[k][name] for k, name in places if name in self._voices[k])
+    def hit(self, kit: str, drum: str, take: int = 0, rate: int = SYNTH_RATE_HZ) -> np.ndarray:
+        """One of `ROUND_ROBIN` takes of a drum, until it has died away."""
+        voice = self._drum(kit, drum)
         power = sum(rows.square().sum(dim=0) for rows in amplitudes(voice, KNOTS_S))
         rings_s = float(KNOTS_S[power > _DIED_AWAY * power.max()][-1]) + 0.02
         wave = synthesise(voice, rings_s, take=take).numpy()
         wave *= np.linspace(4, 0, len(wave), dtype=np.float32).clip(max=1)
         speed = 2 ** (_TAKE_CENTS[take] / 1200)
-        wave = soxr.resample(wave, SYNTH_RATE_HZ * speed, rate)
+        return soxr.resample(wave, SYNTH_RATE_HZ * speed, rate)
+
+    def _hit_rows(self, kit: str, drum: str, take: int, rate: int) -> np.ndarray:
+        """(2, samples): a `hit`, and its treble."""
+        wave = self.hit(kit, drum, take, rate)
         return np.stack([wave, treble_of(wave, rate, _DRUM_TREBLE_HZ)])
+
+    def _drum(self, kit: str, drum: str) -> Voice:
+        """A kit holds only the drums that differ from the standard one's."""
+        voices = self._voices["standard"] | self._voices.get(kit, {})
+        while drum not in voices:
+            drum = KIT[drum].stand_in or "snare"
+        return voices[drum]
 
     def _hold(self, owner: str, which: str, duration_s: float) -> _Held:
         return _Held(self._voices[owner][which], duration_s)
@@ -124,38 +122,6 @@ class Orchestra:
         """The voice to play `pitch` with, and how many semitones to raise it."""
         anchor = min(self._voices[instrument], key=lambda anchor: abs(int(anchor) - pitch))
         return anchor, pitch - int(anchor)
-
-    @torch.inference_mode(False)  # it is cached, and guidance may later differentiate through it
-    def _outline(self, instrument: str) -> tuple[Tensor, Tensor]:
-        """For each pitch: the share of its power at each semitone, and its power at each age.
-
-        Shapes (semitones, pitches) and (pitches, frames).
-        """
-        age_s = (torch.arange(MAX_NOTE_FRAMES + MAX_RELEASE_FRAMES) + 0.5) / FRAME_RATE_HZ
-        nearest = [self._nearest(instrument, LOW_PITCH + row) for row in range(PITCHES)]
-        spectra, envelopes = torch.empty(PITCHES, PITCHES), torch.empty(PITCHES, len(age_s))
-        for anchor, voice in self._voices[instrument].items():
-            rows = [row for row, (played_by, _) in enumerate(nearest) if played_by == anchor]
-            raised = torch.tensor([nearest[row][1] for row in rows])[:, None]
-            partials = 69 + 12 * torch.log2(voice.hertz / 440) + raised - LOW_PITCH
-            distance = (torch.arange(PITCHES)[:, None, None] - partials).abs()
-            power = amplitudes(voice, age_s)[0].square()
-            early = power[:, : FRAME_RATE_HZ // 2].mean(dim=1)
-            spectra[:, rows] = (1.5 - 2 * distance).clamp(0, 1) ** 2 @ (early / early.sum())
-            envelopes[rows] = power.sum(dim=0)
-        return spectra, envelopes
-
-    def _kit_outline(self, kit: str) -> Tensor:
-        """(semitones, drums): each hit's power at each semitone, as if it all fell in one frame."""
-        hits = torch.stack([torch.from_numpy(self.hit(kit, drum)) for drum in DRUMS])
-        size = 2 * SYNTH_RATE_HZ
-        pitches = 69 + 12 * torch.log2(torch.arange(size // 2 + 1) / 2 / 440) - LOW_PITCH
-        edges = torch.searchsorted(pitches, torch.arange(PITCHES + 1) - 0.5)
-        spectrum = torch.fft.rfft(hits, size)[:, edges[0] : edges[-1]]
-        semitones = spectrum.abs().square().split(edges.diff().tolist(), dim=1)
-        power = torch.stack([bins.sum(dim=1) for bins in semitones])
-        # Noise fills all three of a semitone's bins, whose magnitudes add; a partial fills two.
-        return 1.5 * power * (4 * FRAME_RATE_HZ / size / SYNTH_RATE_HZ)
 
 
 @cache

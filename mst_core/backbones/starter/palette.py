@@ -88,18 +88,6 @@ SUSTAINING = (ONE_NOTE | AMPLIFIED).union(
 
 # General MIDI's kits and keys.
 KITS = {"standard": 0, "power": 16, "machine": 25, "electronic": 24, "jazz": 32, "brush": 40}
-DRUMS = {
-    "kick": 36,
-    "snare": 38,
-    "hat": 42,
-    "rim": 37,
-    "open hat": 46,
-    "ride": 51,
-    "tom": 41,
-    "low conga": 64,
-    "high conga": 62,
-    "shaker": 70,
-}
 
 
 class Drum(NamedTuple):
@@ -136,23 +124,10 @@ KIT = {
 _DRUM_NAMES = {key: name for name, drum in KIT.items() for key in (drum.key, *drum.like)}
 
 
-def kit_drum(key: int) -> str:
+def nearest_drum(key: int) -> str:
     """The one of `KIT` for a General MIDI key. Small percussion becomes the shaker."""
     return _DRUM_NAMES.get(key, "shaker")
 
-
-# The other keys of General MIDI that each of them stands in for.
-_LIKE_DRUMS = {
-    "kick": (35,),
-    "snare": (39, 40),
-    "hat": (44,),
-    "rim": (56, 67, 68, 75, 76, 77),
-    "open hat": (49, 52, 55, 57),
-    "ride": (53, 59, 80, 81),
-    "tom": (43, 45, 47, 48, 50),
-    "low conga": (61, 66, 79),
-    "high conga": (60, 63, 65, 78),
-}
 
 # A style is one choice for each trait. The manners of the chords and bass, and the groove, lead to
 # the idioms below; the decoder reads the rest.
@@ -229,9 +204,3 @@ def nearest_instrument(program: int) -> str:
         return abs(ours - program) + 8 * (ours // 8 != program // 8)
 
     return min(INSTRUMENTS, key=distance)
-
-
-def nearest_drum(key: int) -> str:
-    """The one of `DRUMS` for a General MIDI key. Small percussion becomes the shaker."""
-    like = (name for name, own in DRUMS.items() if key in (own, *_LIKE_DRUMS.get(name, ())))
-    return next(like, "shaker")

@@ -15,7 +15,7 @@ from torch import Tensor
 from ...audio.filters import fft_size, high_pass
 from ...leadsheet import Note, Track
 from .amplifier import AMPS, CLEAN_STRINGS, Amplifier, pickup
-from .palette import INSTRUMENTS, KIT, kit_drum
+from .palette import INSTRUMENTS, KIT, nearest_drum
 from .sounds import Performer, Sound
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ _VARIATION = 0.3  # the most that an upper partial differs from note to note, as
 _UNEVEN_DB = 0.4
 _LONGEST_SHARED_S = 12.0  # a longer note is too rare to be worth its memory
 _DAMPED_S = 0.035  # a guitarist stops the strings, or the amplifier would keep them ringing
-_MUTE_S, _MUTE_LEVEL, _MUTE_DECAY_S = 0.2, 0.62, 0.035
+_MUTE_S, _MUTE_LEVEL, _MUTE_DECAY_S = 0.2, 0.62, 0.05
 _SECOND_GUITAR_S = (0.006, 0.016)  # how much later the other side of a double-tracked part is
 _DETUNE = 0.05  # and how many semitones sharp
 _HATS, _OPEN_HAT, _CHOKE_S = (42, 44, 46), 46, 0.03
@@ -174,7 +174,7 @@ class Guitarist(VoicePlayer):
         weights[side] = note.level**2 * self._blend(note, random)
         if note.end_s - note.start_s <= _MUTE_S + 1e-6 and note.level <= _MUTE_LEVEL:
             # The palm takes the treble at once, and the rest soon after.
-            weights[side, 1:] = -0.9 * weights[side, 0], 0.3 * weights[side, 2]
+            weights[side] = weights[side, 0] * np.array([0.6, -0.6, 0.1 * random.uniform(-1, 1)])
             fade = self._muting[: rows.shape[1]].copy()
             fade[-len(self._release) :] *= self._release
         return Sound(start, rows, weights, fade)
@@ -197,7 +197,7 @@ class Drummer(Performer):
     def sounds(self, notes: Sequence[Note]) -> Iterator[Sound]:
         random, rate, counts = random_for(self._track), self._rate, dict.fromkeys(KIT, -1)
         for note, most in zip(notes, choked(notes, rate), strict=True):
-            name = kit_drum(note.pitch)
+            name = nearest_drum(note.pitch)
             counts[name] += 1
             rows = self._orchestra.hit_rows(
                 self._track.instrument, name, counts[name] % ROUND_ROBIN, rate

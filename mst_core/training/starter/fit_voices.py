@@ -1,7 +1,7 @@
 """Fitting the synthesiser's partials and noise to notes played on soundfonts."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy.signal import butter, find_peaks, lfilter
 from torch import Tensor
 from tqdm import tqdm
 
-from ...backbones.starter.palette import DRUMS, INSTRUMENTS, KITS
+from ...backbones.starter.palette import INSTRUMENTS, KIT, KITS
 from ...backbones.starter.voices import (
     KNOTS_S,
     NOISE_EDGES_HZ,
@@ -28,6 +28,7 @@ from .analogue import PATCHES, play_patch
 _NOTE_S, _SPAN_S = 3.0, 4  # the span leaves room for the filters' ringing
 _ENVELOPE_RATE_HZ = 2000
 _MAX_PARTIALS = 72
+_THUMP_HZ, _HIGHEST_HEAD_HZ = 130.0, 400.0
 _SEMITONES_APART = 5  # notes between two voices are resampled from the nearer
 # These sound better on MuseScore's soundfont. The others are fitted to the first one given.
 _FROM_MUSESCORE = frozenset({"piano", "violin", "cello", "music box", "harp"})
@@ -49,10 +50,23 @@ def fit_voices(soundfonts: Sequence[Path]) -> dict[str, Tensor]:
                 wave = font.play([Note(0, _NOTE_S, pitch, 96, Part.LEAD)], program, _NOTE_S)
             if wave.any():  # soundfonts leave out notes that the real instrument cannot play
                 voices[f"{name}/{pitch}"] = fit_note(torch.from_numpy(wave).float(), pitch)
+    return as_tensors(voices | fit_kits(first))
+
+
+def fit_kits(font: Soundfont) -> dict[str, Voice]:
+    """Each drum of each kit, unless it is the standard kit's, which is then played for it."""
+    voices, standard = {}, dict[str, np.ndarray]()
     for kit, program in KITS.items():
-        for drum, key in DRUMS.items():
-            wave = first.play([Note(0, _NOTE_S, key, 110, Part.DRUMS)], program, _NOTE_S)
-            voices[f"{kit}/{drum}"] = fit_drum(torch.from_numpy(wave))
+        for name, drum in KIT.items():
+            wave = font.play([Note(0, _NOTE_S, drum.key, 110, Part.DRUMS)], program, _NOTE_S)
+            usual = standard.setdefault(name, wave)
+            is_own = wave is usual or not np.allclose(wave, usual, atol=1e-3 * np.abs(wave).max())
+            if is_own and wave.any():
+                voices[f"{kit}/{name}"] = fit_drum(torch.from_numpy(wave))
+    return voices
+
+
+def as_tensors(voices: Mapping[str, Voice]) -> dict[str, Tensor]:
     return {
         f"{name}/{field}": tensor
         for name, voice in voices.items()
@@ -92,12 +106,20 @@ def _in_tune(voice: Voice, root_hz: float) -> Voice:
 
 
 def fit_drum(wave: Tensor) -> Voice:
-    """One wide partial follows the falling thump; a few narrow ones take the ringing."""
-    ringing = _strongest_peaks(wave, 330, 130, 10)
-    centres = torch.cat([torch.tensor([130.0]), ringing])
-    reach = torch.cat([torch.tensor([130.0]), torch.full_like(ringing, 25.0)])
+    """One wide partial follows the falling thump; narrow ones take the ringing above it."""
+    body = torch.fft.rfft(wave, SYNTH_RATE_HZ).abs()  # one bin a hertz
+    loudest_hz = float(body.argmax())
+    # A small drum's lowest mode holds its pitch, and the next lies close above it.
+    is_small = _THUMP_HZ < loudest_hz < _HIGHEST_HEAD_HZ
+    thump_hz, width_hz = (loudest_hz, 70.0) if is_small else (_THUMP_HZ, _THUMP_HZ)
+    # What still rings after half a second, and has no thump, is metal, with many more modes.
+    late = wave[SYNTH_RATE_HZ // 2 :].square().sum() / wave.square().sum()
+    count, apart_hz = (40, 60) if late > 0.03 and loudest_hz > 2 * _THUMP_HZ else (10, 100)
+    ringing = _strongest_peaks(wave, thump_hz + width_hz + 25, apart_hz, count)
+    centres = torch.cat([torch.tensor([thump_hz]), ringing])
+    reach = torch.cat([torch.tensor([width_hz]), torch.full_like(ringing, 25.0)])
     voice = _fit(_at_unit_level(wave, 0.05), centres, reach)
-    return voice._replace(rough=voice.rough * (centres > 300))
+    return voice._replace(rough=voice.rough * (centres > thump_hz))
 
 
 def _at_unit_level(wave: Tensor, window_s: float) -> Tensor:
