@@ -10,7 +10,8 @@ from support import lufs, noise
 from torch.nn import functional
 
 from mst_core import Audio, load_starter
-from mst_core.audio.conform import mono
+from mst_core.audio import read
+from mst_core.audio.conform import mono, resample
 from mst_core.audio.filters import Convolution, Overlap
 from mst_core.audio.levels import apply_gain, moving_max, moving_mean
 from mst_core.audio.loudness import CEILING, limit, loudness_lufs
@@ -28,6 +29,7 @@ from mst_core.features.spectrum import (
     pitch_spectrogram,
     pitch_to_hz,
 )
+from mst_core.files import DEMO_CLIP
 
 
 @pytest.fixture(scope="module")
@@ -152,3 +154,15 @@ def test_the_limiter_holds_every_peak_with_a_gain_that_never_jumps():
     limited = limit(Audio(wave, 8000)).waveform
     assert limited[wave > 1].tolist() == pytest.approx([CEILING] * 5)
     assert (limited / wave).diff().abs().max() < 0.01
+
+
+@pytest.mark.parametrize(("rate", "samples"), [(44_100, 600_001), (8_000, 2**18), (48_000, 4_800)])
+def test_mixing_down_in_pieces_gives_what_resampling_the_whole_does(rate, samples):
+    audio = noise(2, samples, rate)
+    whole = resample(audio.waveform.mean(dim=0), rate, RATE_HZ)
+    torch.testing.assert_close(mono(audio, RATE_HZ), whole, atol=1e-6, rtol=0)
+
+
+def test_a_file_read_in_many_blocks_is_the_same(demo, monkeypatch):
+    monkeypatch.setattr(read, "_BLOCK_SAMPLES", 30_000)
+    assert read.read_audio(DEMO_CLIP).waveform.equal(demo.waveform)

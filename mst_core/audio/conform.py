@@ -1,5 +1,7 @@
 """Changing a recording's rate, channels and length."""
 
+import math
+
 import soxr
 import torch
 from torch import Tensor
@@ -8,6 +10,7 @@ from torch.nn import functional
 from ..types import Audio, StemWaves
 
 _CENTRE, _LFE = 2, 3  # in the WAV and FLAC order for 5.1 and 7.1
+_PIECE_SAMPLES = 2**18
 
 
 def resample(waveform: Tensor, rate: int, new_rate: int) -> Tensor:
@@ -23,8 +26,18 @@ def mono(audio: Audio, rate: int) -> Tensor:
     power = overlap.diagonal()
     loudest = power.argmax()
     opposed = overlap[loudest] < -0.5 * (power * power[loudest]).sqrt()
-    mixed = (1.0 - 2.0 * opposed) / len(power) @ audio.waveform
-    return resample(mixed, audio.sample_rate, rate)
+    gains = (1.0 - 2.0 * opposed) / len(power)
+    if rate == audio.sample_rate:
+        return gains @ audio.waveform
+    # In pieces, as an hour's mix at the source's rate would take 0.6 GB.
+    stream = soxr.ResampleStream(audio.sample_rate, rate, 1)
+    pieces = audio.waveform.split(_PIECE_SAMPLES, dim=1)
+    out, filled = torch.empty(math.ceil(audio.duration_s * rate) + 1), 0
+    for piece in pieces:
+        part = stream.resample_chunk((gains @ piece).numpy(), last=piece is pieces[-1])
+        out[filled : filled + len(part)] = torch.from_numpy(part)
+        filled += len(part)
+    return out[:filled]
 
 
 def fit_length(waveform: Tensor, samples: int) -> Tensor:

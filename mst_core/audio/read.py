@@ -1,5 +1,6 @@
 """Reading audio files, and the sound tracks of videos."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -25,6 +26,7 @@ _EXACT_LENGTHS = ("flac", "mp4")  # containers whose stated length is no estimat
 _JITTER_S = 0.015  # a video's clock may be this far from the count of its samples
 _LONGEST_PAUSE_S = 10  # a broadcast stream's clock has been reset if it jumps further
 _GLITCH_S = 0.5  # a shorter stretch in another format does not decide the format of the whole
+_BLOCK_SAMPLES = 2**23  # the system takes memory back only in blocks of 32 MB or more
 
 
 def read_audio(path: str | Path) -> Audio:
@@ -40,9 +42,11 @@ def read_audio(path: str | Path) -> Audio:
             stretches += _decode(container, stream, name)
         rate, channels = _shared_format(stretches)
         require_shape(name, channels, rate, sum(one.samples / one.rate for one in stretches))
-    blocks = [block for stretch in stretches for block in stretch.as_format(rate, channels)]
-    planes = np.empty((channels, sum(map(len, blocks))), np.float32)
-    np.concatenate(blocks, out=planes.T)
+    blocks = deque(block for stretch in stretches for block in stretch.take(rate, channels))
+    planes, filled = np.empty((channels, sum(map(len, blocks))), np.float32), 0
+    while blocks:  # each is freed once it is copied, so the song is never in memory twice
+        planes[:, filled : filled + len(blocks[0])] = blocks[0].T
+        filled += len(blocks.popleft())
     audio = Audio(torch.from_numpy(planes), rate)
     require_audio(audio, name)
     return audio
@@ -99,6 +103,7 @@ class _Stretch:
     kind: tuple[object, ...]
     blocks: list[np.ndarray] = field(default_factory=list)  # each (samples, channels)
     samples: int = 0
+    joined: int = 0  # how many of `blocks` are large ones, made by joining small ones
     # Interleaved, because PyAV cannot hand over eight or more planes.
     to_float: av.AudioResampler = field(default_factory=lambda: av.AudioResampler(format="flt"))
 
@@ -110,13 +115,19 @@ class _Stretch:
         elif pause and new:
             new[0] = new[0][-pause:]
         self.blocks += new
-        self.samples += (added := sum(map(len, new)))
+        before, added = self.samples, sum(map(len, new))
+        self.samples += added
+        if self.samples // _BLOCK_SAMPLES > before // _BLOCK_SAMPLES:
+            self.blocks[self.joined :] = [np.concatenate(self.blocks[self.joined :])]
+            self.joined += 1
         return added / self.rate
 
-    def as_format(self, rate: int, channels: int) -> list[np.ndarray]:
+    def take(self, rate: int, channels: int) -> list[np.ndarray]:
+        """Hand over its blocks in that format, keeping none."""
+        blocks, self.blocks = self.blocks, []
         if (rate, channels) == (self.rate, self.channels):
-            return self.blocks
-        wave = soxr.resample(np.concatenate(self.blocks), self.rate, rate)
+            return blocks
+        wave = soxr.resample(np.concatenate(blocks), self.rate, rate)
         if self.channels == 1:
             return [wave.repeat(channels, axis=1)]
         return [np.pad(wave[:, :channels], ((0, 0), (0, max(0, channels - self.channels))))]

@@ -31,14 +31,23 @@ class RollBlock(nn.Module):
         h = functional.gelu(_convolve(self.norm(x), taps, self.along_time.bias, self.dilation))
         # Entry (q, p) is the kernel at the interval p - q.
         matrix = self.along_pitch.to(h.dtype).unfold(1, x.shape[1], 1).flip(1)
-        h = torch.cat([h, torch.einsum("cqp,bptc->bqtc", matrix, h)], dim=-1)
+        # (width, batch, pitch, time). Torch is quickest at transposing a plain matrix.
+        by_channel = h.flatten(0, 2).T.contiguous().unflatten(1, h.shape[:3])
+        mixed = (matrix[:, None] @ by_channel).flatten(1).T
         # Values and gates are made apart, as arithmetic on every other stretch of memory is slow.
         halves = zip(self.expand.weight.chunk(2), self.expand.bias.chunk(2), strict=True)
-        value, gate = (_convolve(h, weight[..., None], bias) for weight, bias in halves)
+        value, gate = (_of_both(h, mixed, weight, bias) for weight, bias in halves)
         if steer is not None:
             for half, shift in zip((value, gate), steer.chunk(2, dim=-1), strict=True):
                 half.add_(shift.contiguous())
         return x + pointwise(self.out, functional.silu(gate, inplace=True).mul_(value))
+
+
+def _of_both(h: Tensor, mixed: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """A linear layer on `h` and the transposed `mixed` side by side, which are never copied."""
+    own, other = weight.chunk(2, dim=1)
+    out = _convolve(h, own[..., None], bias).flatten(0, 2)
+    return out.addmm_(mixed, other.T.to(out.dtype)).view_as(h)
 
 
 def pointwise(layer: nn.Linear, x: Tensor) -> Tensor:

@@ -29,17 +29,23 @@ def with_curves(
     if not moves.any():
         return melody
     _, row, frame = moving.cells()
-    windows = functional.pad(wave, (_WINDOW // 2, _WINDOW)).unfold(0, _WINDOW, HOP)
     parts = zip(
         frame.split(_PART_FRAMES), (row + LOW_PITCH + tuning).split(_PART_FRAMES), strict=True
     )
-    offsets = torch.cat([_offsets(windows[frames], pitches) for frames, pitches in parts])
+    offsets = torch.cat([_offsets(_windows(wave, frames), pitches) for frames, pitches in parts])
     curved = list(melody)
     for index, own in zip(
         moves.nonzero()[:, 0].tolist(), offsets.split(moving.frames.tolist()), strict=True
     ):
         curved[index] = melody[index]._replace(curve=_curve(own.tolist()))
     return curved
+
+
+def _windows(wave: Tensor, frames: Tensor) -> Tensor:
+    """(frames, `_WINDOW`), centred on them. Only the stretch that they span is copied."""
+    first, end = int(frames.min()) * HOP - _WINDOW // 2, int(frames.max()) * HOP + _WINDOW // 2
+    padded = functional.pad(wave[max(0, first) : end], (max(0, -first), _WINDOW))
+    return padded.unfold(0, _WINDOW, HOP)[frames - frames.min()]
 
 
 def _offsets(windows: Tensor, pitches: Tensor) -> Tensor:

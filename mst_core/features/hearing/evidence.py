@@ -34,7 +34,8 @@ class Evidence(NamedTuple):
 @torch.inference_mode()
 def gather_evidence(networks: Networks, wave: Tensor, duration_s: float) -> Evidence:
     """Of a mono wave at `RATE_HZ`."""
-    wave = functional.pad(wave, (0, max(0, _LEAST_SAMPLES - len(wave))))
+    if len(wave) < _LEAST_SAMPLES:
+        wave = functional.pad(wave, (0, _LEAST_SAMPLES - len(wave)))
     tuning = tuning_semitones(wave)
     heard = transcribe(networks.transcriber, wave, tuning)
     line, sureness = melody_line(*follow(networks.follower, heard))
