@@ -79,6 +79,19 @@ def test_corrections_reach_the_restyle_its_midi_and_the_player(kind, server):
     assert drawn["sheet"]["bars"][0] == pytest.approx(0.1, abs=0.07)
 
 
+@pytest.mark.parametrize("kind", ["MST_Restyle", "MST_FlowEditSampler"])
+def test_a_band_alone_is_a_style_and_an_unknown_instrument_is_named(kind, server):
+    told = {"band": "melody=oboe, bass=none", "mix": "chords=mute"}
+    graph = one_box("two_bars.flac", **told) | {"midi": midi_saver("edit")}
+    graph["edit"]["inputs"]["style"] = ""
+    if kind == "MST_FlowEditSampler":
+        graph["edit"] = node(kind, audio=["load", 0], strength=0.85, seed=0, **told)
+    sheet = read_lead_sheet(*files(server, server.run(graph)["midi"]))
+    assert (sheet.programs["melody"], sheet.bass, sheet.accompaniment) == (68, (), ())
+    graph["edit"]["inputs"]["band"] = "melody=obo"
+    assert "try oboe" in server.error(graph)
+
+
 def test_a_correction_that_cannot_be_read_is_named(server):
     assert "H#9" in server.error(one_box("two_bars.flac", progression="C | H#9"))
 

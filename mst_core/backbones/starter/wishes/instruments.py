@@ -108,10 +108,11 @@ def _instrument(
     *instruments: str,
     family: tuple[str, ...] = (),
     is_section: bool = False,
-    **more: frozenset[str],
+    bans_kits: bool = False,
 ) -> Term:
     """Asking for it gives one of `instruments`, and refusing it rules out all of `family` too."""
-    bans = {"instrument": frozenset((*instruments, *family)), **more}
+    bans = {"instrument": frozenset((*instruments, *family))}
+    bans |= choices(kit="machine, electronic") if bans_kits else {}
     return Term(Tag.INSTRUMENT, instruments=instruments, bans=bans, is_section=is_section)
 
 
@@ -130,7 +131,7 @@ def _named() -> dict[str, Term]:
     own["strings"] = _instrument("strings", family=(*BOWED, "harp"))
     own["brass"] = _instrument("brass", family=(*BRASS, "synth brass"))
     own |= {name: _instrument(name, family=DRIVEN_GUITARS) for name in DRIVEN_GUITARS}
-    found = {}
+    found: dict[str, Term] = {}
     for entry in INSTRUMENT_WORDS:
         instrument = entry.names[0] if entry.names[0] in own else entry.traits["lead"][0]
         found |= {name: own[instrument] for name in entry.names if name not in _PHRASES}
@@ -142,7 +143,6 @@ def _named() -> dict[str, Term]:
     return found | own | terms("string", own["strings"])
 
 
-_MACHINES = choices(kit="machine, electronic")
 _FAMILIES = {
     "guitar, guitarist, six string, seven string": _instrument(*GUITARS),
     "rock guitar, heavy guitar, heavy guitars, distortion, overdrive, fuzz": _instrument(
@@ -156,9 +156,9 @@ _FAMILIES = {
     "synth, synths, synthesizer, synthesiser, synthesisers, analog synth, analog synthesizers, "
     "modular synth, synth sound": _instrument(*SYNTHS, family=ELECTRONIC),
     "electronics, electronic instrument, electronic sound, synthetic sound": _instrument(
-        *SYNTHS, family=ELECTRONIC, **_MACHINES
+        *SYNTHS, family=ELECTRONIC, bans_kits=True
     ),
-    "electric instrument, amplified instrument": _instrument(*ELECTRIC, **_MACHINES),
+    "electric instrument, amplified instrument": _instrument(*ELECTRIC, bans_kits=True),
     "bowed instrument, bowed strings": _section("strings", "violin", "cello"),
     "string instrument, stringed instrument": _section(*BOWED, *PLUCKED, family=BASSES[:3]),
     "plucked instrument": _section(*PLUCKED),

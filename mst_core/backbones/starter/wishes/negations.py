@@ -41,10 +41,10 @@ def find_negations(sentence: Sentence) -> None:
     for match in sentence.find(pattern):
         if not match.follows(Tag.NO):
             _negate(sentence, match[0], match["nouns"], spares_adjectives=True)
-    while match := next(sentence.find(_NEGATION), None):
-        reached = match.after[: _reach(match)]
-        _negate(sentence, [*match[0], *reached], reached)
-        sentence.drop(*match[0])
+    while negation := next(sentence.find(_NEGATION), None):
+        reached = negation.after[: _reach(negation)]
+        _negate(sentence, [*negation[0], *reached], reached)
+        sentence.drop(*negation[0])
 
 
 def _read_exceptions(sentence: Sentence) -> None:
