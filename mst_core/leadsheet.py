@@ -4,8 +4,9 @@ Times are seconds from the start of the recording, and pitches are MIDI note num
 """
 
 import math
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from statistics import fmean, median_low
@@ -15,6 +16,7 @@ PARTS = ("melody", "chords", "bass", "drums")
 METRES = {"2/4": 2, "3/4": 3, "4/4": 4, "6/8": 2}  # beats in a bar; 6/8's are dotted quarters
 NO_CHORD = "N.C."
 CURVE_STEP_S = 0.02
+_SHORTEST_CUT_S = 0.15  # less of a note than this is not worth beginning
 KICK, SNARE, CYMBAL = 36, 38, 42  # General MIDI's keys for the drums that are heard
 
 
@@ -97,6 +99,21 @@ class LeadSheet:
         """That of most of the beats."""
         metres = Counter(beat.metre for beat in self.beats)
         return max(metres, key=metres.__getitem__, default=None)
+
+    def resting(self, spans_s: Sequence[tuple[float, float]]) -> "LeadSheet":
+        """With no melody in those spans, which are in order. What it had there accompanies."""
+        ends_s, melody, moved = [end_s for _, end_s in spans_s], [], []
+        for note in self.melody:
+            index = bisect_right(ends_s, note.start_s)
+            rest_s = spans_s[index][0] if index < len(spans_s) else math.inf
+            if note.end_s <= rest_s or rest_s - note.start_s >= _SHORTEST_CUT_S:
+                melody.append(note._replace(end_s=min(note.end_s, rest_s)))
+            else:
+                moved.append(note._replace(curve=()))
+        if tuple(melody) == self.melody:
+            return self
+        accompaniment = tuple(sorted([*self.accompaniment, *moved]))
+        return replace(self, melody=tuple(melody), accompaniment=accompaniment)
 
     def excerpt(self, start_s: float, end_s: float) -> "LeadSheet":
         """That stretch, with its start at time 0. Outside the song, the song repeats."""

@@ -51,6 +51,7 @@ OPTIONS = {
     "report": Option(Path, "an HTML file with a player and the scores"),
     "midi": Option(Path, "a MIDI file of the notes that the result plays (starter only)"),
     "stems": Option(Path, "a folder for one audio file of each part (starter only)"),
+    "soundfont": Option(Path, "an SF2 or SF3 file whose samples play the parts (starter only)"),
     "bpm": Option(float, "the song's tempo, if it is misheard; nothing is stretched"),
     "time_signature": Option(str, f"the song's metre, if it is misheard: {', '.join(METRES)}"),
     "downbeat": Option(float, "the time of any bar's first beat, in seconds, if bars are misheard"),

@@ -1,9 +1,10 @@
 """The one restyle that the nodes, the command line and Python all call."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from torch import Tensor
 from .audio.limits import require_audio
 from .audio.loudness import CEILING, limit
 from .audio.regions import Region
+from .audio.stems import sung_spans
 from .backbones.adapter.cues import picture_notes, style_name
 from .backbones.starter.backbone import load_starter
 from .backbones.starter.wishes import require_band
@@ -72,6 +74,14 @@ class Restyled:
         return "\n".join([edit, *self.notes])
 
 
+class _Band(NamedTuple):
+    """How the edited latent is played."""
+
+    backbone: Backbone  # with any soundfont
+    stems: bool
+    sung_s: Sequence[tuple[float, float]]  # where the melody leaves room for a singer
+
+
 def restyle(
     audio: Audio,
     style: Style | Storyboard | str,
@@ -82,12 +92,16 @@ def restyle(
     on_step: OnStep | None = None,
     corrections: Corrections | None = None,
     stems: bool = False,
+    soundfont: str | Path | None = None,
+    under: Audio | None = None,
 ) -> Restyled:
     """`audio` in `style`, with its rate, channels, length and loudness.
 
     `source` describes `audio`; left empty, the backbone works it out. The default backbone is the
     starter. `on_step(done, total)` reports progress, and cancels by raising. `corrections` mend
     what is heard in `audio`. Asking for `stems` changes no sample of the result.
+    The starter plays on `soundfont`, an SF2 or SF3 file, if there is one. `under` is the voice of
+    a singer whom `audio` backs: the starter's melody then rests while the singer sings.
     """
     return restyle_takes(
         audio,
@@ -99,6 +113,8 @@ def restyle(
         on_step=on_step,
         corrections=corrections,
         stems=stems,
+        soundfont=soundfont,
+        under=under,
     )[0]
 
 
@@ -114,6 +130,8 @@ def restyle_takes(
     on_step: OnStep | None = None,
     corrections: Corrections | None = None,
     stems: bool = False,
+    soundfont: str | Path | None = None,
+    under: Audio | None = None,
 ) -> list[Restyled]:
     """`restyle` with `takes` seeds from `settings.seed` up, the best first. CLAP ranks several."""
     style = Style(style) if isinstance(style, str) else style
@@ -125,9 +143,13 @@ def restyle_takes(
     require_band(*story.styles)
     if (peak := float(torch.stack(audio.waveform.aminmax()).abs().max())) > _HIGHEST_PEAK:
         audio = Audio(audio.waveform * (CEILING / peak), audio.sample_rate)
+    sung_s = sung_spans(under, audio) if under else []
     region = Region(audio, settings.start, settings.end, settings.fade, settings.loop)
     backbone = backbone or load_starter(device=find_device())
-    backbone.abilities.require(stems=stems, corrections=corrections, styles=story.styles)
+    backbone.abilities.require(
+        stems=stems, soundfont=bool(soundfont), corrections=corrections, styles=story.styles
+    )
+    band = _Band(backbone.with_soundfont(soundfont) if soundfont else backbone, stems, sung_s)
     plan = Plan(backbone.recipe_for(story.styles), settings)
     _require_possible(backbone, plan, region, story)
     seeds = [(int(settings.seed) + take) % (MAX_SEED + 1) for take in range(takes)]
@@ -139,7 +161,7 @@ def restyle_takes(
     else:
         source = Style(source) if isinstance(source, str) else source
         results = list(
-            _edits(backbone, plan, region, corrections, source, story, seeds, stems, on_step)
+            _edits(backbone, plan, region, corrections, source, story, seeds, band, on_step)
         )
     return results if takes == 1 else _ranked(results, region, story.overall, corrections)
 
@@ -192,7 +214,7 @@ def _edits(
     source: Style,
     story: Storyboard,
     seeds: list[int],
-    stems: bool,
+    band: _Band,
     on_step: OnStep | None,
 ) -> Iterator[Restyled]:
     """The audio and the styles are encoded once for all of `seeds`."""
@@ -228,6 +250,8 @@ def _edits(
     report()
     # Heard from the whole song, so that a region has the same bars as the player and the MIDI file.
     sheet = lead_sheet(backbone, region.song, corrections)
+    if sheet and backbone.abilities.plays_parts:
+        sheet = sheet.resting(band.sung_s)
     prepared = Prepared(backbone, region.excerpt(), sheet and sheet.excerpt(*region.heard_s))
     encoded = prepared.encoded
     source = source if source.prompts else Style(prepared.description())
@@ -248,7 +272,9 @@ def _edits(
         edited = backbone.run(encoded, conditions, partial(loop, seed, own_notes))
         moved = float(encoded.distance(edited - encoded.latent))
         edited = backbone.constrain(edited, targets, weights)
-        played = finish(backbone, edited, encoded, plan.settings.strength, region.changed, stems)
+        played = finish(
+            band.backbone, edited, encoded, plan.settings.strength, region.changed, band.stems
+        )
         whole = region.join(played.audio, played.stems)
         report(1)
         tracks = region.place(played.tracks)

@@ -14,6 +14,8 @@ from .errors import MSTError, require_choice, require_range
 from .leadsheet import LeadSheet, Track
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import torch
     from torch import Tensor
     from torch.utils.hooks import RemovableHandle
@@ -328,6 +330,7 @@ class Abilities:
         *,
         midi: bool = False,
         stems: bool = False,
+        soundfont: bool = False,
         corrections: Corrections | None = None,
         styles: Iterable[Style] = (),
     ) -> None:
@@ -335,6 +338,10 @@ class Abilities:
         if not self.plays_parts and any((style.band + style.mix).strip() for style in styles):
             raise MSTError(
                 f"{self.model} cannot use band or mix; say it in the style, or use the starter."
+            )
+        if soundfont and not self.plays_parts:
+            raise MSTError(
+                f"{self.model} cannot use a soundfont; leave that out, or use the starter."
             )
         if midi and not self.plays_parts:
             raise MSTError(
@@ -419,6 +426,10 @@ class Backbone:
         """
         decoded = self.decode(latent, source)
         return Played(Audio(decoded.waveform.clone(), decoded.sample_rate), {})
+
+    def with_soundfont(self, path: str | Path) -> Backbone:
+        """A copy whose `play` uses that SF2 or SF3 file, if `abilities.plays_parts`."""
+        raise MSTError(f"{self.abilities.model} cannot use a soundfont; use the starter.")
 
     def recipe_for(self, styles: Sequence[Style]) -> Recipe:
         """Its recipe for an edit towards `styles`."""

@@ -35,6 +35,7 @@ class Clip:
     sheet: LeadSheet | None = None  # if it was read from a MIDI file
     arrangement: Arrangement | None = None  # if the starter played it
     stems: Mapping[str, Audio] = field(default_factory=dict)
+    under: Audio | None = None  # the voice that Separate Vocals took out of it
 
 
 class _Attached(NamedTuple):

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 from comfy_api.latest import io
 
 from .. import mst_core
+from ..mst_core.audio.soundfonts import SOUNDFONT_SUFFIXES
 from ..mst_core.corrections import Corrections
 from ..mst_core.types import Backbone, EditSettings, Style
+from . import folders
 from .audio import AudioWire, Clip, clips, to_audio, whole_clips
 from .corrections import correction_inputs, pop_corrections, with_own_sheet
 from .load import ready
@@ -29,6 +32,7 @@ from .sockets import (
     widget,
 )
 
+_NO_SOUNDFONT = "none"
 _OWN_WORDS = Style("your conditioning")
 _CONDITIONINGS = {"positive": "target", "source_positive": "source", "negative": "none"}
 
@@ -39,6 +43,8 @@ class _Job(NamedTuple):
     takes: int
     stems: bool
     corrections: Corrections
+    soundfont: Path | None
+    under: AudioWire | None
 
 
 class MelodyGuide(io.ComfyNode):
@@ -91,6 +97,7 @@ class FlowEditSampler(io.ComfyNode):
                 *(widget(name, optional=True) for name in ("method", "gamma", "eta", "held_share")),
                 *_lead_sheet_inputs(),
                 *_band_inputs(),
+                *_sound_inputs(),
             ],
             outputs=[io.Audio.Output(display_name="audio")],
         )
@@ -160,6 +167,7 @@ class Restyle(io.ComfyNode):
                 *_job_inputs(),
                 *_lead_sheet_inputs(),
                 *_band_inputs(),
+                *_sound_inputs(),
             ],
             outputs=[
                 io.Audio.Output(display_name="audio"),
@@ -217,8 +225,31 @@ def _band_inputs() -> list[io.Input]:
     ]
 
 
+def _sound_inputs() -> list[io.Input]:
+    return [
+        io.Combo.Input(
+            "soundfont",
+            options=[_NO_SOUNDFONT, *folders.model_files(*SOUNDFONT_SUFFIXES)],
+            optional=True,
+            tooltip=f"{tooltip('soundfont')} Put it in models/mst.",
+        ),
+        io.Audio.Input(
+            "under",
+            optional=True,
+            tooltip="A kept singer's voice, under which the melody rests. Separate Vocals sends its own.",
+        ),
+    ]
+
+
 def _pop_job(inputs: dict[str, Any]) -> _Job:
-    return _Job(inputs.pop("takes", 1), inputs.pop("stems", False), pop_corrections(inputs))
+    name = inputs.pop("soundfont", _NO_SOUNDFONT)
+    return _Job(
+        inputs.pop("takes", 1),
+        inputs.pop("stems", False),
+        pop_corrections(inputs),
+        None if name == _NO_SOUNDFONT else folders.model_path(name),
+        inputs.pop("under", None),
+    )
 
 
 def _restyle(
@@ -233,6 +264,11 @@ def _restyle(
     duration_s = sources[0].audio.duration_s
     fitted, note = fit_region(settings, duration_s)
     region_s = (fitted.start, fitted.end or duration_s) if fitted.has_region else None
+    voices = [clip.under for clip in sources] if job.under is None else [*clips(job.under)]
+    if len(sources) % len(voices):
+        raise mst_core.MSTError(
+            f"{len(voices)} vocal stems cannot go with {len(sources)} backings; give each as many."
+        )
     results, facts, lines = [], [], [note]
     for index, (clip, backbone) in enumerate(zip(sources, backbones, strict=True)):
         reads_sheets = "lead_sheet" in backbone.abilities.corrections
@@ -246,6 +282,8 @@ def _restyle(
             backbone=backbone,
             corrections=known,
             stems=job.stems,
+            soundfont=job.soundfont,
+            under=voices[index * len(voices) // len(sources)],
             on_step=progress_bar(index, len(backbones)),
         )
         lines += [str(ranked[0]), scores_heading(region_s) * (job.takes > 1)]

@@ -6,7 +6,7 @@ from comfy import model_management
 from comfy_api.latest import io
 
 from .. import mst_core
-from .audio import AudioWire, clips, to_audio, whole_clips
+from .audio import AudioWire, Clip, clips, to_audio, whole_clips
 from .progress import progress_bar
 from .sockets import CATEGORY
 
@@ -38,7 +38,8 @@ class SeparateVocals(io.ComfyNode):
             )
             for index, clip in enumerate(batch)
         ]
-        return io.NodeOutput(*(to_audio(list(stem)) for stem in zip(*stems, strict=True)))
+        backings = [Clip(backing, under=vocals) for vocals, backing in stems]
+        return io.NodeOutput(to_audio([vocals for vocals, _ in stems]), to_audio(backings))
 
 
 class KeepVocals(io.ComfyNode):

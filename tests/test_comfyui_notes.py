@@ -9,6 +9,7 @@ import torch
 from comfy_server import example_graph, load, needs_browser, node, one_box, queued, run
 from known_tunes import block_chords, ode, save, track
 from support import noise
+from tiny_soundfont import needs_tinysoundfont, write_soundfont
 
 from mst_core import Audio, read_audio, read_lead_sheet, write_audio
 from mst_core.leadsheet import PARTS
@@ -90,6 +91,23 @@ def test_a_band_alone_is_a_style_and_an_unknown_instrument_is_named(kind, server
     assert (sheet.programs["melody"], sheet.bass, sheet.accompaniment) == (68, (), ())
     graph["edit"]["inputs"]["band"] = "melody=obo"
     assert "try oboe" in server.error(graph)
+
+
+@needs_tinysoundfont
+def test_a_soundfont_in_the_models_folder_plays_and_one_outside_is_refused(server):
+    (folder := server.folder / "models" / "mst" / "fonts").mkdir(parents=True, exist_ok=True)
+    write_soundfont(folder / "tiny.sf2")
+    graph = one_box("two_bars.flac", band="melody=oboe", soundfont="fonts/tiny.sf2")
+    assert "tiny.sf2 has no oboe, so its Sine plays." in server.run(graph)["edit"]["text"][0]
+    write_soundfont(server.folder / "models" / "outside.sf2")
+    graph["edit"]["inputs"]["soundfont"] = "../outside.sf2"
+    assert "outside.sf2" in server.error(graph)
+
+
+def test_the_melody_rests_under_a_singer_who_sings_throughout(server):
+    graph = one_box("two_bars.flac", under=["load", 0]) | {"midi": midi_saver("edit")}
+    sheet = read_lead_sheet(*files(server, server.run(graph)["midi"]))
+    assert (bool(sheet.melody), bool(sheet.accompaniment)) == (False, True)
 
 
 def test_a_correction_that_cannot_be_read_is_named(server):
@@ -189,7 +207,7 @@ def test_the_widgets_that_0_3_0_saved_keep_their_meaning(server, page):
         "MST_Player": {"take": 2},
     }
     added = {"bpm": 0, "time_signature": "", "downbeat": "", "progression": "", "stems": False}
-    added |= {"band": "", "mix": ""}
+    added |= {"band": "", "mix": "", "soundfont": "none"}
     nodes = [
         {"id": number, "type": kind, "pos": [0, 0], "size": [300, 300], "flags": {}, "order": 0}
         | {"mode": 0, "properties": {}, "widgets_values": list(values.values())}

@@ -3,18 +3,23 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
 from ..errors import MSTError
 from ..leadsheet import PARTS
 from ..types import Audio, StemWaves
 from .conform import fit_length, mono, resample
+from .levels import block_size, gated_mean, plain_power
 from .limits import require_audio
 from .loudness import ducked, limit
 from .separate import Stems
 
 STEMS = (*PARTS, "source", "vocals")  # every name that a stem of a result can have
 _SLACK_S = 0.25  # separators and lossy formats pad a little
+_SUNG = 10 ** (-23 / 10)  # of the power of the voice or the band, whichever is louder
+_BREATH_S, _SHORTEST_SUNG_S = 1.5, 0.15
+_BEFORE_S = 0.3  # lets the melody's last note end and die away
 
 
 class Remix(NamedTuple):
@@ -36,6 +41,23 @@ def without_vocals(song: Audio, vocals: Audio) -> Stems:
             "give its own lossless stem, at the same level and time."
         )
     return Stems(vocals, Audio(backing, song.sample_rate))
+
+
+def sung_spans(vocals: Audio, backing: Audio) -> list[tuple[float, float]]:
+    """From just before each sung passage to its end, in seconds. A breath does not end one."""
+    _require_one_song(vocals, backing, "backing")
+    size = block_size(vocals.sample_rate)
+    voice = plain_power(vocals.waveform, size).mean(axis=0)
+    band = plain_power(backing.waveform, block_size(backing.sample_rate)).mean(axis=0)
+    # What a separator leaves of the band in the stem, and the voice's own reverb, lie far lower.
+    is_sung = voice > _SUNG * max(gated_mean(voice), gated_mean(band))
+    edges = np.flatnonzero(np.diff(is_sung, prepend=False, append=False))
+    spans: list[tuple[float, float]] = []
+    for start_s, end_s in (edges.reshape(-1, 2) * size / vocals.sample_rate).tolist():
+        if spans and start_s - spans[-1][1] < _BREATH_S:
+            start_s = spans.pop()[0]
+        spans.append((start_s, end_s))
+    return [(max(0.0, a - _BEFORE_S), b) for a, b in spans if b - a > _SHORTEST_SUNG_S]
 
 
 def remix(vocals: Audio, backing: Audio) -> Remix:
@@ -65,13 +87,17 @@ def _remix(vocals: Audio, backing: Audio, stems: StemWaves) -> Remix:
     return Remix(Audio(voice + backing.waveform, backing.sample_rate), vocals, backing)
 
 
-def _like(vocals: Audio, other: Audio, name: str) -> Audio:
+def _require_one_song(vocals: Audio, other: Audio, name: str) -> None:
     require_audio(vocals, "The vocal stem")
     if abs(vocals.duration_s - other.duration_s) > _SLACK_S:
         raise MSTError(
             f"The vocals last {vocals.duration_s:.1f} s, but the {name} {other.duration_s:.1f} s; "
             "give stems of one song."
         )
+
+
+def _like(vocals: Audio, other: Audio, name: str) -> Audio:
+    _require_one_song(vocals, other, name)
     channels, samples = other.waveform.shape
     if len(vocals.waveform) == channels:
         wave = resample(vocals.waveform, vocals.sample_rate, other.sample_rate)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..audio.soundfonts import require_soundfont
 from ..audio.video import VIDEO_FORMATS
 from ..audio.write import FORMATS
 from ..backbones.starter.wishes import require_band
@@ -23,7 +24,7 @@ from ..types import CHOICES, LIMITS, EditSettings, Style
 from ..weights import find_device
 from .outputs import Outputs
 
-_INPUTS = ("audio", "style_audio", "vocals", "storyboard", "adapter", "lead_sheet")
+_INPUTS = ("audio", "style_audio", "vocals", "storyboard", "adapter", "lead_sheet", "soundfont")
 _OUTPUTS = ("output", "midi", "stems", "report")
 _CORRECTIONS = ("bpm", "time_signature", "downbeat", "progression")
 # The required columns, the optional ones, and other names for them.
@@ -82,6 +83,8 @@ def plan_job(
         open_input(path).close()
     outputs = _outputs(options, ChainMap({identity(path): path for path in inputs}, kept or {}))
     find_device(options["device"])
+    if options["soundfont"]:
+        require_soundfont(options["soundfont"])
     if isinstance(options["adapter"], Path):
         from ..backbones.adapter.choice import require_adapter_for
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from ..audio.read import read_audio
 from ..audio.regions import Region
 from ..audio.separate import load_separator, separate_vocals
+from ..audio.soundfonts import load_soundfont
 from ..audio.stems import without_vocals
 from ..audio.video import is_video, require_video
 from ..audio.write import require_writable
@@ -49,6 +50,8 @@ def run_job(job: Job, on_step: OnStep | None = None) -> str:
     backbone = load_backbone(options["backbone"], options["weights"], options["device"])
     if options["adapter"]:
         backbone = with_adapter(backbone, options["adapter"])
+    if options["soundfont"]:  # a damaged one is refused before the singer is separated
+        load_soundfont(options["soundfont"])
     if options["report"] or options["takes"] > 1:
         require_listener()
     if separator:
@@ -64,6 +67,8 @@ def run_job(job: Job, on_step: OnStep | None = None) -> str:
         backbone=backbone,
         corrections=corrections if takes_sheet else replace(corrections, lead_sheet=None),
         stems=bool(options["stems"]),
+        soundfont=options["soundfont"],
+        under=parted.vocals if parted else None,
         on_step=on_step,
     )
     overall = style.overall if isinstance(style, Storyboard) else style
@@ -82,6 +87,7 @@ def _source(job: Job) -> tuple[Audio, Corrections]:
     corrections = replace(job.corrections, lead_sheet=edited)
     abilities.require(
         midi=bool(options["midi"]),
+        soundfont=bool(options["soundfont"]),
         stems=bool(options["stems"]),
         corrections=corrections,
         styles=[Style(band=options["band"], mix=options["mix"])],

@@ -1,5 +1,6 @@
 """The starter as a `Backbone`."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache, partial
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ...audio.conform import mono
+from ...audio.soundfonts import load_soundfont
 from ...corrections import Corrections
 from ...errors import MSTError
 from ...features.chroma import chromagram
@@ -47,6 +49,8 @@ from .orchestra import Orchestra
 from .palette import TRAITS
 from .patterning import Patterning
 from .performance import Performance, credits
+from .sampled import SampledBand
+from .sounds import Instruments
 from .wishes import Wishes, read_wishes
 
 SHIPPED = Path(__file__).with_name("weights")
@@ -121,7 +125,7 @@ class Starter(Backbone):
         head = load_network(IdiomHead(TEXT_WIDTH), folder if has_idioms else SHIPPED, "idioms")
         self._head = head.to(device)
         self.director = load_network(Director(TEXT_WIDTH), folder, "director").to(device)
-        self._orchestra = Orchestra(load_part(folder, "voices"))
+        self._orchestra: Instruments = Orchestra(load_part(folder, "voices"))
         self._device = device
         self._mount = mount_starter(self.director)
         self.adapter = shipped_adapter(self._mount)
@@ -164,6 +168,11 @@ class Starter(Backbone):
         performance = Performance(source.song, unpack(latent))
         tracks, settings = performance.tracks(), performance.mix_settings()
         return mix_down(self._orchestra, tracks, settings, source.audio, source.tuning, stems)
+
+    def with_soundfont(self, path: str | Path) -> "Starter":
+        sampled = copy.copy(self)
+        sampled._orchestra = SampledBand(load_soundfont(path), self._orchestra)
+        return sampled
 
     def constrain(
         self, edited: Tensor, conditions: Sequence[Condition], weights: Tensor | None

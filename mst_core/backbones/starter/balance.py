@@ -22,6 +22,9 @@ from ...leadsheet import Note, Track
 
 PART_DB = {"melody": 0.0, "chords": -1.5, "bass": -1.5, "drums": -2.0}
 DOUBLE_DB = -4.5
+# A light backbeat's power at the levels of `KIT`. Drums that play less are not turned up further,
+# or a lone shaker would be as loud as a band.
+_LEAST_DRUMS = 0.08
 RIDE_BLOCKS = 50  # the tune's fader depends on nothing further away
 _STRETCH_REACH = 10  # the tune must lead over this many blocks either side
 _GLIDE_REACH = 10
@@ -84,6 +87,7 @@ def track_gains(tracks: Sequence[Track], levels: Sequence[np.ndarray]) -> list[f
     gains = []
     for track, level in zip(tracks, levels, strict=True):
         power = level[0] if track.part == "melody" and not track.is_double else (level / tune).max()
+        power = max(power, _LEAST_DRUMS) if track.part == "drums" else power
         target_db = PART_DB[track.part] + DOUBLE_DB * track.is_double
         gains.append(10 ** (target_db / 20) / math.sqrt(power) if power > 1e-14 else 0.0)
     return gains

@@ -11,7 +11,7 @@ from torch import Tensor
 from ...audio.cores import side_by_side
 from ...audio.filters import Overlap
 from ...audio.levels import BLOCKS_PER_S, apply_gain, block_size, plain_power
-from ...leadsheet import CYMBAL, KICK, PARTS, SNARE, Arrangement, Note, Track
+from ...leadsheet import PARTS, Arrangement, Track
 from ...types import Audio, Played
 from . import balance
 from .orchestra import shipped_orchestra
@@ -22,12 +22,6 @@ from .voices import SYNTH_RATE_HZ
 _PIECE_BLOCKS = 150  # made at a time; at least `balance.RIDE_BLOCKS`
 _SENDS = {"melody": 1.0, "chords": 1.0, "bass": 0.5, "drums": 0.6}  # each part's share of reverb
 _INAUDIBLE = 1e-3  # the gain under which a note counts as not played
-_LOUDEST_KIT_DB = 3.0  # beside `_BACKBEAT`, so that a lone shaker is not made as loud as a band
-_BACKBEAT = [
-    Note(eighth / 4, eighth / 4 + 0.1, key, 0.75)
-    for eighth in range(8)
-    for key in (CYMBAL, *{0: [KICK], 2: [SNARE]}.get(eighth % 4, []))
-]
 
 
 class MixSettings(NamedTuple):
@@ -141,14 +135,7 @@ class _Strip:
     def loudness(self, timeline: _Timeline) -> np.ndarray:
         """Measured on a sample of its notes, in the room that the middle one is played in."""
         middle = int(self.notes[len(self.notes) // 2].start_s * BLOCKS_PER_S)
-        rooms = timeline.rooms(middle, 0)
-        own = self._measure(balance.sample_of(self.notes), rooms)
-        if self.track.part != "drums":
-            return own
-        return np.maximum(own, self._measure(_BACKBEAT, rooms) / 10 ** (_LOUDEST_KIT_DB / 10))
-
-    def _measure(self, notes: Sequence[Note], rooms: Mapping[Room, np.ndarray]) -> np.ndarray:
-        rate = self._rate
+        rooms, notes, rate = timeline.rooms(middle, 0), balance.sample_of(self.notes), self._rate
         samples = round(max(0.4, *(note.end_s for note in notes)) * rate)
         if (dry := Rendition(self.player, notes, rate).read(samples)) is None:
             return np.zeros(2)

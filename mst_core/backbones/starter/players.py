@@ -26,7 +26,7 @@ _FITTED_LEVEL = 0.75  # the velocity that the voices were recorded at
 _TOUCH = 1.5  # the treble's amplitude goes with this power of the velocity, beyond the note's own
 _NO_TOUCH = ("pipe organ", "electric organ", "harpsichord")
 _VARIATION = 0.3  # the most that an upper partial differs from note to note, as a share
-_UNEVEN_DB = 0.4
+_UNEVEN_DB = 0.5
 _LONGEST_SHARED_S = 12.0  # a longer note is too rare to be worth its memory
 _DAMPED_S = 0.035  # a guitarist stops the strings, or the amplifier would keep them ringing
 _MUTE_S, _MUTE_LEVEL, _MUTE_DECAY_S = 0.2, 0.62, 0.05
@@ -71,6 +71,11 @@ def sides(pan: float) -> np.ndarray:
     return np.sqrt(np.array([[1 - pan], [1 + pan]], np.float32))
 
 
+def uneven(random: Random) -> float:
+    """A gain close to 1, as no two strokes are quite as hard."""
+    return 10 ** (random.uniform(-_UNEVEN_DB, _UNEVEN_DB) / 20)
+
+
 def random_for(track: Track) -> Random:
     return Random(zlib.crc32(f"{track.part} {track.instrument}".encode()))
 
@@ -104,7 +109,7 @@ class VoicePlayer(Performer):
 
     def _blend(self, note: Note, random: Random) -> np.ndarray:
         treble = (min(note.level, 1.0) / _FITTED_LEVEL) ** self._touch
-        gain = 10 ** (random.uniform(-_UNEVEN_DB, _UNEVEN_DB) / 20)
+        gain = uneven(random)
         echo = treble * random.uniform(-_VARIATION, _VARIATION)
         return np.array([[gain, gain * (treble - 1), gain * echo]], np.float32)
 
@@ -202,9 +207,9 @@ class Drummer(Performer):
             rows = self._orchestra.hit_rows(
                 self._track.instrument, name, counts[name] % ROUND_ROBIN, rate
             )
-            gain_db = KIT[name].gain_db + random.uniform(-1.5, 1.5) * _UNEVEN_DB
+            gain = note.level**2 * 10 ** (KIT[name].gain_db / 20) * uneven(random)
             treble = min(note.level, 1.0) / _FITTED_LEVEL * random.uniform(0.9, 1.1)
-            blend = note.level**2 * 10 ** (gain_db / 20) * np.array([1, treble - 1], np.float32)
+            blend = gain * np.array([1, treble - 1], np.float32)
             weights = sides(KIT[name].pan) * blend
             yield hit_sound(round(note.start_s * rate), rows, weights, most, rate)
 
