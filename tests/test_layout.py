@@ -93,7 +93,7 @@ def test_a_restyle_from_words_imports_no_library_that_is_slow_to_start(tmp_path)
     loaded = subprocess.check_output([sys.executable, "-c", code, *job], text=True).split()
     assert (tmp_path / "out.wav").exists()
     slow = {"accelerate", "librosa", "matplotlib", "numba", "open_clip", "sympy", "torch._dynamo"}
-    assert not {*slow, "torchvision", "transformers"} & set(loaded)
+    assert not {*slow, "scipy", "torchvision", "transformers"} & set(loaded)
 
 
 def test_requirements_are_the_dependencies_without_torch():

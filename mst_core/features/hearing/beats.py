@@ -1,13 +1,10 @@
 """From the tracker's odds to beats and bars, through changes of tempo and bars of odd length."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from scipy.linalg import solveh_banded
-from scipy.ndimage import uniform_filter1d
-from scipy.special import log_softmax
 
 from ...leadsheet import METRES, Beat
 from ..spectrum import FRAME_RATE_HZ, peak_offset
@@ -29,6 +26,7 @@ _OPENING_GAIN = 1.5  # music is likelier to start on a bar line than on another 
 _ODD_BAR_COST, _NEW_METRE_COST = 14.0, 20.0
 _METRE_COSTS = {"2/4": 0.5, "3/4": 0.0, "4/4": 0.0, "6/8": 0.2}  # for each beat
 _SMOOTHING, _MOST_SMOOTHED = 12.0, 0.8  # the second is in frames
+_SMOOTHED_BEATS = 128  # at a time, with as many either side; a beat pulls on only some twenty
 
 
 class Pulse(NamedTuple):
@@ -87,9 +85,16 @@ def _one_octave(tempos: np.ndarray) -> np.ndarray:
     """
     odds, octaves = np.exp(tempos), np.log2(TEMPOS_BPM.numpy())
     is_related = abs((octaves[:, None] - octaves + 0.5) % 1 - 0.5) < 0.01
-    wide = uniform_filter1d(odds, _OCTAVE_STEPS, axis=0, mode="constant").clip(min=1e-6)
-    wide = uniform_filter1d(wide, 3, axis=1) ** 2
+    wide = _moving_mean(odds, _OCTAVE_STEPS, "constant").clip(min=1e-6)
+    wide = _moving_mean(wide.T, 3).T ** 2
     return np.log(odds @ is_related * wide / (wide @ is_related) + 1e-3)
+
+
+def _moving_mean(values: np.ndarray, size: int, ends: Any = "symmetric") -> np.ndarray:
+    """Over `size` steps of the first axis. `ends` is how `np.pad` goes on beyond the data."""
+    widths = [(size // 2 + 1, (size - 1) // 2)] + [(0, 0)] * (values.ndim - 1)
+    totals = np.pad(values, widths, ends).cumsum(axis=0, dtype=float)
+    return ((totals[size:] - totals[:-size]) / size).astype(values.dtype)
 
 
 def _refined(frames: np.ndarray, logits: np.ndarray) -> np.ndarray:
@@ -98,12 +103,13 @@ def _refined(frames: np.ndarray, logits: np.ndarray) -> np.ndarray:
     exact = frames + peak_offset(*around).numpy()
     if len(exact) < 4:
         return exact
-    weights, bands = around[1].sigmoid().numpy() + 0.02, np.zeros((3, len(exact)))
-    for first, one in enumerate((1, -2, 1)):
-        for lag, other in enumerate((1, -2, 1)[first:]):
-            bands[lag, first : len(exact) - 2 + first] += _SMOOTHING * one * other
-    bands[0] += weights
-    even = solveh_banded(bands, weights * exact, lower=True)
+    weights, even = around[1].sigmoid().numpy() + 0.02, np.empty(len(exact))
+    for start in range(0, len(exact), _SMOOTHED_BEATS):
+        near = slice(max(0, start - _SMOOTHED_BEATS), start + 2 * _SMOOTHED_BEATS)
+        bends = np.diff(np.eye(len(exact[near])), 2, axis=0)
+        system = np.diag(weights[near]) + _SMOOTHING * bends.T @ bends
+        solved = np.linalg.solve(system, weights[near] * exact[near])
+        even[start : start + _SMOOTHED_BEATS] = solved[start - near.start :][:_SMOOTHED_BEATS]
     return exact + (even - exact).clip(-_MOST_SMOOTHED, _MOST_SMOOTHED)
 
 
@@ -119,7 +125,7 @@ def in_quarter_notes(pulse: Pulse, tune_s: np.ndarray, starts_s: np.ndarray) -> 
     steps = frames[:-1] // STRIDE
     beat_s = 60 / TEMPOS_BPM.numpy()[pulse.tempos[steps].argmax(axis=1)]
     duple = np.exp(pulse.places[steps]) @ [name in ("2/4", "4/4") for name, _ in PLACES]
-    is_duple = uniform_filter1d(duple, 41) > 0.25
+    is_duple = _moving_mean(duple, 41) > 0.25
     lengths = np.log2(np.diff(tune_s) / beat_s + 1e-6)
     first, end = np.searchsorted(starts_s, tune_s[:-1] + np.array([[0.14], [0.36]]) * beat_s)
     votes = 1.0 * (abs(lengths + 1) < 0.3) - 1.5 * (abs(lengths) < 0.3) - 2 * (end > first)
@@ -150,7 +156,7 @@ def as_a_loop(pulse: Pulse, duration_s: float, first_s: float) -> Pulse:
     is_near = abs(np.log(TEMPOS_BPM.numpy() * duration_s / 60 / count)) < 0.04
     return pulse._replace(
         beats=pulse.beats + _LOOP_GAIN * (frames_off < 1.5).astype(np.float32),
-        tempos=log_softmax(pulse.tempos + _LOOP_GAIN * is_near, axis=1),
+        tempos=torch.from_numpy(pulse.tempos + _LOOP_GAIN * is_near).log_softmax(dim=1).numpy(),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import softmax
+import torch
 
 from ...chords import PITCH_CLASSES, spell_chord
 from ...leadsheet import METRES, NO_CHORD, Beat, Chord, Note
@@ -28,7 +28,8 @@ def read_key(logits: np.ndarray, chords: np.ndarray) -> tuple[str, float, float]
     `logits` is (steps, 24), and `chords` the probabilities at those steps.
     """
     parts = np.array_split(logits, max(1, round(len(logits) / _KEY_STEPS)))
-    odds = softmax([part.mean(axis=0) for part in parts], axis=1).mean(axis=0)
+    means = torch.from_numpy(np.stack([part.mean(axis=0) for part in parts]))
+    odds = means.softmax(dim=1).mean(dim=0).numpy()
     best, triads = int(odds.argmax()), _triads(chords)[:, :24]
     home, first, last = (
         int(own.sum(axis=0).argmax()) for own in (triads, triads[:12], triads[-12:])
