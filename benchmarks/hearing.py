@@ -17,7 +17,7 @@ import numpy as np
 import torch
 
 from mst_core import Audio, LeadSheet, hear, read_audio, write_audio
-from mst_core.chords import PITCH_CLASSES, parse_chord
+from mst_core.chords import PITCH_CLASSES, key_signature, parse_chord
 from mst_core.features.hearing import forget_hearing
 from mst_core.features.hearing.vocabulary import SILENT, chord_tones
 from mst_core.features.spectrum import RATE_HZ
@@ -33,7 +33,7 @@ CLIP_S = 20
 KINDS = {
     "pop": ("pop", "written", 24),
     "pop with band": ("pop", "band", 12),
-    "bare tune": ("pop", "bare", 12),
+    "bare tune": ("pop", "bare", 40),
     "game": ("games", "written", 24),
     "art song": ("songs", "written", 16),
     "chorale": ("chorales", "written", 12),
@@ -103,7 +103,27 @@ def figures(sheet: LeadSheet, truth: dict) -> dict[str, float]:
         if chord != SILENT:
             heard = next((parse_chord(c.symbol) for c in sheet.chords if c.end_s > time_s), None)
             right.append(bool(heard) and _triad(heard.pitch_classes) == _triad(chord_tones(chord)))
+    found["bare"] = sheet.is_bare
+    if sheet.is_bare and len(true):
+        found |= harmony_figures(sheet, truth["melody"])
     return found | ({"chords": np.mean(right)} if right else {})
+
+
+def harmony_figures(sheet: LeadSheet, tune: list) -> dict[str, float]:
+    """For the true `tune`: the share of its time on a tone of the written triad, and on a triad of
+    the sheet's key; and the changes of chord in a second.
+    """
+    chords = [(span, chord) for span in sheet.chords if (chord := parse_chord(span.symbol))]
+    scale = {(7 * (key_signature(sheet.key or "C major") + step)) % 12 for step in range(-1, 6)}
+    fitting_s = in_key_s = 0.0
+    for start_s, end_s, pitch in tune:
+        for span, chord in chords:
+            shared_s = max(0, min(end_s, span.end_s) - max(start_s, span.start_s))
+            fitting_s += shared_s * (pitch % 12 in chord.pitch_classes[:3])
+            in_key_s += shared_s * scale.issuperset(chord.pitch_classes[:3])
+    total_s = sum(min(end_s, sheet.duration_s) - start_s for start_s, end_s, _ in tune)
+    changes = (len(chords) - 1) / sheet.duration_s
+    return {"fit": fitting_s / total_s, "in key": in_key_s / total_s, "changes": changes}
 
 
 def _triad(tones) -> tuple[int, bool]:
@@ -114,6 +134,7 @@ def summary(rows: list[tuple[str, LeadSheet, dict[str, float]]]) -> str:
     """A table by kind of clip, and by whether the sheet calls that figure doubtful."""
     doubts = {"melody": "melody", "beats": "tempo_bpm", "tempo": "tempo_bpm", "key": "key"}
     doubts |= {"downbeats": "time_signature", "metre": "time_signature", "chords": "chords"}
+    doubts |= dict.fromkeys(("bare", "fit", "in key", "changes"), "chords")
     table = {kind: defaultdict(list) for kind in (*KINDS, "all", "unmarked", "doubtful")}
     for kind, sheet, found in rows:
         for name, value in found.items():

@@ -86,6 +86,11 @@ class LeadSheet:
         return bool(self.melody or self.bass or self.accompaniment)
 
     @property
+    def is_bare(self) -> bool:
+        """Whether the tune is all that has a pitch. Its chords were then made for it, not heard."""
+        return bool(self.melody) and not (self.bass or self.accompaniment)
+
+    @property
     def tempo_bpm(self) -> float | None:
         """The usual number of beats a minute, or None with fewer than two beats."""
         gaps_s = [after - before for before, after in pairwise(self.beats_s) if after > before]

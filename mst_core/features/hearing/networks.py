@@ -10,6 +10,7 @@ from torch import nn
 
 from ...weights import load_weights, save_weights
 from .follower import Follower
+from .harmoniser import Harmoniser
 from .tracker import Tracker
 from .transcriber import Transcriber
 
@@ -33,6 +34,14 @@ def load_networks(folder: Path) -> Networks:
         return Networks._make(
             load_network(n, folder) for n in (Transcriber(), Follower(), Tracker())
         )
+
+
+@lru_cache(maxsize=2)
+def load_harmoniser(folder: Path) -> Harmoniser:
+    """The shipped one serves a folder that has none of its own."""
+    with torch.random.fork_rng(devices=[]):
+        model = Harmoniser()
+    return load_network(model, folder if network_path(model, folder).exists() else SHIPPED)
 
 
 def network_path(network: nn.Module, folder: Path) -> Path:

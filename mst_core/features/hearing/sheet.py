@@ -11,6 +11,7 @@ from ...corrections import Corrections
 from ...errors import MSTError
 from ...leadsheet import Beat, Chord, LeadSheet, Note
 from ..spectrum import FRAME_RATE_HZ
+from .bare import harmonise, without_ghosts
 from .beats import (
     Pulse,
     as_a_loop,
@@ -22,6 +23,7 @@ from .beats import (
 )
 from .evidence import Evidence
 from .harmony import read_chords, read_key
+from .networks import load_harmoniser, weights_folder
 from .reharmonise import fit_backing, repeat_progression
 from .sections import read_sections
 from .tracker import STRIDE
@@ -33,6 +35,7 @@ _GAP_S = 3.5  # after so long with nothing played, the beat starts afresh
 _LOUD = 0.5  # a quieter note may be only the beating of a held one
 _TOGETHER_S = 0.06
 _FEWEST_STARTS = 4  # that can tell a beat
+_INVENTED = 0.5  # how often a bare tune's chords are its author's, where the key is right
 _SAME_TEMPO = 0.12  # a local tempo this near the song's is the same one
 
 
@@ -40,6 +43,9 @@ def write_sheet(evidence: Evidence, corrections: Corrections) -> LeadSheet:
     """Each step builds on the corrected results of those before it."""
     given = corrections.lead_sheet or LeadSheet(0)
     sheet = _with_notes(evidence.sheet, given)
+    if not (given.bass or given.accompaniment):
+        bare = without_ghosts(sheet, may_add=not given.melody)
+        sheet = replace(bare, drums=sheet.drums) if given.drums else bare
     if not (sheet.has_notes or sheet.drums):
         return replace(sheet, confidence=dict.fromkeys(ENOUGH, 0.0), doubtful=tuple(ENOUGH))
     sheet = _with_beats(sheet, evidence.pulse, given, corrections)
@@ -172,16 +178,20 @@ def _with_harmony(
 ) -> LeadSheet:
     key, sureness, mode, fit = None, 0.0, 0.0, 0.0
     chords: list[Chord] = []
-    if sheet.has_notes:
-        pitched = sheet.melody + sheet.bass + sheet.accompaniment
+    pitched = sheet.melody + sheet.bass + sheet.accompaniment
+    if sheet.is_bare:
+        model = load_harmoniser(weights_folder())
+        key, (sureness, mode), chords = harmonise(model, sheet, given.key)
+        fit = _INVENTED * sureness
+    elif pitched:
         span_s = min(note.start_s for note in pitched), max(note.end_s for note in pitched)
         first, last = (int(time_s * FRAME_RATE_HZ / STRIDE) for time_s in span_s)
         played = slice(min(first, len(evidence.keys) - 1), last + 1)
         key, sureness, mode = read_key(evidence.keys[played], evidence.chords[played])
-        sureness *= min(1, len({note.pitch % 12 for note in pitched}) / 6)
         chords, fit = read_chords(
             evidence.chords, sheet.beats, sheet.duration_s, given.key or key, sheet.bass
         )
+    sureness *= min(1, len({note.pitch % 12 for note in pitched}) / 6)
     sheet = replace(sheet, key=given.key or key, chords=given.chords or tuple(chords))
     if corrections.progression:
         sheet = replace(

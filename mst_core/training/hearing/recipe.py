@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from ...errors import MSTError, bare_name, require_range
 from ...features.hearing.follower import Follower
+from ...features.hearing.harmoniser import Harmoniser
 from ...features.hearing.networks import SHIPPED, load_network, network_path, save_network
 from ...features.hearing.tracker import Tracker
 from ...features.hearing.transcriber import Transcriber
@@ -21,10 +22,11 @@ from .perform import any_song
 from .render import load_soundfonts
 from .scores import Piece, read_pieces
 from .train_follower import train_follower
+from .train_harmoniser import train_harmoniser
 from .train_tracker import train_tracker
 from .train_transcriber import train_transcriber
 
-STEPS = {"transcriber": 4_000, "follower": 4_000, "tracker": 15_000}
+STEPS = {"transcriber": 4_000, "follower": 4_000, "tracker": 15_000, "harmoniser": 2_000}
 CLIPS = 2_000
 _SUFFIXES = (".mid", ".midi", ".mxl")
 
@@ -39,7 +41,7 @@ def train_hearing(
     minutes: float = math.inf,
     from_scratch: bool = False,
 ) -> None:
-    """Leave the three networks' weights in `folder`, going on from whatever is there already.
+    """Leave the four networks' weights in `folder`, going on from whatever is there already.
 
     Each of `libraries` is a folder of scores. Training starts from the shipped weights, unless
     it is `from_scratch`.
@@ -47,12 +49,11 @@ def train_hearing(
     require_range("scale", scale, 0.00001, 100)
     require_range("minutes", minutes, 0.01, math.inf)
     torch.manual_seed(0)
-    transcriber, follower, tracker = networks = Transcriber(), Follower(), Tracker()
+    networks = Transcriber(), Follower(), Tracker(), Harmoniser()
+    transcriber, follower, tracker, harmoniser = networks
     require_output(network_path(tracker, folder), inputs=())
-    fonts, songs = (
-        load_soundfonts(soundfonts),
-        partial(any_song, list(map(read_library, libraries))),
-    )
+    fonts, scores = load_soundfonts(soundfonts), list(map(read_library, libraries))
+    songs = partial(any_song, scores)
 
     def stage(network: nn.Module, fit: Callable[[Run], None]) -> None:
         path = network_path(network, folder)
@@ -68,6 +69,7 @@ def train_hearing(
     clips = heard_clips(ears, songs, fonts, numbers, folder / "corpus")
     stage(follower, partial(train_follower, follower, clips))
     stage(tracker, partial(train_tracker, tracker, clips, songs))
+    stage(harmoniser, partial(train_harmoniser, harmoniser, [p for own in scores for p in own]))
 
 
 def read_library(folder: Path) -> list[Piece]:
