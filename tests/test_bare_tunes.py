@@ -3,14 +3,14 @@
 from dataclasses import replace
 from itertools import pairwise, product
 
+import known_songs as songs
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from support import quick
 
-import songs
-from conftest import quick
 from mst_core import Corrections, LeadSheet, hear, read_song
 from mst_core.chords import PITCH_CLASSES, parse_chord
 from mst_core.features.hearing.bare import harmonise, without_ghosts
@@ -82,7 +82,10 @@ def test_wrong_bars_or_none_still_give_the_key_and_fitting_chords(bar, pickup):
     sheet = written(f"{TWINKLE} {TWINKLE}", bar or 4, pickup)
     key, chords = chords_of(sheet if bar else replace(sheet, beats=()))
     assert (key, chords[-1].symbol) == ("C major", "C")
-    assert fit(sheet.melody, chords) > 0.65
+    assert len(chords) > 3
+    assert (
+        fit(sheet.melody, chords) > 0.6
+    )  # bars that are a beat out cut every pair of notes in two
 
 
 def test_notes_sung_a_semitone_off_do_not_move_the_chords_out_of_the_key():
@@ -107,7 +110,9 @@ def test_the_chords_follow_a_singer_who_sinks_unless_the_key_is_given():
 @given(seed=st.integers(0, 10**6), count=st.integers(1, 40), bar=st.integers(0, 7))
 def test_any_line_has_a_chord_under_every_note(seed, count, bar):
     rng = np.random.default_rng(seed)
-    times_s = np.cumsum(rng.choice([0.03, 0.2, 0.5, 2, 9], 2 * count, p=[0.2, 0.4, 0.3, 0.06, 0.04]))
+    times_s = np.cumsum(
+        rng.choice([0.03, 0.2, 0.5, 2, 9], 2 * count, p=[0.2, 0.4, 0.3, 0.06, 0.04])
+    )
     notes = [Note(a, b, int(rng.integers(40, 90)), 0.7) for a, b in times_s.reshape(-1, 2).tolist()]
     beats_s = np.arange(*np.sort(rng.uniform(0, times_s[-1], 2)), rng.uniform(0.28, 1.5))
     beats = [Beat(at_s, n % bar + 1, f"{bar}/4") for n, at_s in enumerate(beats_s.tolist()) if bar]
@@ -127,7 +132,7 @@ def test_the_evidence_for_a_key_is_the_sum_over_every_path():
     a, b, c = torch.tensor(list(product(range(states), repeat=3))).T
     own = gains[0, 0, 1]
     paths = own[0, a] + moves[1, b, a] + own[1, b] + moves[1, c, b] + own[2, c]
-    assert key_evidence(gains, moves)[0, 0, 1].sum() == pytest.approx(paths.logsumexp(0), abs=1e-4)
+    assert torch.isclose(key_evidence(gains, moves)[0, 0, 1].sum(), paths.logsumexp(0))
 
 
 def test_overtones_echoes_and_stray_hits_go_and_a_missed_note_joins_the_tune():

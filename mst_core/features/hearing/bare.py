@@ -27,8 +27,9 @@ _PLAIN = np.array(  # pop's arrangers shun the tonic more than suits a hum or a 
 )
 _TONICS, _DOMINANTS = (0, 5), ([4], [2, 4, 6])  # places in `TRIADS`, in major and in minor
 _OPENING, _CLOSING, _APPROACH = 1.5, 3.0, 1.0  # for the tonic at either end, and its dominant
+_CHANGE = 0.6  # the likeliest path holds an unsure chord for longer than any arranger does
 _KEY_CHANGE_COST = 12.0
-_TELLING_SLOTS = 8  # any more mostly repeat them, and make the key no surer
+_TELLING_SLOTS = 6  # any more mostly repeat them, and make the key no surer
 _TONES = np.array(
     [np.roll(np.bincount([0, 4 - minor, 7], minlength=12), root) for root, minor in TRIADS]
 )
@@ -95,6 +96,7 @@ def harmonise(
     gains, moves = model(Slots(*(own[None] for own in slots))), model.moves()
     held = slots.notes[:, 0].numpy()
     liked = np.tile(_preferences(held, tune, edges_s, sheet.duration_s), 2)
+    liked[..., len(TRIADS) :] += _CHANGE
     evidence = key_evidence(gains + 0.5 * torch.from_numpy(liked).float(), moves)[0].numpy()
     evidence = evidence.reshape(24, -1).T  # keys are numbered 2 * scale + mode
     if key:
