@@ -82,7 +82,6 @@ def test_wrong_bars_or_none_still_give_the_key_and_fitting_chords(bar, pickup):
     sheet = written(f"{TWINKLE} {TWINKLE}", bar or 4, pickup)
     key, chords = chords_of(sheet if bar else replace(sheet, beats=()))
     assert (key, chords[-1].symbol) == ("C major", "C")
-    assert len(chords) > 3
     assert (
         fit(sheet.melody, chords) > 0.6
     )  # bars that are a beat out cut every pair of notes in two

@@ -99,10 +99,8 @@ def harmonise(
     liked[..., len(TRIADS) :] += _CHANGE
     evidence = key_evidence(gains + 0.5 * torch.from_numpy(liked).float(), moves)[0].numpy()
     evidence = evidence.reshape(24, -1).T  # keys are numbered 2 * scale + mode
-    if key:
-        keys = np.full(len(held), _number(key))
-    else:
-        keys = best_path(evidence, _KEY_CHANGE_COST * (np.eye(24) - 1))
+    modulations = _KEY_CHANGE_COST * (np.eye(24) - 1)
+    keys = np.full(len(held), _number(key)) if key else best_path(evidence, modulations)
     main = int(np.bincount(keys).argmax())
     totals = evidence[keys == main].mean(axis=0) * min(_TELLING_SLOTS, (keys == main).sum())
     odds = torch.from_numpy(totals).softmax(dim=0).numpy()
