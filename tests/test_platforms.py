@@ -1,7 +1,10 @@
 """What other systems, devices and library versions need of us, as far as it shows on this one."""
 
 import inspect
+import subprocess
+import sys
 from contextlib import nullcontext
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -34,6 +37,12 @@ def test_training_on_cuda_is_compiled_only_where_there_is_triton(has_triton, mon
     monkeypatch.setattr(torch, "compile", lambda model, **_: compiled.append(model) or model)
     assert loop.accelerated(abs, torch.device("cuda"))(-2) == 2
     assert compiled == [abs] * has_triton
+
+
+@pytest.mark.skipif(not find_spec("triton"), reason="needs Triton")
+def test_a_command_that_has_loaded_triton_ends_without_its_list_of_leaks():
+    code = "import soxr, triton; from mst_core.cli.main import main; main(['--help'])"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).stderr == b""
 
 
 def test_clap_needs_no_argument_that_transformers_renamed(monkeypatch):

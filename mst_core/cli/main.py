@@ -56,11 +56,16 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # which would list all that it holds as leaked
+        gc.freeze()
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     # Importing torch makes a million objects, and collecting among them costs a second.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
