@@ -24,6 +24,7 @@ SHORT_STROKES = "sc"
 _STRUM_S = 0.011  # from string to string
 _TAKEN_UP = 0.5  # the emphasis at which a note of the source's own joins the voicing
 _RINGING_BEATS = 4
+_NECK = (6, 4, 2, 0)  # for each position: semitones up from the lowest root
 
 
 class Comping(NamedTuple):
@@ -32,6 +33,8 @@ class Comping(NamedTuple):
     instrument: str
     voicing: str
     top: int  # the pitch that a voicing should reach up to
+    position: int  # the same choice, for what lies low whatever the tune does
+    lowest_root: int  # of the bass
     ring: bool
     ties: bool
     is_blue: bool
@@ -107,12 +110,14 @@ def _pitches(song: Outline, stroke: Stroke, way: Comping, voicing: Voicing) -> V
     """In the order in which a strum meets them."""
     chord, name = song.chords[stroke.beat], stroke.name
     low = max(INSTRUMENTS[way.instrument].low, 39 if way.instrument in FRETTED else 43)
-    root = above(low, chord.root)
+    root = above(low + _NECK[way.position], chord.root)
     fifth = above(root, fifth_of(chord))
     if name.isdigit():
-        if way.voicing == "spread":
+        if way.instrument in AMPLIFIED:  # a riff
+            voicing = tuple(sorted({root, above(root, third_of(chord)), fifth}))
+        elif way.voicing == "spread":
             # A left hand's fifth, octave, tenth and twelfth over its bass.
-            octave = above(low + 5, chord.root)
+            octave = above(max(low, way.lowest_root + 12), chord.root)
             upper = sorted({above(octave, third_of(chord)), above(octave, fifth)})
             voicing = upper[-1] - 12, octave, *upper
         octaves, voice = divmod(int(name) - 1, len(voicing))
@@ -123,6 +128,8 @@ def _pitches(song: Outline, stroke: Stroke, way: Comping, voicing: Voicing) -> V
     if name == "b":
         return root, root + (9 if (root + 9) % 12 in song.scale or way.is_blue else 10)
     if way.instrument in AMPLIFIED or (name in "pc" and way.is_blue):
+        if way.position == 0 and not way.is_blue and fifth - 12 >= low:  # inverted
+            return (fifth - 12, root, fifth)[: 3 - (name == "c")]
         return (root, fifth) if name == "c" or way.is_blue else (root, fifth, root + 12)
     if name in "oi":
         return (voicing[0], voicing[0] + 12) if name == "o" else voicing[1:]

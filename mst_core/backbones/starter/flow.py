@@ -98,8 +98,9 @@ class Flow(NamedTuple):
                 if part == "chords":
                     flags = [page.ring, page.ties, *(page.voicing == own for own in MANNERS[5:])]
                     clean.manners[3:] += weight * (torch.tensor(flags).float()[:, None] - 0.5)
-        clean.position[:] = self.patterning.choose(clarity * noisy.position, by_section=True)
-        clean.variation[:] = self.patterning.choose(clarity * noisy.variation, by_section=False)
+        for own, seen in zip(clean.position, clarity * noisy.position, strict=True):
+            own[:] = self.patterning.choose(seen, by_phrase=True)
+        clean.variation[:] = self.patterning.choose(clarity * noisy.variation, by_phrase=False)
 
 
 def evidence(noisy: Tensor, sigma: float, amplitude: float) -> Tensor:

@@ -61,6 +61,9 @@ class Form:
         keys = [(labels[n], grid.metres[b]) for n, b in zip(section, grid.bar_starts, strict=True)]
         numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
         self.group = np.array([numbers[key] for key in keys])[grid.bar]  # played alike
+        # The same four bars of sections that are played alike.
+        phrases = np.stack([self.group, (count.clip(min=0) // 4)[grid.bar]])
+        self.phrase = np.unique(phrases, axis=1, return_inverse=True)[1].ravel()
         self.energy = _energies(sheet)[section][grid.bar]  # 1 for quiet to 3 for full
 
         is_downbeat = np.diff(grid.bar, prepend=-1) > 0

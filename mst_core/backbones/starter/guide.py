@@ -27,10 +27,13 @@ def chart_listener(song: Outline, chroma: Tensor, note: str) -> Listener:
     """Estimates a latent's chroma beat by beat, and compares it with the source's `chroma`."""
     edges = (song.grid.edges_s * CHROMA_RATE_HZ).round().astype(int).clip(0, chroma.shape[1])
     sums = np.pad(chroma.double().cumsum(dim=1).numpy(), ((0, 0), (1, 0)))[:, edges]
+    heard = np.diff(sums) / np.diff(edges).clip(min=1)
+    # A bass line matters more to the ear than its share of the chroma says.
+    heard += _BASS * heard.max(axis=0) * song.grid.held(song.sheet.bass).T
     fixed = song.grid.held(song.sheet.melody)
     fixed[range(len(fixed)), [chord.bass for chord in song.chords]] += _BASS
     with torch.inference_mode(False):  # autograd keeps these
-        target = Frames(torch.tensor(np.diff(sums) / np.diff(edges).clip(min=1)).float(), 1.0)
+        target = Frames(torch.tensor(heard).float(), 1.0)
         others = torch.tensor(fixed.T).float()
 
     def hear(emphasis: Tensor) -> Iterable[Frames]:

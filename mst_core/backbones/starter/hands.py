@@ -16,11 +16,11 @@ _TOGETHER_S = 0.06  # a note that would be let go sooner is not struck
 _PRECEDENCE = {"melody": 0, "bass": 1, "chords": 2}
 
 
-def playable(tracks: Sequence[Track], end_s: float) -> list[Track]:
+def playable(tracks: Sequence[Track], end_s: float, thins: bool = True) -> list[Track]:
     """`tracks` from time 0 to `end_s`, less the backing notes that their players cannot hold.
 
     Parts on one keyboard have one player, and so have all three on another instrument that plays
-    chords. Any other track has its own.
+    chords. Any other track has its own. Unless it `thins`, every note stays.
     """
     tracks = [track._replace(notes=_one_at_a_key(track.notes, end_s)) for track in tracks]
     players: dict[object, list[int]] = defaultdict(list)
@@ -28,7 +28,7 @@ def playable(tracks: Sequence[Track], end_s: float) -> list[Track]:
         name = track.instrument
         parts = {other.part for other in tracks if other.instrument == name}
         is_shared = name in KEYBOARDS or (len(parts) == 3 and _MOST_NOTES.get(name, 1) > 1)
-        if track.part != "drums":
+        if thins and track.part != "drums":
             players[name if is_shared else index].append(index)
     for own in players.values():
         name = tracks[own[0]].instrument

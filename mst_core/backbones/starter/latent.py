@@ -36,7 +36,7 @@ class Chart(NamedTuple):
     drums: Tensor  # (slots, drums): a half for a hit, and minus a half for none
     levels: Tensor  # (slots, [chords, bass, each drum])
     manners: Tensor  # for each of MANNERS, a half or minus a half
-    position: Tensor  # a weight on each height of the chords' voicing
+    position: Tensor  # ([chords, bass], positions): a weight on each register
     variation: Tensor  # a weight on each way of filling in what a pattern leaves open
     mix: Tensor  # ([gain in dB, silent], the melody and each of BACKING), as the user set them
     idioms: Tensor  # for each of IDIOM_OPTIONS, a weight on each option
@@ -47,7 +47,7 @@ SHAPES = Chart._make(
     [
         *((12,), (12,), (12,), (1,)),
         *((SLOTS, len(strokes)) for strokes in (CHORD_STROKES, BASS_STROKES, DRUM_KEYS)),
-        *((SLOTS, 2 + len(DRUM_KEYS)), (len(MANNERS),), (POSITIONS,), (VARIATIONS,), (2, 4)),
+        *((SLOTS, 2 + len(DRUM_KEYS)), (len(MANNERS),), (2, POSITIONS), (VARIATIONS,), (2, 4)),
         *((sum(IDIOM_SIZES),), (sum(TRAIT_SIZES),)),
     ]
 )

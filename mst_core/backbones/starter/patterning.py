@@ -100,9 +100,10 @@ class Patterning:
             self._mark_sections(idiom, strokes, levels, evidence)
         return strokes, levels
 
-    def choose(self, evidence: Tensor, by_section: bool) -> Tensor:
-        """(options, beats): the posterior of equally likely options, for two bars or a section."""
-        pooled = _pooled(0 * evidence.T, evidence.T, self._group if by_section else self._cell)
+    def choose(self, evidence: Tensor, by_phrase: bool) -> Tensor:
+        """(options, beats): the posterior of equally likely options, for two bars or a phrase."""
+        group = torch.from_numpy(self._song.form.phrase) if by_phrase else self._cell
+        pooled = _pooled(0 * evidence.T, evidence.T, group)
         return (8 * pooled).softmax(dim=1).T
 
     def _prior(self, idiom: str, part: str) -> Tensor:

@@ -35,7 +35,7 @@ _LEADS_DB = {"even": 1.0, "lead": 2.5, "backing": 0.5}
 _SWING = 0.64  # of an idiom that swings over a source that does not
 _LAYERED = 0.25  # of the leading instrument's weight, from which another is heard beside it
 _TOPS = (0, -2, -5, -8)  # for each position: semitones from the usual top of a voicing
-_LOWS = (0, 2, 4, 0)  # and from the bass's lowest root
+_LOWS = (0, 2, 5, 7)  # and from the bass's lowest root
 _KEPT = 1.3  # the gain from guidance at which a note of the source's bass is kept
 _HIT_S = 0.1  # a drum's note, which says nothing of how long it rings
 
@@ -60,6 +60,7 @@ class Performance:
         self._sounds = dict(zip(PARTS, self._chart.mix[:, 1].numpy().T < 0.5, strict=True))
         self._sounds["drums"] = self._sounds["drums"] & (self._weights["groove"].argmax(axis=1) > 0)
         self._variation = self._chart.variation.argmax(dim=1).numpy()
+        self._chord_position, self._bass_position = self._chart.position.argmax(dim=2).numpy().T
         self._swings = self._chart.manners[:, : len(BACKING)].numpy() > 0
 
     def tracks(self) -> list[Track]:
@@ -67,7 +68,7 @@ class Performance:
         melody = self._melody()
         tune = sorted(note for track in melody if not track.is_double for note in track.notes)
         tracks = [*melody, *self._chords(tune), *self._bass(), *self._drums()]
-        return playable(tracks, self._song.sheet.duration_s)
+        return playable(tracks, self._song.sheet.duration_s, bool(self._is_arranged.any()))
 
     def mix_settings(self) -> list[MixSettings]:
         def mean(trait: str, values: dict) -> np.ndarray:
@@ -134,14 +135,22 @@ class Performance:
     def _chords(self, tune: Sequence[Note]) -> list[Track]:
         manners = self._chart.manners[:, len(BACKING) :].numpy()
         tops, has_tune = self._tops(tune)
-        ways = [
-            Comping(name, VOICINGS[int(row[2:].argmax())], top, row[0] > 0, row[1] > 0, *flags)
-            for name, row, top, *flags in zip(
-                self._chosen["chords"], manners, tops, self._swings[:, 0].tolist(), has_tune,
-                strict=True,
+        ways = []
+        for beat, (ring, ties, *voicings) in enumerate(manners.tolist()):
+            voicing = VOICINGS[voicings.index(max(voicings))]
+            ways.append(
+                Comping(
+                    self._chosen["chords"][beat],
+                    voicing,
+                    tops[beat],
+                    position=int(self._chord_position[beat]),
+                    lowest_root=self._lowest_root(beat),
+                    ring=ring > 0,
+                    ties=ties > 0,
+                    is_blue=bool(self._swings[beat, 0]) and voicing == "sevenths",
+                    has_tune=has_tune[beat],
+                )
             )
-        ]  # fmt: skip
-        ways = [way._replace(is_blue=way.is_blue and way.voicing == "sevenths") for way in ways]
         strokes = self._strokes("chords", CHORD_STROKES, SHORT_STROKES)
         notes = comp(self._song, strokes, ways, self._chart.emphasis.numpy())
         notes += self._own(self._song.sheet.accompaniment)
@@ -164,7 +173,7 @@ class Performance:
         # A bar whose tune dips lowers its chords, but one that soars does not draw them up.
         under = np.minimum(lowest, usual + 2)[self._grid.bar] - 2
         highest = np.where(np.array(self._chosen["register"]) == "high", 84, 71)
-        tops = under.clip(max=highest) + np.take(_TOPS, self._chart.position.argmax(dim=1).numpy())
+        tops = under.clip(max=highest) + np.take(_TOPS, self._chord_position)
         tops = tops.clip(min=58) + 9 * (usual < 50)  # chords go over a tune that stays in the bass
         return tops.round().astype(int).tolist(), (counts > 0)[self._grid.bar].tolist()
 
@@ -175,19 +184,20 @@ class Performance:
         is_kept = (held.max(axis=1) > 0.5) & (
             self._chart.emphasis.numpy()[beats, own] > _KEPT * plain
         )
-        ways = []
-        for beat, position in enumerate(self._chart.position.argmax(dim=1).tolist()):
-            name = self._chosen["bass"][beat]
-            lowest = 28 if INSTRUMENTS[name].high <= 64 else 36
-            lowest = 48 if self._chosen["register"][beat] == "high" and lowest == 36 else lowest
-            low = max(lowest, INSTRUMENTS[name].low) + _LOWS[position] * (lowest == 28)
-            kept = int(own[beat]) if is_kept[beat] else None
-            ways.append(
-                BassLine(name, low, kept, int(self._variation[beat]), self._swings[beat, 1])
+        ways = [
+            BassLine(name, self._lowest_root(beat), int(own[beat]) if is_kept[beat] else None, *how)
+            for beat, (name, *how) in enumerate(
+                zip(self._chosen["bass"], self._variation.tolist(), self._swings[:, 1], strict=True)
             )
+        ]
         notes = play_bass(self._song, self._strokes("bass", BASS_STROKES), ways)
         notes += self._own(self._song.sheet.bass)
         return list(map(_in_range, self._layered("bass", "bass", notes)))
+
+    def _lowest_root(self, beat: int) -> int:
+        _, low, high, _ = INSTRUMENTS[self._chosen["bass"][beat]]
+        usual = 28 if high <= 64 else 46 if self._chosen["register"][beat] == "high" else 34
+        return max(usual + _LOWS[self._bass_position[beat]], low)
 
     def _drums(self) -> list[Track]:
         form, pull = self._song.form, self._pull[:, None, None]
