@@ -269,7 +269,9 @@ def _edits(
     for seed in seeds:
         evaluations = 0
         own_notes = list(notes)
-        edited = backbone.run(encoded, conditions, partial(loop, seed, own_notes))
+        edited = backbone.run(
+            replace(encoded, seed=seed), conditions, partial(loop, seed, own_notes)
+        )
         moved = float(encoded.distance(edited - encoded.latent))
         edited = backbone.constrain(edited, targets, weights)
         played = finish(

@@ -246,6 +246,7 @@ class Encoded:
     known_lufs: dict[tuple[int, int], float] = field(default_factory=dict, kw_only=True)
     # The time whose style each frame takes, where frames are not evenly spaced.
     times_s: Tensor | None = field(default=None, kw_only=True)
+    seed: int = field(default=0, kw_only=True)  # of the take that is being made from it
 
     def distance(self, change: Tensor) -> Tensor:
         """The size of a `change` to the latent, as a norm in which a full change of style is 1.

@@ -1,5 +1,6 @@
 """Lead sheets written out in full, and the notes that the starter plays on them, with no sound."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -58,7 +59,9 @@ def arranged(sheet, style, **settings):
     }
     conditions = {name: starter.condition(own, source) for name, own in styles.items()}
     with torch.no_grad():
-        edited = starter.run(source, conditions, partial(_edit, plan, source))
+        edited = starter.run(
+            replace(source, seed=plan.settings.seed), conditions, partial(_edit, plan, source)
+        )
     edited = starter.constrain(edited, [conditions["target"]], None)
     return Performance(source.song, unpack(edited)).tracks()
 

@@ -160,7 +160,7 @@ def test_takes_are_different_arrangements():
         for pair in combinations([arranged(SONG, style, seed=seed) for seed in range(3)], 2)
     ]
     assert np.median(shares) > 0.35
-    assert min(shares) > 0.1
+    assert np.percentile(shares, 25) > 0.25
 
 
 def test_a_weak_edit_keeps_the_sources_own_backing():

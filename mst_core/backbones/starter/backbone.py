@@ -217,13 +217,18 @@ class Starter(Backbone):
 
     def tokens(self, text: str) -> Tensor:
         """(1, tokens, width), with no tokens for no words."""
-        tokens = embed_tokens([text])[0] if text else torch.zeros(1, 0, TEXT_WIDTH)
-        return tokens.to(self._device)
+        return _tokens(text).to(self._device)
 
     def run(
         self, source: Transcription, conditions: Mapping[str, Condition], loop: EditLoop
     ) -> Tensor:
-        flow = Flow(self.director, self._head, source.patterning, unpack(source.latent).emphasis)
+        flow = Flow(
+            self.director,
+            self._head,
+            source.patterning,
+            unpack(source.latent).emphasis,
+            source.seed,
+        )
 
         def velocity(brief: Brief, x: Tensor, sigma: float) -> Tensor:
             return flow.denoise(brief, x, sigma).sub_(x).div_(-sigma)
@@ -252,6 +257,12 @@ def describe_instruments(audio: Audio) -> str:
     loudest = Audio(max(parts, key=lambda part: float(part.norm())), audio.sample_rate)
     sheet = hear(loudest)
     return describe_heard(sheet) if sheet.has_notes or sheet.drums else "ambient sound"
+
+
+@lru_cache(maxsize=64)
+def _tokens(text: str) -> Tensor:
+    with torch.inference_mode(False):  # an adapter's training may later differentiate past them
+        return embed_tokens([text])[0] if text else torch.zeros(1, 0, TEXT_WIDTH)
 
 
 @lru_cache(maxsize=2)

@@ -24,7 +24,7 @@ SHORT_STROKES = "sc"
 _STRUM_S = 0.011  # from string to string
 _TAKEN_UP = 0.5  # the emphasis at which a note of the source's own joins the voicing
 _RINGING_BEATS = 4
-_NECK = (6, 4, 2, 0)  # for each position: semitones up from the lowest root
+_NECK = (7, 0, 4, 0)  # for each position: semitones up from the lowest root
 
 
 class Comping(NamedTuple):

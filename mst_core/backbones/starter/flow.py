@@ -50,6 +50,7 @@ class Flow(NamedTuple):
     head: IdiomHead
     patterning: Patterning
     emphasis: Tensor  # of the song's own chart
+    seed: int
 
     def denoise(self, brief: Brief, x: Tensor, sigma: float) -> Tensor:
         """The mean clean latent behind `x`. The velocity is (x - mean) / sigma."""
@@ -90,7 +91,7 @@ class Flow(NamedTuple):
         for number, part in enumerate(BACKING):
             for name, weight in _part_idioms(clean, part):
                 seen = clarity * getattr(noisy, part)
-                strokes, levels = self.patterning.denoise(name, part, seen)
+                strokes, levels = self.patterning.denoise(name, part, seen, self.seed)
                 getattr(clean, part).add_(strokes, alpha=weight)
                 clean.levels[:, _LEVEL_ROWS[part]] += weight * levels
                 page = read_book()[name]
@@ -99,8 +100,8 @@ class Flow(NamedTuple):
                     flags = [page.ring, page.ties, *(page.voicing == own for own in MANNERS[5:])]
                     clean.manners[3:] += weight * (torch.tensor(flags).float()[:, None] - 0.5)
         for own, seen in zip(clean.position, clarity * noisy.position, strict=True):
-            own[:] = self.patterning.choose(seen, by_phrase=True)
-        clean.variation[:] = self.patterning.choose(clarity * noisy.variation, by_phrase=False)
+            own[:] = self.patterning.position(seen, self.seed)
+        clean.variation[:] = self.patterning.variation(clarity * noisy.variation)
 
 
 def evidence(noisy: Tensor, sigma: float, amplitude: float) -> Tensor:

@@ -43,6 +43,8 @@ _ENERGY = 2.0  # the cost of a squared step between a pattern's energy and its s
 _OWN_METRE = 1.5  # in favour of a pattern that was written for the bar's metre
 _FASTEST_HZ, _HASTE = 7.5, 2.0  # strikes a second beyond which each costs this much
 _SECTION_CLARITY = 1.5  # a section's evidence beside that of two bars
+_PATTERN_TURN, _POSITION_TURN = 2.5, 8.0  # in favour of the option whose turn it is
+_NEVER = -1e4
 
 Place = tuple[Metre, int, int]  # with the bar of a pattern, and the beat of that bar
 
@@ -79,7 +81,7 @@ class Patterning:
             self._liked[part] = (logits - logits[used].mean()) * used
         self._priors: dict[tuple[str, str], Tensor] = {}
 
-    def denoise(self, idiom: str, part: str, evidence: Tensor) -> tuple[Tensor, Tensor]:
+    def denoise(self, idiom: str, part: str, evidence: Tensor, seed: int) -> tuple[Tensor, Tensor]:
         """The expected strokes and levels of `part`, (slots, ..., beats).
 
         `evidence` is shaped like the strokes: its product with a pattern is its log likelihood.
@@ -89,7 +91,8 @@ class Patterning:
         prior = self._prior(idiom, part)
         is_free = torch.from_numpy(self._song.form.is_turn | page.varies)[:, None]
         by_cell = _pooled(prior, seen, self._cell)
-        by_section = _pooled(prior, _SECTION_CLARITY * seen, self._group)
+        turn = _PATTERN_TURN * _in_turn(prior > _NEVER / 2, self._group, seed)
+        by_section = _pooled(prior + turn, _SECTION_CLARITY * seen, self._group)
         # At the turn of a phrase, two bars are chosen afresh, with a leaning to the section's own.
         leaning = 0.0 if page.varies else 1.5 * by_section.softmax(dim=1)
         weights = torch.where(is_free, by_cell + leaning, by_section).softmax(dim=1)
@@ -100,11 +103,15 @@ class Patterning:
             self._mark_sections(idiom, strokes, levels, evidence)
         return strokes, levels
 
-    def choose(self, evidence: Tensor, by_phrase: bool) -> Tensor:
-        """(options, beats): the posterior of equally likely options, for two bars or a phrase."""
-        group = torch.from_numpy(self._song.form.phrase) if by_phrase else self._cell
-        pooled = _pooled(0 * evidence.T, evidence.T, group)
-        return (8 * pooled).softmax(dim=1).T
+    def position(self, evidence: Tensor, seed: int) -> Tensor:
+        """(positions, beats): the posterior of a part's register in each phrase."""
+        seen, form = evidence.T, self._song.form
+        prior = _POSITION_TURN * _in_turn(torch.ones_like(seen), self._group, seed)
+        return (8 * _pooled(prior, seen, torch.from_numpy(form.phrase))).softmax(dim=1).T
+
+    def variation(self, evidence: Tensor) -> Tensor:
+        """(variations, beats): the posterior of equally likely ones, for every two bars."""
+        return (8 * _pooled(0 * evidence.T, evidence.T, self._cell)).softmax(dim=1).T
 
     def _prior(self, idiom: str, part: str) -> Tensor:
         """(beats, patterns): log odds."""
@@ -151,10 +158,20 @@ def _pooled(prior: Tensor, seen: Tensor, group: Tensor) -> Tensor:
     return (prior / sizes + seen * (8 / sizes).sqrt())[group]
 
 
+def _in_turn(is_possible: Tensor, group: Tensor, seed: int) -> Tensor:
+    """(beats, options): 1 for the option whose turn it is.
+
+    Neighbouring seeds lean to different options, so that takes seldom draw the same by chance.
+    """
+    ranks = is_possible.cumsum(dim=1)
+    turn = (group[:, None] + seed % 720_720) % ranks[:, -1:]
+    return ((ranks == turn + 1) * is_possible).float()
+
+
 def _metre_odds(patterns: Sequence[Pattern], metre: Metre) -> list[float]:
     """A pattern in 4/4 is fitted to any metre, and the others are played only in their own."""
     return [
-        _OWN_METRE if own.metre == metre else 0.0 if own.metre == COMMON_TIME else -1e4
+        _OWN_METRE if own.metre == metre else 0.0 if own.metre == COMMON_TIME else _NEVER
         for own in patterns
     ]
 

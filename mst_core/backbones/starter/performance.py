@@ -34,8 +34,8 @@ _SPACES = {"room": (0.7, 0.3), "dry": (0.3, 0.12), "hall": (1.7, 0.5), "cathedra
 _LEADS_DB = {"even": 1.0, "lead": 2.5, "backing": 0.5}
 _SWING = 0.64  # of an idiom that swings over a source that does not
 _LAYERED = 0.25  # of the leading instrument's weight, from which another is heard beside it
-_TOPS = (0, -2, -5, -8)  # for each position: semitones from the usual top of a voicing
-_LOWS = (0, 2, 5, 7)  # and from the bass's lowest root
+_TOPS = (0, -5, -1, -7)  # for each position: semitones from the usual top of a voicing
+_LOWS = (0, 5, 1, 7)  # and from the bass's lowest root
 _KEPT = 1.3  # the gain from guidance at which a note of the source's bass is kept
 _HIT_S = 0.1  # a drum's note, which says nothing of how long it rings
 
@@ -173,8 +173,8 @@ class Performance:
         # A bar whose tune dips lowers its chords, but one that soars does not draw them up.
         under = np.minimum(lowest, usual + 2)[self._grid.bar] - 2
         highest = np.where(np.array(self._chosen["register"]) == "high", 84, 71)
-        tops = under.clip(max=highest) + np.take(_TOPS, self._chord_position)
-        tops = tops.clip(min=58) + 9 * (usual < 50)  # chords go over a tune that stays in the bass
+        tops = under.clip(60, highest) + np.take(_TOPS, self._chord_position)
+        tops = tops.clip(min=55) + 9 * (usual < 50)  # chords go over a tune that stays in the bass
         return tops.round().astype(int).tolist(), (counts > 0)[self._grid.bar].tolist()
 
     def _bass(self) -> list[Track]:
