@@ -101,7 +101,12 @@ def test_a_soundfont_in_the_models_folder_plays_and_one_outside_is_refused(serve
     assert "tiny.sf2 has no oboe, so its Sine plays." in server.run(graph)["edit"]["text"][0]
     write_soundfont(server.folder / "models" / "outside.sf2")
     graph["edit"]["inputs"]["soundfont"] = "../outside.sf2"
-    assert "outside.sf2" in server.error(graph)
+    assert (
+        "outside.sf2"
+        in server.post("/prompt", {"prompt": graph}).json()["node_errors"]["edit"]["errors"][0][
+            "details"
+        ]
+    )
 
 
 def test_the_melody_rests_under_a_singer_who_sings_throughout(server):

@@ -18,6 +18,7 @@ from mst_core.audio.loudness import CEILING, limit, loudness_lufs
 from mst_core.backbones.starter.backbone import SHIPPED, load_part
 from mst_core.backbones.starter.latent import unpack
 from mst_core.backbones.starter.orchestra import Orchestra
+from mst_core.backbones.starter.voices import KNOTS_S, NOISE_EDGES_HZ, Voice, synthesise, to_bytes
 from mst_core.features.hearing import forget_hearing, transcriber
 from mst_core.features.layers import RollBlock, half_precision
 from mst_core.features.rolls import PITCHES
@@ -99,6 +100,16 @@ def test_half_precision_hears_nearly_all_the_same_notes(demo, monkeypatch):
     usual = onsets()
     monkeypatch.setattr(transcriber, "half_precision", lambda _: torch.no_grad())
     assert (usual != onsets()).sum() < 0.05 * usual.sum()
+
+
+def test_a_steady_partial_is_a_cosine_however_far_it_is_bent():
+    knots = len(KNOTS_S)
+    level, cents = to_bytes(torch.ones(1, knots)), torch.full((1, knots), 40, dtype=torch.int8)
+    silent = torch.zeros(len(NOISE_EDGES_HZ) - 1, knots, dtype=torch.uint8)
+    one = torch.ones(1)
+    wave = synthesise(Voice(1000 * one, 0.3 * one, level, cents, one, 0 * one, silent), 2.0)
+    expected = np.cos(2 * np.pi * 1000 * 2 ** (40 / 1200) * np.arange(len(wave)) / 44_100 + 0.3)
+    np.testing.assert_allclose(wave[32:], expected[32:], atol=5e-3)
 
 
 def test_a_note_is_the_same_whatever_was_played_before():

@@ -202,7 +202,7 @@ def test_pieces_leave_no_seam_and_stems_change_no_sample(rate, monkeypatch):
 def test_the_mix_follows_a_step_in_the_source_but_not_a_breath():
     source = torch.ones(1, 96_000)
     source[:, 20_000:28_000], source[:, 56_000:] = 0, 0.25
-    tracks = [track("chords", "electric organ", [(0, 12, 60, 0.7)])]
+    tracks = [track("chords", "clarinet", [(0, 12, 60, 0.7)])]
     wave = mixed(tracks, 12, DRY, source=Audio(source, 8000)).audio.waveform
     loud, breath, soft = (db(cut(wave, t, t + 1)) for t in (1, 2.5, 9))
     assert (loud - breath, loud - soft) == pytest.approx((0, 12), abs=0.7)
@@ -254,6 +254,17 @@ def test_the_pedal_holds_notes_in_the_sound_the_file_and_a_region(tmp_path):
         [track("chords", "piano", [(4.2, 4.4, 60, 1)], pedal=((0, 1), (3, 5), (5.5, 9)))]
     )
     assert placed.pedal == ((5, 6), (6.5, 7))
+
+
+@pytest.mark.parametrize(
+    ("name", "dies"),
+    [("electric organ", False), ("french horn", False), ("piano", True), ("electric bass", True)],
+)
+def test_a_long_note_is_held_or_dies_away_at_every_pitch(name, dies):
+    for pitch in range(INSTRUMENTS[name].low + 2, 66, 5):
+        wave = shipped_orchestra().note(name, pitch, 0.0, 7.0)
+        fall_db = db(cut(wave, 1.5, 2.5)) - db(cut(wave, 6, 7))
+        assert fall_db > 6 if dies else abs(fall_db) < 6
 
 
 def test_a_power_chord_growls_an_octave_down_as_its_notes_played_apart_do_not():

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-_LEAST_FRAME = 2**14
+_LEAST_FRAME = 2**13
 
 
 def fft_size(samples: int) -> int:
@@ -54,19 +54,24 @@ class Convolution:
     def __call__(self, dry: Tensor) -> Tensor:
         """(channels or 1, samples) -> (channels, samples + `tail`)."""
         samples, tail = dry.shape[1], self.tail
-        count = max(1, samples // max(3 * tail, _LEAST_FRAME))
-        size = fft_size(max(math.ceil(samples / count), tail) + tail)
+        # Torch plans every call afresh, which costs as much as ten transforms. So the frames are
+        # many, and of a power of two, which is the quickest to plan.
+        size = 1 << max(tail + min(2 * tail, max(samples, tail)), _LEAST_FRAME - 1).bit_length()
         hop = size - tail
         count = math.ceil(samples / hop)
         if (spectrum := self._spectra.get(size)) is None:
-            spectrum = torch.fft.rfft(self.response, size)[:, None]
-            self._spectra = dict(list(self._spectra.items())[-2:]) | {size: spectrum}
-        frames = functional.pad(dry, (0, count * hop - samples)).unflatten(1, (count, hop))
-        frames = torch.fft.irfft(torch.fft.rfft(frames, size) * spectrum, size)
-        wet = frames.new_empty(len(frames), count + 1, hop)
-        wet[:, :-1], wet[:, -1] = frames[..., :hop], 0
-        wet[:, 1:, :tail] += frames[..., hop:]
-        return wet.flatten(1)[:, : samples + tail]
+            spectrum = self._spectra[size] = torch.fft.rfft(self.response, size)[:, None]
+        # Copies cost as much as the transforms do, so there is one on the way in and one out.
+        frames = torch.empty(len(dry), count, size)
+        for frame, own in zip(frames.unbind(1), dry.split(hop, dim=1), strict=True):
+            frame[:, : own.shape[1]], frame[:, own.shape[1] :] = own, 0
+        frames = torch.fft.rfft(frames)
+        frames = frames.mul_(spectrum) if len(dry) >= len(spectrum) else frames * spectrum
+        frames = torch.fft.irfft(frames, size)
+        frames[:, 1:, :tail] += frames[:, :-1, hop:]
+        return torch.cat([*frames[:, :-1, :hop].unbind(1), frames[:, -1]], dim=1)[
+            :, : samples + tail
+        ]
 
 
 class Overlap:

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from ...audio.filters import Convolution, Overlap, high_pass, resonator
 
-_CABINET_SAMPLES = 2048
+_PICKUP_SAMPLES, _CABINET_SAMPLES = 512, 2048
+_NECK_HZ = (100.0, 500.0)
 _BIAS = 0.25  # a valve clips one half of the wave sooner, which adds even harmonics
 _AT_A_TIME = 2**15
 
@@ -23,9 +24,17 @@ AMPS = {"overdriven guitar": Amp(35.0, 400.0, 0.7), "distorted guitar": Amp(250.
 CLEAN_STRINGS = "jazz guitar"  # a humbucker, whose strong fundamental survives the clipping
 
 
-def pickup(amp: Amp, size: int, rate: int) -> Tensor:
-    """The response before the clipping, at each bin of a real FFT."""
-    return high_pass(size, rate, amp.tight_hz) * resonator(size, rate, 1800, 0.6)
+@lru_cache(maxsize=8)
+def pickup(amp: Amp, rate: int, is_line: bool) -> Convolution:
+    """The filter before the clipping.
+
+    Clipping favours the strongest partial. So a single line is played on the dark neck pickup,
+    where that is the fundamental.
+    """
+    size = 4 * _PICKUP_SAMPLES
+    tight_hz, top_hz = _NECK_HZ if is_line else (amp.tight_hz, 1800)
+    response = high_pass(size, rate, tight_hz) * resonator(size, rate, top_hz, 0.6)
+    return Convolution(torch.fft.irfft(response)[None, :_PICKUP_SAMPLES])
 
 
 class Amplifier:

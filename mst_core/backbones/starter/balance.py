@@ -36,9 +36,10 @@ _MOST_LIFT = 3.0
 
 
 def powers(wave: Tensor, rate: int) -> np.ndarray:
-    """(2, blocks), as the mean of the channels."""
-    both = plain_power(wave, block_size(rate)), weighted_power(wave, rate)
-    return np.stack([power.mean(axis=0) for power in both])
+    """(2, blocks), as the mean of the channels. The first channel's spectrum stands for both."""
+    plain = plain_power(wave, block_size(rate))
+    brightness = weighted_power(wave[:1], rate)[0] / (plain[0] + 1e-30)
+    return plain.mean(axis=0) * np.stack([np.ones_like(brightness), brightness])
 
 
 def sample_of(notes: Sequence[Note]) -> list[Note]:

@@ -19,7 +19,7 @@ from .room import PLAIN_ROOM, Room, reverberate
 from .sounds import Instruments, Performer, Rendition, sustained
 from .voices import SYNTH_RATE_HZ
 
-_PIECE_BLOCKS = 150  # made at a time; at least `balance.RIDE_BLOCKS`
+_PIECE_BLOCKS = 300  # made at a time; at least `balance.RIDE_BLOCKS`
 _SENDS = {"melody": 1.0, "chords": 1.0, "bass": 0.5, "drums": 0.6}  # each part's share of reverb
 _INAUDIBLE = 1e-3  # the gain under which a note counts as not played
 

@@ -13,11 +13,12 @@ from torch import Tensor
 from ...leadsheet import CURVE_STEP_S, Track
 from ...weights import load_weights
 from .amplifier import AMPS
-from .palette import KIT
-from .players import Drummer, Guitarist, VoicePlayer, treble_of
+from .palette import KIT, SUSTAINING
+from .players import Drummer, Guitarist, VoicePlayer, attack_level, treble_of
 from .sounds import Performer
 from .voices import KNOTS_S, SYNTH_RATE_HZ, Voice, amplitudes, synthesise
 
+_PLUCKED_BASSES = ("upright bass", "electric bass", "picked bass")
 _DIED_AWAY = 1e-5  # of a drum's greatest power
 _TAKE_CENTS = (0, 11, -9)  # no two strokes leave a drum at quite the same pitch
 _DRUM_TREBLE_HZ = 3000
@@ -25,16 +26,17 @@ _LONGEST_KEPT_S = 12.0  # a longer synthesis is too rare to be worth its memory
 
 
 class _Held:
-    """One voice held for `duration_s`. Only as much of it is made as has been asked for."""
+    """One voice, held. Only as much of it is made as has been asked for."""
 
-    def __init__(self, voice: Voice, duration_s: float) -> None:
-        self._voice, self._duration_s, self._wave = voice, duration_s, np.zeros(0, np.float32)
+    def __init__(self, voice: Voice, dies: bool) -> None:
+        self._voice, self._dies, self._wave = voice, dies, np.zeros(0, np.float32)
 
     def first(self, needed_s: float) -> np.ndarray:
         wave = self._wave
         if len(wave) < needed_s * SYNTH_RATE_HZ:
-            wave = self._wave = synthesise(self._voice, self._duration_s, needed_s).numpy()
-        return wave
+            wave = synthesise(self._voice, needed_s, self._dies).numpy()
+            self._wave = wave if needed_s <= _LONGEST_KEPT_S else self._wave
+        return wave[: math.ceil(needed_s * SYNTH_RATE_HZ)]
 
 
 class Orchestra:
@@ -68,12 +70,7 @@ class Orchestra:
         """`pitch`, even outside the instrument's range, held for at least `duration_s`."""
         anchor, semitones = self._nearest(instrument, pitch)
         speed = 2 ** ((semitones + tuning) / 12)
-        needed_s = duration_s * speed + 0.01
-        # Rounding the length up lets most notes share one synthesis.
-        held_s = 1.5 * 2 ** max(0, math.ceil(math.log2(needed_s / 1.5)))
-        hold = self._held if held_s <= _LONGEST_KEPT_S else self._hold
-        wave = hold(instrument, anchor, held_s).first(needed_s)
-        wave = wave[: math.ceil(needed_s * SYNTH_RATE_HZ)]
+        wave = self._held(instrument, anchor).first(duration_s * speed + 0.01)
         return soxr.resample(wave, SYNTH_RATE_HZ * speed, rate_hz, "LQ")
 
     def bent(
@@ -98,8 +95,9 @@ class Orchestra:
         voice = self._drum(kit, drum)
         power = sum(rows.square().sum(dim=0) for rows in amplitudes(voice, KNOTS_S))
         rings_s = float(KNOTS_S[power > _DIED_AWAY * power.max()][-1]) + 0.02
-        wave = synthesise(voice, rings_s, take=take).numpy()
+        wave = synthesise(voice, rings_s, take=take).numpy()[: round(rings_s * SYNTH_RATE_HZ)]
         wave *= np.linspace(4, 0, len(wave), dtype=np.float32).clip(max=1)
+        wave /= attack_level(wave[None], SYNTH_RATE_HZ)  # or a take's noise would decide it
         speed = 2 ** (_TAKE_CENTS[take] / 1200)
         return soxr.resample(wave, SYNTH_RATE_HZ * speed, rate)
 
@@ -115,8 +113,9 @@ class Orchestra:
             drum = KIT[drum].stand_in or "snare"
         return voices[drum]
 
-    def _hold(self, owner: str, which: str, duration_s: float) -> _Held:
-        return _Held(self._voices[owner][which], duration_s)
+    def _hold(self, instrument: str, anchor: str) -> _Held:
+        dies = instrument not in SUSTAINING or instrument in _PLUCKED_BASSES
+        return _Held(self._voices[instrument][anchor], dies)
 
     def _nearest(self, instrument: str, pitch: int) -> tuple[str, int]:
         """The voice to play `pitch` with, and how many semitones to raise it."""

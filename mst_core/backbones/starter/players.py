@@ -3,7 +3,6 @@
 import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
 from random import Random
 from statistics import median
 from typing import TYPE_CHECKING
@@ -12,7 +11,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...audio.filters import fft_size, high_pass
 from ...leadsheet import Note, Track
 from .amplifier import AMPS, CLEAN_STRINGS, Amplifier, pickup
 from .palette import INSTRUMENTS, KIT, nearest_drum
@@ -32,6 +30,7 @@ _DAMPED_S = 0.035  # a guitarist stops the strings, or the amplifier would keep 
 _MUTE_S, _MUTE_LEVEL, _MUTE_DECAY_S = 0.2, 0.62, 0.05
 _SECOND_GUITAR_S = (0.006, 0.016)  # how much later the other side of a double-tracked part is
 _DETUNE = 0.05  # and how many semitones sharp
+_ATTACK_S = 0.05
 _HATS, _OPEN_HAT, _CHOKE_S = (42, 44, 46), 46, 0.03
 
 
@@ -50,6 +49,13 @@ def choked(notes: Sequence[Note], rate: int) -> list[int | None]:
         if note.pitch in _HATS:
             next_s = note.start_s
     return lengths[::-1]
+
+
+def attack_level(wave: np.ndarray, rate: int) -> float:
+    """The root mean square of the loudest moment of a drum's (channels, samples)."""
+    span = round(_ATTACK_S * rate)
+    energy = np.pad(np.square(wave[:, : rate // 2], dtype=float).mean(axis=0), span).cumsum()
+    return math.sqrt((energy[span:] - energy[:-span]).max() / span)
 
 
 def hit_sound(
@@ -80,6 +86,19 @@ def random_for(track: Track) -> Random:
     return Random(zlib.crc32(f"{track.part} {track.instrument}".encode()))
 
 
+class _Strokes:
+    """Where each note is struck. A key is never struck near where it was the last time."""
+
+    def __init__(self, track: Track) -> None:
+        self.random, self._places = random_for(track), dict[int, float]()
+
+    def place(self, pitch: int) -> float:
+        """From -1 to 1."""
+        moved = self._places.get(pitch, self.random.random()) + self.random.uniform(0.3, 0.7)
+        self._places[pitch] = moved % 1
+        return 2 * self._places[pitch] - 1
+
+
 class VoicePlayer(Performer):
     """A pitched voice. A note blends three rows: its wave, its treble, and an echo of that.
 
@@ -100,17 +119,17 @@ class VoicePlayer(Performer):
         self._shared: dict[tuple[int, float], np.ndarray] = {}
 
     def sounds(self, notes: Sequence[Note]) -> Iterator[Sound]:
-        random = random_for(self._track)
+        strokes = _Strokes(self._track)
         for note in notes:
-            weights = note.level**2 * self._blend(note, random)
+            weights = note.level**2 * self._blend(note, strokes)
             if self.channels == 2:
                 weights = sides(stage_pan(self._track, note.pitch)) * weights
             yield Sound(round(note.start_s * self._rate), self._rows(note), weights, self._release)
 
-    def _blend(self, note: Note, random: Random) -> np.ndarray:
+    def _blend(self, note: Note, strokes: _Strokes) -> np.ndarray:
         treble = (min(note.level, 1.0) / _FITTED_LEVEL) ** self._touch
-        gain = uneven(random)
-        echo = treble * random.uniform(-_VARIATION, _VARIATION)
+        gain = uneven(strokes.random)
+        echo = treble * _VARIATION * strokes.place(note.pitch)
         return np.array([[gain, gain * (treble - 1), gain * echo]], np.float32)
 
     def _rows(self, note: Note, detune: float = 0.0) -> np.ndarray:
@@ -132,14 +151,18 @@ class VoicePlayer(Performer):
             wave = self._orchestra.note(self._voice, pitch, tuning, samples / rate, rate)[:samples]
         root_hz = 440 * 2 ** ((pitch - 69) / 12)
         rows = np.empty((3, samples), np.float32)
-        rows[0], rows[1] = self._split(wave, min(max(3 * root_hz, 500), 5000))
+        rows[0] = self._picked_up(wave)
+        attack = rows[0, : rate // 10]
+        centre_hz = (
+            rate / math.tau * np.linalg.norm(np.diff(attack)) / (np.linalg.norm(attack) + 1e-9)
+        )
+        rows[1] = treble_of(rows[0], rate, min(max(2.5 * root_hz, 1.5 * centre_hz, 500), 6000))
         lag = min(samples - 1, max(1, round(0.29 * rate / root_hz)))
         rows[2, :lag], rows[2, lag:] = 0, rows[1, :-lag]
         return rows
 
-    def _split(self, wave: np.ndarray, corner_hz: float) -> tuple[np.ndarray, np.ndarray]:
-        """The wave, and what it has above the corner."""
-        return wave, treble_of(wave, self._rate, corner_hz)
+    def _picked_up(self, wave: np.ndarray) -> np.ndarray:
+        return wave
 
 
 class Guitarist(VoicePlayer):
@@ -148,23 +171,24 @@ class Guitarist(VoicePlayer):
     def __init__(self, orchestra: "Orchestra", track: Track, tuning: float, rate: int) -> None:
         super().__init__(orchestra, track, tuning, rate)
         self._voice, self._amp = CLEAN_STRINGS, AMPS[track.instrument]
+        self._pickup = pickup(self._amp, rate, is_line=track.part != "chords")
         self._release = release(_DAMPED_S, rate)
         time_s = np.arange(int((_MUTE_S + 2 * _DAMPED_S) * rate), dtype=np.float32) / rate
         self._muting = np.exp(-time_s / _MUTE_DECAY_S)
 
     def sounds(self, notes: Sequence[Note]) -> Iterator[Sound]:
-        random, rate = random_for(self._track), self._rate
+        strokes, rate = _Strokes(self._track), self._rate
         late_s, chord_s, waiting = 0.0, -math.inf, list[Sound]()
         for note in notes:
             start = round(note.start_s * rate)
             while waiting and waiting[0].start <= start:
                 yield waiting.pop(0)
-            yield self._pluck(note, start, 0, random)
+            yield self._pluck(note, start, 0, strokes)
             if self.channels == 2:
                 if note.start_s > chord_s + 0.05:
-                    late_s = random.uniform(*_SECOND_GUITAR_S)
+                    late_s = strokes.random.uniform(*_SECOND_GUITAR_S)
                 chord_s = note.start_s
-                waiting.append(self._pluck(note, start + round(late_s * rate), 1, random))
+                waiting.append(self._pluck(note, start + round(late_s * rate), 1, strokes))
         yield from waiting
 
     def effect(self) -> Callable[[Tensor], Tensor]:
@@ -173,24 +197,21 @@ class Guitarist(VoicePlayer):
         volume = 1.5 * median(note.level for note in self._track.notes) ** 2
         return lambda strings: amplifier(strings).mul_(volume)
 
-    def _pluck(self, note: Note, start: int, side: int, random: Random) -> Sound:
+    def _pluck(self, note: Note, start: int, side: int, strokes: _Strokes) -> Sound:
         rows, fade = self._rows(note, side * _DETUNE), self._release
         weights = np.zeros((self.channels, 3), np.float32)
-        weights[side] = note.level**2 * self._blend(note, random)
+        weights[side] = note.level**2 * self._blend(note, strokes)
         if note.end_s - note.start_s <= _MUTE_S + 1e-6 and note.level <= _MUTE_LEVEL:
             # The palm takes the treble at once, and the rest soon after.
-            weights[side] = weights[side, 0] * np.array([0.6, -0.6, 0.1 * random.uniform(-1, 1)])
+            weights[side] = weights[side, 0] * np.array(
+                [0.6, -0.6, 0.1 * strokes.random.uniform(-1, 1)]
+            )
             fade = self._muting[: rows.shape[1]].copy()
             fade[-len(self._release) :] *= self._release
         return Sound(start, rows, weights, fade)
 
-    def _split(self, wave: np.ndarray, corner_hz: float) -> tuple[np.ndarray, np.ndarray]:
-        size = fft_size(len(wave) + 512)
-        spectrum = torch.fft.rfft(torch.from_numpy(wave), size) * pickup(
-            self._amp, size, self._rate
-        )
-        picked = torch.fft.irfft(spectrum, size)[: len(wave)].numpy()
-        return picked, treble_of(picked, self._rate, corner_hz)
+    def _picked_up(self, wave: np.ndarray) -> np.ndarray:
+        return self._pickup(torch.from_numpy(wave)[None])[0, : len(wave)].numpy()
 
 
 class Drummer(Performer):
@@ -215,12 +236,9 @@ class Drummer(Performer):
 
 
 def treble_of(wave: np.ndarray, rate: int, corner_hz: float) -> np.ndarray:
-    size = fft_size(len(wave) + 512)
-    spectrum = torch.fft.rfft(torch.from_numpy(wave), size)
-    spectrum *= _high_pass(size, rate, round(corner_hz, -2))
-    return torch.fft.irfft(spectrum, size)[: len(wave)].numpy()
-
-
-@lru_cache(maxsize=32)
-def _high_pass(size: int, rate: int, corner_hz: float) -> Tensor:
-    return high_pass(size, rate, corner_hz)
+    """What a moving average leaves of `wave`: half of it at the corner, and all of it far above."""
+    reach = max(1, round(0.3 * rate / corner_hz))
+    sums = torch.from_numpy(np.pad(wave, (reach + 1, reach))).cumsum(0).numpy()
+    treble = wave - (sums[2 * reach + 1 :] - sums[: len(wave)]) / (2 * reach + 1)
+    treble[:reach] *= np.arange(reach)[: len(wave)] / reach
+    return treble

@@ -8,14 +8,13 @@ import numpy as np
 from ...audio.soundfonts import KIT_BANK, Preset, SoundfontFile
 from ...leadsheet import Note, Track
 from .palette import KIT, nearest_drum
-from .players import choked, hit_sound, random_for, sides, stage_pan, uneven
+from .players import attack_level, choked, hit_sound, random_for, sides, stage_pan, uneven
 from .sounds import Instruments, Performer, Sound
 
 _FAMILY = 8  # General MIDI's programs come in families of this many
 _PROBE_S, _PROBE_VELOCITY = 0.1, 0.75
 _HIT_S = 1.0  # a drum's key is held this long, as some kits stop the sound when it comes up
 _DRUM_VELOCITIES = 16
-_ATTACK_S = 0.05  # a drum's level is that of its loudest stretch this long, as our voices' is
 
 
 class SampledBand:
@@ -89,12 +88,11 @@ class SampledDrummer(Performer):
             drum = KIT[nearest_drum(wanted)]
             like = wanted, drum.key, *drum.like, KIT.get(drum.stand_in, drum).key
             for key in (key for key in like if _sounds(font, preset, key, rate)):
-                power = (
-                    np.square(self._hit(key, _PROBE_VELOCITY), dtype=float).mean(axis=0).cumsum()
+                level = attack_level(self._hit(key, _PROBE_VELOCITY), rate)
+                self._keys[wanted] = (
+                    key,
+                    10 ** (drum.gain_db / 20) * _PROBE_VELOCITY / (level + 1e-9),
                 )
-                span = round(_ATTACK_S * rate)
-                level = np.sqrt(max(power[span], (power[span:] - power[:-span]).max()) / span)
-                self._keys[wanted] = key, float(10 ** (drum.gain_db / 20) * _PROBE_VELOCITY / level)
                 break
         missing = {nearest_drum(note.pitch) for note in track.notes if note.pitch not in self._keys}
         if missing:
