@@ -1,4 +1,4 @@
-"""How many held-out wishes the starter obeys: python benchmarks/wishes.py [--seed N] [--failures]
+"""How many held-out wishes the starter obeys: python benchmarks/wishes.py
 
 Each wish in wishes.json restyles eight bars that have all four parts, and is obeyed if all of its
 checks hold for what was played. The file defines the checks. It was written before the parser, and
@@ -15,9 +15,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from mst_core import Restyled, Style
+from mst_core import Style
+from mst_core.backbones.starter.backbone import Starter
 from mst_core.backbones.starter.wishes import read_wishes
 from mst_core.leadsheet import PARTS
+from mst_core.transfer import Restyled
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from known_band import balance_db, parts, players, restyler
@@ -69,7 +71,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--failures", action="store_true", help="show each wish that is not obeyed")
+    parser.add_argument("--no-parser", action="store_true", help="leave the words to the flow")
     arguments = parser.parse_args()
+    Starter.reads_wishes = not arguments.no_parser
     with TemporaryDirectory() as folder:
         restyle = restyler(Path(folder) / "song.mid", bars=8)
     play = lru_cache(maxsize=4)(partial(restyle, seed=arguments.seed))
