@@ -10,7 +10,7 @@ from support import DEMO_PICTURE
 
 from mst_core import Storyboard, Style, read_picture
 from mst_core.backbones.starter.palette import KITS, midi_program
-from mst_core.leadsheet import PARTS
+from mst_core.leadsheet import KICK, PARTS
 
 STORM = DEMO_PICTURE.with_name("mst_demo_storm.jpg")
 BAND = "melody=cello, chords=harp, bass=none, drums=brushes"
@@ -69,6 +69,20 @@ def test_the_parts_that_play_are_those_asked_for(style, playing, play):
 )
 def test_each_instrument_has_the_part_that_it_was_given(style, melody, chords, play):
     assert (band(play(style))["melody"], band(play(style))["chords"]) == ({melody}, {chords})
+
+
+@pytest.mark.parametrize("wish", ["walking bass", "tuba on bass", "a reggae bassline"])
+def test_a_wish_for_the_bass_changes_its_notes_or_its_player_and_leaves_the_band(wish, play):
+    plain, result = play("rock"), play(f"rock with {wish}")
+    assert band(result) | {"bass": None} == band(plain) | {"bass": None}
+    before, after = ([t for t in r.arrangement.tracks if t.part == "bass"] for r in (plain, result))
+    assert before != after
+
+
+def test_four_on_the_floor_puts_a_kick_on_every_beat_under_any_genre(play):
+    tracks = play("classical, four on the floor").arrangement.tracks
+    hits = [note for track in tracks if track.part == "drums" for note in track.notes]
+    assert {round(2 * note.start_s, 1) for note in hits if note.pitch == KICK} >= set(range(12))
 
 
 def test_every_instrument_that_is_named_is_heard(play):

@@ -107,9 +107,14 @@ def test_genres_and_moods_are_left_to_the_director():
         ("piano, twice as fast", "piano"),
         ("jazz but replace the sax with a clarinet", "jazz, clarinet"),
         ("anything but piano", ""),
+        ("rock with walking bass", "rock"),
+        ("jazz, chords on harp", "jazz"),
+        ("pop with a reggae bassline", "pop"),
+        ("melody on a celtic flute", "melody on a celtic flute"),
+        ("ska with a trombone", "ska with a french horn"),
     ],
 )
-def test_the_director_reads_no_typo_and_nothing_that_was_refused(typed, read_as):
+def test_the_director_reads_the_style_without_typos_refusals_or_wishes_for_one_part(typed, read_as):
     assert read(typed).text == read_as
 
 

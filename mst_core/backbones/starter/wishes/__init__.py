@@ -2,7 +2,8 @@
 
 The words are mended (`spelling`), cut into terms (`tokens`, `vocabulary`) and joined into
 `phrases`. `levels`, `negations` and `scope` find what is said of each phrase, `request` gathers
-that, and `casting` seats the instruments. A genre or a mood constrains nothing.
+that, and `casting` seats the instruments. A genre or a mood constrains nothing, and stays in the
+director's `prompt`.
 """
 
 from collections.abc import Mapping
@@ -12,7 +13,8 @@ from ....leadsheet import PARTS, LeadSheet
 from ....types import Style
 from ..palette import IDIOM_TRAITS, TRAITS
 from .casting import Casting
-from .options import MIX_RANGE_DB, SLOTS, read_band, read_mix
+from .options import MIX_RANGE_DB, read_band, read_mix
+from .prompt import band_in_words, director_prompt
 from .remarks import spelling_notes, unmet_notes
 from .request import Request, read_request
 from .sentence import Sentence
@@ -54,16 +56,13 @@ def read_wishes(style: Style, sheet: LeadSheet | None = None) -> Wishes:
         kept = next((part for part in PARTS if part not in muted), "melody")
         request.silent.remove(kept)
         request.notes.append(f"Leaving out every part cannot be done, so the {kept} part stays.")
-    for player in request.players:
-        if player.term.is_stand_in and not player.term.parts:
-            sentence.cut(player, put=player.term.instruments[0])
-    text = sentence.remainder()
+    text = director_prompt(sentence, request)
     mix_db = request.mix_db | {part: db for part, db in mix.items() if db is not None}
     notes = spelling_notes(spelling, has_other_style=bool(style.picture or band))
     notes += [*unmet_notes(spelling.text, request.unmet), *request.notes]
     low, high = MIX_RANGE_DB
     return Wishes(
-        text if text.strip() or style.picture else _band_in_words(band),
+        text if text.strip() or style.picture else band_in_words(band),
         _traits(request, band) | seats,
         frozenset(request.silent),
         {part: min(max(db, low), high) for part, db in mix_db.items() if db},
@@ -94,9 +93,3 @@ def _traits(request: Request, band: Mapping[str, Choices | None]) -> dict[str, f
         if trait not in SEATS and own != everything:
             allowed[trait] = own
     return allowed
-
-
-def _band_in_words(band: Mapping[str, Choices | None]) -> str:
-    """So that the director fills in a band that suits the instruments that are set."""
-    named = (asks.get(SLOTS.get(part, ""), ()) for part, asks in band.items() if asks)
-    return ", ".join(dict.fromkeys(min(options) for options in named if options))
