@@ -1,6 +1,5 @@
 """What may be written, what counts as made, and what an interruption leaves."""
 
-import io
 import json
 import os
 import signal
@@ -14,6 +13,7 @@ import torch
 from support import ROOT, noise, tones
 
 from mst_core import MSTError, read_record, write_audio
+from mst_core.audio import write
 from mst_core.audio.write import FORMATS
 from mst_core.backbones.starter.backbone import Starter
 from mst_core.errors import bare_name
@@ -174,7 +174,7 @@ def test_a_training_folder_keeps_a_record_that_is_not_ours(tmp_path):
 @pytest.mark.parametrize("suffix", [".mp3", ".ogg", ".flac"])
 @pytest.mark.parametrize("call", [1, 4])
 def test_ctrl_c_inside_the_encoder_stops_and_leaves_no_file(suffix, call, tmp_path, monkeypatch):
-    class Interrupted(io.BytesIO):
+    class Interrupted(write._Output):
         calls = 0
 
         def write(self, content):
@@ -184,7 +184,7 @@ def test_ctrl_c_inside_the_encoder_stops_and_leaves_no_file(suffix, call, tmp_pa
             return super().write(content)
 
     monkeypatch.setattr("mst_core.audio.write.require_writable", lambda *_: None)
-    monkeypatch.setattr("mst_core.audio.write.io.BytesIO", Interrupted)
+    monkeypatch.setattr(write, "_Output", Interrupted)
     with pytest.raises(KeyboardInterrupt):
         write_audio(noise(2, 200_000, 44_100), tmp_path / f"out{suffix}")
     assert not os.listdir(tmp_path)
@@ -220,6 +220,19 @@ def test_ctrl_c_while_a_set_takes_its_place_leaves_all_of_it(tmp_path, monkeypat
     with pytest.raises(KeyboardInterrupt):
         write()
     assert contents(tmp_path) == {tmp_path / name: b"new" for name in ("a", "b", "c/d")}
+
+
+@pytest.mark.parametrize("suffix", [".wav", ".flac", ".ogg", ".mp3"])
+def test_audio_on_a_full_disk_gets_a_sentence_and_leaves_nothing(suffix, demo, tmp_path):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, limits[1]))
+    try:
+        with pytest.raises(MSTError, match="could not be written, as the disk is full"):
+            write.write_audio(demo, tmp_path / f"out{suffix}")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not os.listdir(tmp_path)
 
 
 def test_training_on_a_full_disk_gets_a_sentence_and_leaves_nothing(tmp_path):

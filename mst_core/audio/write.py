@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from typing import Any
 
 import soundfile
 
@@ -27,7 +28,7 @@ def require_writable(like: Audio, path: Path) -> None:
     """Refuse now, rather than after the slow work, a format that cannot hold audio like this."""
     kind = FORMATS[require_suffix(path, FORMATS)]
     try:
-        _encoded(Audio(like.waveform[:, :64], like.sample_rate), kind)
+        _encode(Audio(like.waveform[:, :64], like.sample_rate), io.BytesIO(), kind)
     except soundfile.LibsndfileError as error:
         raise MSTError(
             f"{bare_name(path)} cannot hold {len(like.waveform)} channel(s) at "
@@ -39,25 +40,52 @@ def write_audio(audio: Audio, path: str | Path, comment: str = "") -> None:
     """Write `audio` in the format that the suffix names. A failure leaves no part of a file."""
     path = Path(path)
     require_writable(audio, path)
+    kind = FORMATS[path.suffix.lower()]
     with atomic(path) as scratch:
-        scratch.write_bytes(_encoded(audio, FORMATS[path.suffix.lower()], comment))
+        _write(audio, scratch, kind, comment)
+        if kind[0] == "OGG":
+            scratch.write_bytes(ogg.repacked(scratch.read_bytes()))
 
 
 def write_stem(audio: Audio, path: Path, comment: str = "") -> None:
     """Write a WAV file of floats, as a stem may pass full scale where its mix does not."""
     require_suffix(path, [".wav"])
-    content = bytearray(_encoded(audio, ("WAV", "FLOAT"), comment))
-    # libsndfile notes the time in its PEAK chunk, so the same audio would never give the same file.
-    at = content.find(b"PEAK" + (8 + 8 * len(audio.waveform)).to_bytes(4, "little"))
-    if at >= 0:
-        content[at + 12 : at + 16] = bytes(4)
     with atomic(path) as scratch:
-        scratch.write_bytes(content)
+        _write(audio, scratch, ("WAV", "FLOAT"), comment)
+        # libsndfile notes the time in its PEAK chunk, so the same audio would never give the same file.
+        with scratch.open("r+b") as file:
+            peak = b"PEAK" + (8 + 8 * len(audio.waveform)).to_bytes(4, "little")
+            if (at := file.read(2**20).find(peak)) >= 0:
+                file.seek(at + 12)
+                file.write(bytes(4))
 
 
-def _encoded(audio: Audio, kind: tuple[str, str], comment: str = "") -> bytes:
+class _Output(io.FileIO):
+    """A file that keeps the error of a failed write, which libsndfile's callbacks would lose."""
+
+    error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data)
+        try:
+            while rest:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.error = error
+        return len(data)
+
+
+def _write(audio: Audio, path: Path, kind: tuple[str, str], comment: str) -> None:
+    """Straight to the disk, as an hour's WAV file would take 1 GB of memory."""
+    with _Output(path, "w+") as file:
+        _encode(audio, file, kind, comment)
+    if file.error:
+        raise file.error
+
+
+def _encode(audio: Audio, file: io.IOBase, kind: tuple[str, str], comment: str = "") -> None:
     """libsndfile writes through Python callbacks, in which Ctrl+C would be lost with some bytes."""
-    (container, subtype), file, out = kind, io.BytesIO(), None
+    (container, subtype), out = kind, None
     shape = audio.sample_rate, len(audio.waveform)
     try:
         with uninterrupted():
@@ -71,4 +99,3 @@ def _encoded(audio: Audio, kind: tuple[str, str], comment: str = "") -> bytes:
         with uninterrupted():
             if out is not None:
                 out.close()
-    return ogg.repacked(file.getvalue()) if container == "OGG" else file.getvalue()
