@@ -57,8 +57,8 @@ def embedding(content: bytes) -> torch.Tensor:
 
 
 def read_picture(picture: object, encoder: str) -> PictureReading:
-    if encoder != "vit":
-        raise MSTError("There is no stand-in for CLIP.")
+    if encoder != "clip+vit":
+        raise MSTError("Only the default encoder has a stand-in.")
     return PictureReading(0.5, 0.5, "calm")
 
 

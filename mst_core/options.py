@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .errors import MSTError
 from .leadsheet import METRES
 from .storyboard import parse_time
-from .types import CHOICES, EditSettings, Style
+from .types import CHOICES, DEFAULT_ENCODER, EditSettings, Style
 
 
 class Option(NamedTuple):
@@ -28,7 +28,10 @@ OPTIONS = {
     "image": Option(Path, "a picture whose mood the result should have; several blend"),
     "style_audio": Option(Path, "a recording whose style the result should have"),
     "image_weight": Option(float, "0 is all words, 1 all picture", Style.image_weight),
-    "encoder": Option(str, f"what looks at the picture: {', '.join(CHOICES['encoder'])}", "vit"),
+    "encoder": Option(
+        str, f"what looks at the picture: {', '.join(CHOICES['encoder'])}", DEFAULT_ENCODER
+    ),
+    "clip": Option(str, "another CLIP than SigLIP: an OpenCLIP model's name, or its folder", ""),
     "source": Option(str, "how the input sounds; worked out when left empty", ""),
     "source_image": Option(Path, "a picture of how the input sounds"),
     "strength": Option(

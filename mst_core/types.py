@@ -28,7 +28,8 @@ ValueTap = Callable[[str, "Tensor"], "Tensor"]
 Tapping = Callable[[ValueTap], AbstractContextManager[None]]
 
 MAX_SEED = 2**64 - 1
-PICTURE_ENCODERS = ("vit", "clip", "clip+vit")
+PICTURE_ENCODERS = ("clip+vit", "clip", "vit")
+DEFAULT_ENCODER = PICTURE_ENCODERS[0]
 CHOICES = {
     "encoder": PICTURE_ENCODERS,
     "backbone": ("starter", "maa3"),
@@ -80,6 +81,7 @@ class PictureReading:
     valence: float
     energy: float
     prompt: str
+    subject: str = field(default="", kw_only=True)  # what it seems to show, such as "a storm"
     # The picture itself, for a cross-adapter: a `features.vision.Look`, from `read_picture`.
     look: Any = field(default=None, compare=False, repr=False, kw_only=True)
 

@@ -11,7 +11,7 @@ from ..mst_core.data.dataset import INDEX
 from ..mst_core.training.adapter.settings import NUMBERS, TrainSettings
 from ..mst_core.types import Backbone
 from . import folders
-from .host.vision import clip_vision_input, host_clip
+from .host.vision import chosen_clip, clip_inputs
 from .load import ready
 from .progress import progress_bar
 from .sockets import CATEGORY, BackboneSocket, backbone_input, to_image, widget
@@ -72,7 +72,7 @@ class TrainAdapter(io.ComfyNode):
                 widget("encoder"),
                 *map(_number, NUMBERS),
                 backbone_input(),
-                clip_vision_input(),
+                *clip_inputs(),
             ],
             outputs=[
                 BackboneSocket.Output(display_name="backbone", tooltip="With the new adapter."),
@@ -94,6 +94,7 @@ class TrainAdapter(io.ComfyNode):
         output: str,
         backbone: Backbone | None = None,
         clip_vision: Any = None,
+        clip: str = "",
         **chosen: Any,
     ) -> io.NodeOutput:
         from ..mst_core.training.adapter.courses import COURSES, course_for
@@ -110,7 +111,12 @@ class TrainAdapter(io.ComfyNode):
         backbone = ready(backbone)
         course = course_for(backbone, {**COURSES, "host": HostCourse})
         trained = train_adapter(
-            course, source, folder, settings, clip=host_clip(clip_vision), on_step=progress_bar()
+            course,
+            source,
+            folder,
+            settings,
+            clip=chosen_clip(clip_vision, clip),
+            on_step=progress_bar(),
         )
         return io.NodeOutput(
             mst_core.with_adapter(backbone, folder / ADAPTER),

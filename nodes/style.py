@@ -7,8 +7,8 @@ import torch
 from comfy_api.latest import io, ui
 
 from .. import mst_core
-from ..mst_core.types import PictureReading, Style
-from .host.vision import clip_vision_input, host_clip
+from ..mst_core.types import DEFAULT_ENCODER, PictureReading, Style
+from .host.vision import chosen_clip, clip_inputs
 from .sockets import CATEGORY, PictureSocket, StyleChange, StyleSocket, pictures, read_image, widget
 
 
@@ -30,7 +30,7 @@ class EncodeImage(io.ComfyNode):
                     placeholder="prompt: leave empty to use the reading",
                     tooltip="Your own words for the picture, in place of the reading and any adapter.",
                 ),
-                clip_vision_input(),
+                *clip_inputs(),
             ],
             outputs=[
                 PictureSocket.Output(display_name="picture"),
@@ -43,15 +43,20 @@ class EncodeImage(io.ComfyNode):
 
     @classmethod
     def execute(
-        cls, image: torch.Tensor, encoder: str, prompt: str = "", clip_vision: Any = None
+        cls,
+        image: torch.Tensor,
+        encoder: str,
+        prompt: str = "",
+        clip_vision: Any = None,
+        clip: str = "",
     ) -> io.NodeOutput:
-        read = mst_core.read_picture(pictures(image), encoder, clip=host_clip(clip_vision))
+        read = mst_core.read_picture(pictures(image), encoder, clip=chosen_clip(clip_vision, clip))
         used = replace(read, prompt=prompt.strip() or read.prompt)
-        text = f"{read.prompt}\nvalence {read.valence:.2f}, energy {read.energy:.2f}\n"
+        text = (
+            f"{read.prompt}\n{read.subject}: valence {read.valence:.2f}, energy {read.energy:.2f}"
+        )
         if used != read:
-            text += "Your prompt is used in its place."
-        else:
-            text += "A backbone with an adapter is shown the picture, not these words."
+            text += "\nYour prompt is used in its place."
         if clip_vision is not None:
             read.look.features("clip")  # now, or it would push the music model off the GPU later
             text += "\nViT wrote them: CLIP_VISION serves adapters only."
@@ -95,7 +100,7 @@ class CrossAdapterCondition(io.ComfyNode):
         source_picture: PictureReading | None = None,
         image: torch.Tensor | None = None,
         source_image: torch.Tensor | None = None,
-        encoder: str = "vit",
+        encoder: str = DEFAULT_ENCODER,
     ) -> io.NodeOutput:
         picture = _reading("", picture, image, encoder)
         source_picture = _reading("source_", source_picture, source_image, encoder)

@@ -70,7 +70,7 @@ def script(monkeypatch):
         )
 
     def read_picture(picture, encoder):
-        if "clip" in encoder:
+        if encoder == "clip":
             raise MSTError("CLIP could not be downloaded.")
         return PictureReading(0.5, 0.5, "a green field")
 

@@ -7,6 +7,7 @@ from importlib import import_module
 import pytest
 import torch
 from PIL import Image, ImageOps
+from random_listeners import save_clip
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from support import DEMO_PICTURE, seeded
@@ -34,6 +35,7 @@ from mst_core.backbones.maa3.dit import DiT
 from mst_core.backbones.starter.backbone import SHIPPED as STARTER
 from mst_core.backbones.starter.latent import TRAIT_SIZES, by_trait
 from mst_core.backbones.starter.palette import TRAITS
+from mst_core.features.clip import load_clip
 from mst_core.features.vision import Encoder
 from mst_core.paths import find_paths
 
@@ -167,14 +169,30 @@ def test_an_adapter_refuses_features_from_another_clip(beach):
     adapter = random_adapter(core, starter.mount, ({"clip": "theirs"}, {"clip": 4}))
     seen = read_picture(DEMO_PICTURE, clip=Encoder("theirs", lambda _: torch.arange(4.0)))
     assert cue(with_adapter(starter, adapter), Style(picture=seen)).picture is not None
-    with pytest.raises(MSTError, match=r"through theirs, but got CLIP-ViT"):
+    with pytest.raises(MSTError, match=r"through theirs, but got ViT-B-16-SigLIP"):
         cue(with_adapter(starter, adapter), Style(picture=beach))
+
+
+def test_an_adapter_is_shown_the_clip_that_it_names_whichever_read_the_picture(beach, tmp_path):
+    """As one from 0.3.0 is, whose CLIP was LAION's, in Transformers' format."""
+    starter, folder = load_starter(), str(save_clip(tmp_path / "older"))
+    adapter = random_adapter(core, starter.mount, ({"clip": folder}, {"clip": 8}))
+    shown = cue(with_adapter(starter, adapter), Style(picture=beach))
+    keys, _ = adapter({"clip": load_clip(folder).embed_pictures(beach.look.pictures)})
+    assert_close(shown.picture.keys, keys)
+    assert shown.sentences == [("", 1.0)]  # a user's adapter has its own idea of the picture
+
+
+def test_another_clip_reads_by_its_own_texts_and_is_not_swapped_for_the_shipped_one(tmp_path):
+    seen = read_picture(DEMO_PICTURE, "clip", clip=save_clip(tmp_path / "other"))
+    assert seen.look.features("clip").shape == (1, 8)
+    assert cue(load_starter(), Style(picture=seen)) == ([(seen.prompt, 1.0)], None)
 
 
 def test_the_shipped_adapter_is_the_default_and_the_source_may_have_a_picture(clip, beach):
     result = restyle(clip, Style(picture=beach), source=Style("piano", beach, 0.25))
     assert (result.source, result.style) == ("piano, the picture", "the picture")
-    assert "shipped cross-adapter (vit)" in str(result)
+    assert f'shipped cross-adapter (clip+vit), and reads as "{beach.prompt}"' in str(result)
     assert result.moved > 0.3
 
 
@@ -199,7 +217,7 @@ def test_the_command_line_takes_an_adapter_or_none_and_several_pictures(mst, cli
     assert "read as words" in mst(*start, "--adapter", "None")[1]
     assert "gone.png does not exist" in mst(*start, "--image", "gone.png", "--image", "red.png")[2]
     described = json.loads(mst("describe", "red.png", "--json")[1])
-    assert list(described) == ["valence", "energy", "prompt"]
+    assert list(described) == ["valence", "energy", "prompt", "subject"]
 
 
 def test_an_adapter_for_another_backbone_is_refused_before_it_loads(mst, clip_file, maa3):

@@ -172,7 +172,7 @@ def test_the_loss_falls_and_the_model_is_untouched(plugin, core, build, tmp_path
     network = backbone.model.model
     before = copy.deepcopy(network.state_dict())
     settings = core("training.adapter.settings").TrainSettings(
-        epochs=6, learning_rate=0.0003, batch=2, tokens=1
+        encoder="vit", epochs=6, learning_rate=0.0003, batch=2, tokens=1
     )
     course = plugin("nodes.host.course").HostCourse(backbone)
     trained = trainer.train_adapter(course, write_pairs(tmp_path), tmp_path / "run", settings)

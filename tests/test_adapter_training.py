@@ -37,8 +37,8 @@ from mst_core.training.adapter.trainer import ADAPTER, train_adapter
 from mst_core.training.trainer import Batches
 
 # Six examples make batches of five and one, which two processes cannot share evenly.
-SETTINGS = TrainSettings(epochs=4, learning_rate=0.003, batch=5, tokens=2)
-OPTIONS = "--epochs 4 --learning-rate 0.003 --batch 5 --tokens 2 --device cpu"
+SETTINGS = TrainSettings(encoder="vit", epochs=4, learning_rate=0.003, batch=5, tokens=2)
+OPTIONS = "--encoder vit --epochs 4 --learning-rate 0.003 --batch 5 --tokens 2 --device cpu"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -77,6 +77,7 @@ def cached(whole, tmp_path):
 def test_the_defaults_are_the_papers():
     settings = TrainSettings()
     assert (settings.epochs, settings.learning_rate, settings.batch) == (20, 1e-5, 16)
+    assert settings.encoder == "clip+vit"
 
 
 def test_the_starter_learns_what_each_colour_sounds_like(course, pairs, cached, no_plot):
@@ -85,7 +86,9 @@ def test_the_starter_learns_what_each_colour_sounds_like(course, pairs, cached, 
     train_adapter(course, pairs, cached, replace(SETTINGS, epochs=25))
     taught, leads = with_adapter(starter, cached / ADAPTER), []
     for name in ("red3.png", "blue3.png"):
-        ((tokens, _),), picture = taught.condition(Style(picture=read_picture(pairs / name)), None)
+        ((tokens, _),), picture = taught.condition(
+            Style(picture=read_picture(pairs / name, "vit")), None
+        )
         with picture.attached():
             logits = starter.director(torch.zeros(1, sum(TRAIT_SIZES)), tokens)
         leads.append(TRAITS["lead"][by_trait(logits)["lead"].argmax()])
@@ -108,7 +111,7 @@ def test_the_loss_falls_on_make_an_audio_3_and_no_weight_of_it_changes(pairs, tm
     red, blue = (
         restyle(
             tones([60]),
-            Style(picture=read_picture(pairs / name)),
+            Style(picture=read_picture(pairs / name, "vit")),
             settings,
             source="harp",
             backbone=taught,

@@ -113,7 +113,7 @@ def test_batch_runs_the_good_rows_and_names_the_bad_one(mst, clip_file, monkeypa
             "tempo_bpm key time_signature instruments style mood prompt duration_s agreement doubtful "
             "pace mood_words absent notes beats_s downbeats_s chords sections",
         ),
-        (DEMO_PICTURE, "valence energy prompt"),
+        (DEMO_PICTURE, "valence energy prompt subject"),
     ],
 )
 def test_describe_prints_json_alone(file, fields, mst):

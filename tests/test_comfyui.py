@@ -38,12 +38,10 @@ def test_an_example_workflow_saves_the_tune_in_a_new_style(name, server, page, d
     comparison = compare(demo, result)
     assert comparison.scores["melody_kept"].value > 0.7
     assert not comparison.near_copy
-    # A picture is scored against its reading in words, which the adapter does not aim at.
-    least = {"restyle_from_words": 0.1, "restyle_from_picture": 0.05}[name]
     page.wait_for_function(
         "least => [...document.querySelectorAll('.mst-report')]"
         ".some(box => /style gained: ([^ ]*)/.exec(box.value)?.[1] >= least)",
-        arg=least,
+        arg=0.1,
     )
 
 

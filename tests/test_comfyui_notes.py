@@ -221,6 +221,6 @@ def test_the_widgets_that_0_3_0_saved_keep_their_meaning(server, page):
     workflow = {"last_node_id": 4, "last_link_id": 0, "nodes": nodes, "links": [], "version": 0.4}
     page.evaluate("workflow => app.loadGraphData(workflow)", workflow)
     for kind, values in saved.items():
-        expected = added | {"encoder": "vit"} | values
+        expected = added | {"encoder": "clip+vit"} | values
         assert queued(page, kind).items() <= expected.items()
         assert queued(page, kind).keys() >= values.keys() - {"control"}

@@ -96,8 +96,11 @@ def test_the_files_are_whole_and_what_cannot_run_says_why(whole):
         for table, cells in found["tables"].items():
             assert len(rows(done.folder / "tables" / f"{name}-{table}.csv")) == len(cells) > 0
     encoders = stored["experiments"]["encoders"]
-    assert [row["encoder"] for row in encoders["tables"]["scores"]] == ["vit, read as words"]
-    assert encoders["not_run"]["clip+vit"] == "CLIP could not be downloaded."
+    assert [row["encoder"] for row in encoders["tables"]["scores"]] == [
+        "clip+vit, read as words",
+        "vit, read as words",
+    ]
+    assert encoders["not_run"]["clip"] == "CLIP could not be downloaded."
     assert "--image-model" in stored["experiments"]["rewards"]["not_run"]["this experiment"]
     genres = stored["experiments"]["genres"]["tables"]
     assert genres["scores"][0]["similarity"] == pytest.approx(genres["scores"][1]["similarity"])

@@ -205,7 +205,7 @@ def test_write_video_never_replaces_its_source(tmp_path):
 def test_a_video_as_the_storyboard_gives_the_shots_that_its_frames_give_the_node(
     mst, clip_file, monkeypatch
 ):
-    def by_colour(pictures, _):
+    def by_colour(pictures, _, clip):
         strongest = {
             max(range(3), key=picture.getpixel((30, 30)).__getitem__) for picture in pictures
         }

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, ImageEnhance
+from safetensors import safe_open
 from support import DEMO_PICTURE, centroid_hz
 
 from mst_core import (
@@ -18,10 +19,14 @@ from mst_core import (
     restyle,
     with_adapter,
 )
-from mst_core.features import vision
+from mst_core.cache import digest
+from mst_core.features import reading, vision
+from mst_core.features.clip import load_clip
 from mst_core.features.picture import colour_and_light, open_picture
 from mst_core.features.scenes import SCENES
+from mst_core.types import PICTURE_ENCODERS
 
+STORM = DEMO_PICTURE.with_stem("mst_demo_storm")
 PHOTOS = Path("/usr/share/backgrounds/mate/nature")
 needs_photos = pytest.mark.skipif(not PHOTOS.is_dir(), reason="needs Debian's mate-backgrounds")
 
@@ -40,11 +45,40 @@ def test_a_storm_gives_darker_music_than_sunshine_on_the_same_tune(clip):
 
 
 @needs_photos
-def test_vit_sees_the_flower():
-    chances = vision.scenes_by_vit(
-        read_picture(PHOTOS / "YellowFlower.jpg").look.features("vit")[0]
-    )
-    assert SCENES[chances.argmax()].shows.startswith("flowers")
+@pytest.mark.parametrize("encoder", PICTURE_ENCODERS)
+def test_each_encoder_sees_the_flower(encoder):
+    assert "flowers" in read_picture(PHOTOS / "YellowFlower.jpg", encoder).subject
+
+
+def test_the_same_place_by_night_gets_gloomier_music():
+    noon = open_picture(DEMO_PICTURE)
+    day, night = (read_picture(one) for one in (noon, ImageEnhance.Brightness(noon).enhance(0.2)))
+    assert night.valence < day.valence - 0.2
+    assert day.prompt.startswith("bright")
+    assert not set(night.prompt.split()) & {"bright", "bright,", "calypso"}
+
+
+def test_a_blend_names_the_music_of_both_pictures():
+    beach, storm = (read_picture(one) for one in (DEMO_PICTURE, STORM))
+    both = read_picture([DEMO_PICTURE, STORM])
+    assert set(both.subject.split(" and ")) == {beach.subject, storm.subject}
+    assert both.valence == pytest.approx((beach.valence + storm.valence) / 2, abs=0.002)
+    assert " meets " in both.prompt
+
+
+def test_a_picture_is_encoded_once_and_then_needs_no_model(monkeypatch):
+    first = read_picture(DEMO_PICTURE)
+    monkeypatch.setattr(vision, "load_clip", None)
+    monkeypatch.setattr(vision, "_vit", None)
+    assert read_picture(DEMO_PICTURE) == first
+
+
+def test_the_shipped_embeddings_are_those_of_the_scenes():
+    with safe_open(reading.SHIPPED, "pt") as file:
+        assert file.metadata()["texts"] == digest(reading.TEXTS)
+    assert reading.scenes_by_vit(torch.eye(1000)).shape == (1000, len(SCENES))
+    fresh = load_clip().embed_texts([reading.TEXTS[0], reading.TEXTS[-1]])
+    torch.testing.assert_close(reading.text_embeddings()[[0, -1]], fresh, atol=1e-3, rtol=0)
 
 
 def test_light_and_colour_raise_valence_and_contrast_raises_energy():

@@ -28,7 +28,7 @@ def add_parser(choices: Any) -> None:
     parser.add_argument(
         "--midi", type=Path, metavar="PATH", help="a MIDI file for the lead sheet that is heard"
     )
-    add_options(parser, *_CORRECTIONS, "lead_sheet", "encoder")
+    add_options(parser, *_CORRECTIONS, "lead_sheet", "encoder", "clip")
     parser.add_argument("--json", action="store_true", help="print JSON alone")
 
 
@@ -43,8 +43,10 @@ def describe(arguments: Namespace) -> None:
     if unused and (is_seen or not file):
         raise MSTError(f"--{unused[0].replace('_', '-')} is for a recording; give one as the file.")
     if is_seen:
-        reading = read_picture(file, option(arguments, "encoder"))
-        fields = {name: getattr(reading, name) for name in ("valence", "energy", "prompt")}
+        reading = read_picture(file, option(arguments, "encoder"), clip=option(arguments, "clip"))
+        fields = {
+            name: getattr(reading, name) for name in ("valence", "energy", "prompt", "subject")
+        }
         text = "\n".join(f"{name}: {value}" for name, value in fields.items())
     else:
         fields, text = _music(arguments)

@@ -8,7 +8,7 @@ from ..distributed import init_distributed
 from ..options import OPTIONS
 from ..training.adapter.settings import NUMBERS, TrainSettings
 from . import train_painter, train_rewards
-from .common import add_numbers, settings_of
+from .common import add_numbers, add_options, option, settings_of
 
 
 def add_parser(choices: Any) -> None:
@@ -46,6 +46,7 @@ def _add_adapter(models: Any) -> None:
             metavar="PATH" if kind is Path else "TEXT",
             help=f"{text} (default: {default})" if default else text,
         )
+    add_options(parser, "clip")
     add_numbers(parser, NUMBERS, TrainSettings)
 
 
@@ -123,7 +124,12 @@ def adapter(arguments: Namespace) -> None:
         arguments.backbone, arguments.weights, arguments.device or processes.device
     )
     trained = train_adapter(
-        course_for(backbone), arguments.dataset, arguments.output, settings, processes=processes
+        course_for(backbone),
+        arguments.dataset,
+        arguments.output,
+        settings,
+        clip=option(arguments, "clip"),
+        processes=processes,
     )
     if processes.is_main:
         print(trained)

@@ -17,7 +17,7 @@ from ..errors import MSTError
 from ..features.picture import read_picture
 from ..metrics import sets
 from ..transfer import restyle, round_trip
-from ..types import Backbone, EditSettings, Style
+from ..types import DEFAULT_ENCODER, Backbone, EditSettings, Style
 from .estimates import Estimate, difference, estimate
 from .pairs import TransferPair
 from .settings import EvaluateSettings
@@ -36,7 +36,7 @@ class Arm:
     picture: Literal["shown", "captioned", "none"] = (
         "shown"  # captioned: its reading joins the words
     )
-    encoder: str = "vit"
+    encoder: str = DEFAULT_ENCODER
     adapter: Path | None = None  # None is the backbone's own
     is_kept: bool = True  # whether its audio stays on disk
 

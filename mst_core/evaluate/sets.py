@@ -10,7 +10,7 @@ from torch.nn import functional
 from ..cache import digest
 from ..data.dataset import Triplet
 from ..metrics import sets
-from ..metrics.cache import model_digest
+from ..metrics.cache import clip_digest
 from ..metrics.clips import Clip
 from ..metrics.gained import clap_embedding
 from ..metrics.imsm import Viewer
@@ -82,7 +82,7 @@ class SetScorer:
         return (
             vggish and self._runner.content(vggish),
             cnn14 and self._runner.content(cnn14),
-            clip and model_digest(clip),
+            clip and clip_digest(clip),
         )
 
     def _task(self, runs: Sequence[PairResult], real: Sequence[Triplet]) -> Task:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import MSTError, require_choice, require_range
-from ..types import CHOICES, EditSettings
+from ..types import CHOICES, DEFAULT_ENCODER, EditSettings
 
 MAX_PAIRS = 20_000
 EXPERIMENTS = {
@@ -46,7 +46,7 @@ class EvaluateSettings:
     weights: Path | None = None
     adapter: Path | None = None
     other_adapters: Sequence[Path] = ()  # for the other rows of the encoders' table
-    encoder: str = "vit"
+    encoder: str = DEFAULT_ENCODER
     device: str | None = None
     vggish: Path | None = None
     cnn14: Path | None = None

@@ -6,6 +6,7 @@ and the others through Transformers.
 """
 
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
@@ -104,21 +105,37 @@ def _load(model: str) -> ClipModel:
         return _OpenClip(model, folder) if is_open_clip else _TransformersClip(model)
 
 
+def names_a_clip(model: str | Path) -> bool:
+    """Whether it is a folder with a model's configuration, or has the form owner/model."""
+    if os.path.exists(model):
+        return any(os.path.isfile(os.path.join(model, name)) for name in (_CONFIG, "config.json"))
+    return isinstance(model, str) and bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model))
+
+
 def clip_folder(model: str | Path) -> Path:
     """The folder of a model's configuration and vocabulary. No weights are downloaded."""
-    if any(os.path.isfile(os.path.join(model, name)) for name in (_CONFIG, "config.json")):
-        return Path(model)
-    if not isinstance(model, str) or model.count("/") != 1 or os.path.exists(model):
+    if not names_a_clip(model):
         raise MSTError(
             f"{bare_name(model)} is neither a CLIP model's folder, with its configuration, "
             "nor a name such as owner/model."
         )
-    return _hub_folder(model)
+    return Path(model) if os.path.isdir(model) else _hub_folder(str(model))
 
 
 @cache
 def _hub_folder(model: str) -> Path:
+    if folder := _downloaded(model):
+        return folder
     return download_folder(_repository(model), ["*.json", "*.txt", "*.model"])
+
+
+def _downloaded(model: str) -> Path | None:
+    """Its folder in the hub's cache. Once its weights are there, the network is not asked again."""
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(_repository(model), _WEIGHTS)
+    is_whole = isinstance(found, str) and Path(found).with_name(_CONFIG).is_file()
+    return Path(str(found)).parent if is_whole else None
 
 
 def _repository(model: str) -> str:
@@ -135,7 +152,7 @@ class _OpenClip(ClipModel):
 
         # With "hf-hub:", the tokenizer asks for a config.json that timm's repositories lack.
         self._model, self._source = model, f"local-dir:{folder}"
-        if not os.path.isdir(model):
+        if not (os.path.isdir(model) or _downloaded(model)):
             download_folder(_repository(model), [_WEIGHTS])
         with loading(model), _WithoutInitialising():
             network = open_clip.create_model(self._source, require_pretrained=True)

@@ -12,23 +12,16 @@ from pillow_heif import register_heif_opener
 
 from ..errors import MSTError, bare_name, require_choice
 from ..files import open_input
-from ..types import PICTURE_ENCODERS, PictureReading
+from ..types import DEFAULT_ENCODER, PICTURE_ENCODERS, PictureReading
+from . import reading
 from .scenes import SCENES
-from .vision import Encoder, Look, pixels, scenes_by_clip, scenes_by_vit
+from .vision import ClipChoice, Encoder, Look, imagenet_chances, pixels
 
 register_heif_opener()  # HEIC, as phones save their photos
 
 MAX_PICTURES = 64
 _SIDE = 512
-_LIGHT_SHARE = 0.75  # ViT cannot tell a stormy lake from a sunny one; the light can
-# Rows run from gloomy to joyful, columns from still to wild.
-_MOODS = (
-    ("dark, gloomy, sad", "dark, brooding, ominous", "dark, stormy, menacing"),
-    ("melancholic, quiet", "sombre, shadowy", "tense, brooding"),
-    ("calm, gentle", "easy-going, optimistic", "driving, lively"),
-    ("bright, peaceful, light", "bright, sunny, cheerful", "bright, joyful, energetic"),
-)
-_VALENCE_EDGES, _ENERGY_EDGES = (0.36, 0.46, 0.58), (0.33, 0.6)
+_MOST_SCENES = 2  # that the prompt of a blend names
 
 
 def open_picture(path: str | Path | Image.Image, side: int = _SIDE) -> Image.Image:
@@ -63,13 +56,14 @@ def is_picture(path: Path) -> bool:
 
 def read_picture(
     pictures: str | Path | Image.Image | Sequence[str | Path | Image.Image],
-    encoder: str = "vit",
+    encoder: str = DEFAULT_ENCODER,
     *,
-    clip: Encoder | None = None,
+    clip: ClipChoice = None,
 ) -> PictureReading:
-    """The mood of a picture and a prompt for it. Several pictures are averaged.
+    """What a picture shows, its mood, and a prompt for it. Several pictures blend.
 
-    `clip` is another CLIP for a cross-adapter to see through. It knows no words, so ViT reads.
+    `clip` names another CLIP than SigLIP. An `Encoder` knows no words, so it serves only a
+    cross-adapter, and ViT reads.
     """
     require_choice("encoder", encoder, PICTURE_ENCODERS)
     given = [pictures] if isinstance(pictures, str | Path | Image.Image) else pictures
@@ -77,22 +71,24 @@ def read_picture(
         raise MSTError(
             f"From 1 to {MAX_PICTURES} pictures blend, but {len(given)} were given; choose that many."
         )
-    opened = [open_picture(picture) for picture in given]
-    look, readers = Look(opened, clip), {"vit": scenes_by_vit, "clip": scenes_by_clip}
-    look.read_by = "vit" if clip else encoder
-    chances = torch.stack(
-        [readers[name](one) for name in look.read_by.split("+") for one in look.features(name)]
-    ).mean(dim=0)
-    by_light = torch.tensor([colour_and_light(picture) for picture in opened]).mean(dim=0)
-    feelings = torch.tensor([(scene.valence, scene.energy) for scene in SCENES])
-    valence, energy = (chances @ feelings).lerp(by_light, _LIGHT_SHARE).tolist()
-    # A subject that the picture's own energy contradicts was probably misread.
-    fits = (chances + 0.02) * torch.exp(-(((feelings[:, 1] - by_light[1]) / 0.22) ** 2))
-    row, column = np.searchsorted(_VALENCE_EDGES, valence), np.searchsorted(_ENERGY_EDGES, energy)
-    scene = SCENES[int(fits.argmax())]
-    music = scene.cheerful_music if row >= 2 else scene.gloomy_music
-    look.prompt = f"{_MOODS[row][column]} {music}"
-    return PictureReading(round(valence, 3), round(energy, 3), look.prompt, look=look)
+    look = Look([open_picture(picture) for picture in given], clip)
+    look.read_by = "vit" if isinstance(clip, Encoder) else encoder
+    chances, mood = {}, None
+    if "clip" in look.read_by:
+        seen = look.features("clip"), look.encoders["clip"].model
+        chances["clip"], mood = reading.scenes_by_clip(*seen), reading.mood_by_clip(*seen)
+    if "vit" in look.read_by:
+        chances["vit"] = reading.scenes_by_vit(imagenet_chances(look.features("vit")))
+    joint = reading.vote(chances)
+    scenes = joint.argmax(dim=1)
+    light = torch.tensor([colour_and_light(picture) for picture in look.pictures])
+    valence, energy = reading.feelings(scenes, light, mood).mean(dim=0).tolist()
+    named = sorted(set(scenes.tolist()), key=lambda scene: -joint[:, scene].sum())[:_MOST_SCENES]
+    look.prompt = reading.prompt_for(named, valence, energy)
+    subject = " and ".join(SCENES[scene].subject for scene in named)
+    return PictureReading(
+        round(valence, 3), round(energy, 3), look.prompt, subject=subject, look=look
+    )
 
 
 def colour_and_light(picture: Image.Image) -> tuple[float, float]:

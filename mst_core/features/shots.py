@@ -21,6 +21,7 @@ def read_storyboard(
     *,
     encoder: str,
     image_weight: float,
+    clip: str = "",
 ) -> Storyboard:
     """One shot for each of `words`, which may be empty. `pictures` gives those of some shots.
 
@@ -44,13 +45,15 @@ def read_storyboard(
         shots = {first + (2 * look + 1) * (end - first) // (2 * _LOOKS) for look in range(_LOOKS)}
         seen = pictures(sorted(shots))
         styles.append(
-            Style(words[first], read_picture(seen, encoder) if seen else None, image_weight)
+            Style(
+                words[first], read_picture(seen, encoder, clip=clip) if seen else None, image_weight
+            )
         )
     return Storyboard(styles, times_s and [times_s[first] for first in starts])
 
 
 def read_video_storyboard(
-    video: Path, words: str, duration_s: float, *, encoder: str, image_weight: float
+    video: Path, words: str, duration_s: float, *, encoder: str, image_weight: float, clip: str = ""
 ) -> Storyboard:
     """`read_storyboard` on the frames of a video file's first `duration_s`, all under `words`."""
     times_s = frame_times_s(video)
@@ -61,6 +64,7 @@ def read_video_storyboard(
         times_s,
         encoder=encoder,
         image_weight=image_weight,
+        clip=clip,
     )
 
 

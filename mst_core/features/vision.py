@@ -1,20 +1,25 @@
-"""Pictures as ViT and CLIP see them: pooled features, and a chance for each of `SCENES`."""
+"""Pictures as CLIP and ViT see them."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+import xxhash
 from PIL import Image
 from torch import Tensor
 
+from ..cache import DiskCache, digest
+from ..files import cache_folder
 from ..weights import pretrained
 from .clip import CLIP_MODEL, load_clip, on_device, pixels, square
-from .scenes import SCENES
 from .text import embed_sentences
 
 VIT_MODEL = "google/vit-base-patch16-224"
 _SIDE = 224
+_CACHE_VERSION = 1  # raise it when an encoder is shown pictures in another way
 _class_meanings: dict[int, Tensor] = {}
 
 
@@ -23,28 +28,43 @@ class Encoder(NamedTuple):
     embed: Callable[[Image.Image], Tensor]  # an RGB picture -> (width,)
 
 
-def picture_encoders(clip: Encoder | None = None) -> dict[str, Encoder]:
-    """By name. `clip` takes the place of our own CLIP."""
-    return {
-        "clip": clip or Encoder(CLIP_MODEL, partial(_by_clip, CLIP_MODEL)),
-        "vit": Encoder(VIT_MODEL, _by_vit),
-    }
+ClipChoice = Encoder | str | Path | None  # a host's own, a model as `load_clip` takes it, or SigLIP
+
+
+def picture_encoders(clip: ClipChoice = None) -> dict[str, Encoder]:
+    """By name. Nothing is loaded until a picture is embedded."""
+    if not isinstance(clip, Encoder):
+        model = os.path.abspath(clip) if clip and os.path.isdir(clip) else str(clip or CLIP_MODEL)
+        clip = Encoder(model, partial(_by_clip, model))
+    return {"clip": clip, "vit": Encoder(VIT_MODEL, _by_vit)}
 
 
 class Look:
     """Pictures kept for a cross-adapter, which decides what encoders they pass through."""
 
-    def __init__(self, pictures: Sequence[Image.Image], clip: Encoder | None = None) -> None:
+    def __init__(self, pictures: Sequence[Image.Image], clip: ClipChoice = None) -> None:
         self.pictures, self.encoders = pictures, picture_encoders(clip)
+        self.has_own_clip = bool(clip)  # which no other may then replace
         self.prompt = self.read_by = ""  # of the reading that was made of them
         self._features: dict[str, Tensor] = {}
 
-    def features(self, encoder: str) -> Tensor:
-        """(pictures, width)."""
-        if encoder not in self._features:
-            embed = self.encoders[encoder].embed
-            self._features[encoder] = torch.stack([embed(picture) for picture in self.pictures])
-        return self._features[encoder]
+    def features(self, encoder: str | Encoder) -> Tensor:
+        """(pictures, width), by one of `encoders` or by another."""
+        model, embed = self.encoders[encoder] if isinstance(encoder, str) else encoder
+        if model not in self._features:
+            self._features[model] = torch.stack([embed(picture) for picture in self.pictures])
+        return self._features[model]
+
+
+def remembered(model: str, inputs: object, compute: Callable[[], Tensor]) -> Tensor:
+    """What `model` makes of `inputs`, kept on disk, so that a second restyle loads no encoder."""
+    files = sorted(Path(model).iterdir()) if os.path.isdir(model) else []
+    key = digest(_CACHE_VERSION, model, [file.stat().st_mtime_ns for file in files], inputs)
+    return DiskCache(cache_folder() / "pictures").get(key, lambda: compute().clone())
+
+
+def _content(picture: Image.Image) -> tuple[tuple[int, int], str]:
+    return picture.size, xxhash.xxh3_128_hexdigest(picture.tobytes())
 
 
 @cache
@@ -56,12 +76,23 @@ def _vit() -> Any:
 
 @torch.no_grad()
 def _by_vit(picture: Image.Image) -> Tensor:
-    levels = pixels(picture.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR))
-    return _vit().vit((2 * levels - 1).permute(2, 0, 1)[None]).last_hidden_state[0, 0].clone()
+    def embed() -> Tensor:
+        levels = pixels(picture.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR))
+        return _vit().vit((2 * levels - 1).permute(2, 0, 1)[None]).last_hidden_state[0, 0]
+
+    return remembered(VIT_MODEL, _content(picture), embed)
 
 
 def _by_clip(model: str, picture: Image.Image) -> Tensor:
-    return load_clip(model).embed_pictures([picture])[0]
+    return remembered(
+        model, _content(picture), lambda: load_clip(model).embed_pictures([picture])[0]
+    )
+
+
+@torch.no_grad()
+def imagenet_chances(features: Tensor) -> Tensor:
+    """ViT's features, (pictures, width) -> a chance for each of ImageNet's 1,000 classes."""
+    return remembered(VIT_MODEL, features.tolist(), lambda: _vit().classifier(features).softmax(1))
 
 
 def see(
@@ -99,24 +130,3 @@ def _named(classes: Tensor) -> Tensor:
         _class_meanings.update(zip(new, embed_sentences(names), strict=True))
     meanings = torch.stack([_class_meanings[index] for index in indices])
     return meanings.to(classes.device).unflatten(0, classes.shape)
-
-
-@torch.no_grad()
-def scenes_by_vit(features: Tensor) -> Tensor:
-    """ViT knows only ImageNet's classes, so their names are matched to the scenes by meaning."""
-    model = _vit()
-    chances, classes = model.classifier(features).softmax(0).topk(10)
-    names = embed_sentences([model.config.id2label[index] for index in classes.tolist()])
-    likeness = names @ _scene_meanings().T
-    return chances / chances.sum() @ (20 * likeness).softmax(dim=1)
-
-
-@cache
-def _scene_meanings() -> Tensor:
-    return embed_sentences([scene.shows for scene in SCENES])
-
-
-@torch.no_grad()
-def scenes_by_clip(features: Tensor) -> Tensor:
-    likeness = read_texts([f"a picture of {scene.shows}" for scene in SCENES], "clip") @ features
-    return (load_clip().scale * likeness).softmax(0)

@@ -113,14 +113,14 @@ def _styles(
     job: Job, pictures: list[list["Image"]], duration_s: float
 ) -> tuple[Style | Storyboard, Style]:
     options, words = job.options, job.options["style"]
-    encoder, image_weight = options["encoder"], options["image_weight"]
+    encoder, clip, image_weight = options["encoder"], options["clip"], options["image_weight"]
     if options["style_audio"]:
         from ..features.describe import style_words
 
         heard = style_words(read_song(options["style_audio"])[0])
         words = f"{words}, {heard}" if words.strip() else heard
     style, source = (
-        Style(text, read_picture(seen, encoder) if seen else None, image_weight)
+        Style(text, read_picture(seen, encoder, clip=clip) if seen else None, image_weight)
         for text, seen in zip((words, options["source"]), pictures, strict=True)
     )
     band = options["band"], options["mix"]
@@ -132,11 +132,17 @@ def _styles(
             [shot.time_s for shot in job.shots],
             encoder=encoder,
             image_weight=image_weight,
+            clip=clip,
         )
         return replace(story.with_band(*band), curve=options["curve"]), source
     if options["storyboard"]:
         story = read_video_storyboard(
-            options["storyboard"], words, duration_s, encoder=encoder, image_weight=image_weight
+            options["storyboard"],
+            words,
+            duration_s,
+            encoder=encoder,
+            image_weight=image_weight,
+            clip=clip,
         )
         return replace(story.with_band(*band), curve=options["curve"]), source
     if options["morph_to"].strip():

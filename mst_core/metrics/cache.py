@@ -9,6 +9,7 @@ from pathlib import Path
 from torch import Tensor
 
 from ..cache import DiskCache, digest
+from ..features.clip import clip_folder
 from ..files import cache_folder, hash_file
 from ..weights import download_file
 
@@ -43,3 +44,9 @@ def model_digest(model: str | Path) -> str:
 @cache
 def _revision(repo: str) -> str:
     return download_file(repo, "config.json").parent.name  # the hub files it under its commit
+
+
+def clip_digest(model: str | Path) -> str:
+    """`model_digest` for a CLIP, which in OpenCLIP's format has no config.json."""
+    folder = clip_folder(model)
+    return model_digest(folder) if os.path.isdir(model) else folder.name

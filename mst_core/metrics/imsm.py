@@ -17,11 +17,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..features import clap
-from ..features.clip import clip_folder, load_clip
+from ..features.clip import load_clip
 from ..features.picture import open_picture
 from ..files import hash_file
 from ..types import Score
-from .cache import cached_tensor, model_digest
+from .cache import cached_tensor, clip_digest, model_digest
 from .captions import CAPTIONS, CAPTIONS_VERSION
 from .gained import clap_texts, mean_of_others
 from .wording import AGAINST
@@ -53,11 +53,9 @@ class Viewer:
     """A CLIP model, named as `load_clip` takes it, whose embeddings are cached on disk."""
 
     def __init__(self, model: str | Path) -> None:
-        files, is_name = clip_folder(model), not os.path.isdir(model)
-        # The hub files a model under its commit.
-        self._model, self._digest = str(model), files.name if is_name else model_digest(files)
+        self._model, self._digest = str(model), clip_digest(model)
         folder = f"{Path(model).resolve().name} ({self._digest[:12]})"
-        self.model = self._model if is_name else folder
+        self.model = folder if os.path.isdir(model) else self._model
         self.name = f"{self.model} and {clap.CLAP_MODEL}, caption bank {CAPTIONS_VERSION}"
 
     @cached_property

@@ -1,5 +1,6 @@
 """The host's CLIP_VISION as a picture encoder."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -7,23 +8,44 @@ from comfy_api.latest import io
 from PIL import Image
 
 from ...mst_core.errors import MSTError
+from .. import folders
 from ..sockets import to_image
 
 if TYPE_CHECKING:
-    from ...mst_core.features.vision import Encoder
+    from ...mst_core.features.vision import ClipChoice, Encoder
 
 
-def clip_vision_input() -> io.Input:
-    return io.ClipVision.Input(
-        "clip_vision",
-        optional=True,
-        tooltip="For an adapter that sees through this CLIP, in place of the one that we download.",
-    )
+def clip_inputs() -> list[io.Input]:
+    """The two ways to choose another CLIP than SigLIP."""
+    return [
+        io.ClipVision.Input(
+            "clip_vision",
+            optional=True,
+            tooltip="For an adapter that sees through this CLIP, in place of the one that we download.",
+        ),
+        io.String.Input(
+            "clip",
+            default="",
+            optional=True,
+            tooltip="Another CLIP than SigLIP: an OpenCLIP model's name, or its folder in models/mst.",
+        ),
+    ]
 
 
-def host_clip(clip_vision: Any) -> "Encoder | None":
-    if clip_vision is None:
-        return None
+def chosen_clip(clip_vision: Any, clip: str) -> "ClipChoice":
+    """From the values of `clip_inputs`."""
+    if not (name := clip.strip()):
+        return None if clip_vision is None else _host_clip(clip_vision)
+    if clip_vision is not None:
+        raise MSTError(
+            "Both clip and clip_vision choose a CLIP; empty one, or disconnect the other."
+        )
+    folder = folders.model_path(name)
+    # A folder beside ComfyUI's own code is no name on the hub, and is outside models/mst.
+    return folder if folder.is_dir() or os.path.exists(name) else name
+
+
+def _host_clip(clip_vision: Any) -> "Encoder":
     from ...mst_core.features.vision import Encoder
 
     projection = getattr(clip_vision.model, "visual_projection", None)

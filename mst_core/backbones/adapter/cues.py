@@ -5,7 +5,8 @@ from typing import NamedTuple
 import torch
 
 from ...errors import MSTError, bare_name
-from ...features.vision import Look
+from ...features.clip import names_a_clip
+from ...features.vision import Encoder, Look, picture_encoders
 from ...types import Backbone, Style
 from .mount import Shown
 from .network import CrossAdapter
@@ -18,23 +19,35 @@ class Cue(NamedTuple):
 
 @torch.no_grad()
 def cue(backbone: Backbone, style: Style) -> Cue:
-    """An even `image_weight` gives words and picture in full. Either side, the lighter fades."""
+    """An even `image_weight` gives words and picture in full. Either side, the lighter fades.
+
+    The shipped adapter was taught to play the picture's reading, whose words therefore take the
+    place of the user's as those fade. That settles a picture that lies between two readings.
+    """
     if not (seen := _seen(backbone, style)):
         return Cue(style.sentences or [("", 1.0)])
     (adapter, look), weight = seen, _picture_weight(style)
-    for name, model in adapter.layout.encoders.items():
-        if look.encoders[name].model != model:
-            raise MSTError(
-                f"The adapter sees through {bare_name(model)}, but got {bare_name(look.encoders[name].model)}; "
-                "change clip_vision."
-            )
-    keys, values = adapter({name: look.features(name) for name in adapter.layout.encoders})
+    names = look.read_by.split("+") if adapter.is_shipped else adapter.layout.encoders
+    keys, values = adapter({name: look.features(_encoder(adapter, look, name)) for name in names})
     keys, values = (rows.mean(dim=1, keepdim=True) for rows in (keys, values))  # pictures blend
     words = min(1.0, 2 - 2 * weight)
-    sentences = [(style.text.strip(), words), ("", 1 - words)]
+    sentences = [(style.text.strip(), words), (look.prompt * adapter.is_shipped, 1 - words)]
     return Cue(
         [(text, share) for text, share in sentences if share],
         Shown(backbone.mount, keys, values * min(1.0, 2 * weight)),
+    )
+
+
+def _encoder(adapter: CrossAdapter, look: Look, name: str) -> Encoder:
+    """The model that the adapter was trained through, which need not be the one that read."""
+    model, own = adapter.layout.encoders[name], look.encoders[name]
+    if own.model == model:
+        return own
+    if name == "clip" and not look.has_own_clip and names_a_clip(model):
+        return picture_encoders(model)[name]
+    raise MSTError(
+        f"The adapter sees through {bare_name(model)}, but got {bare_name(own.model)}; "
+        "change clip or clip_vision."
     )
 
 
@@ -55,11 +68,12 @@ def picture_notes(backbone: Backbone, *styles: Style) -> list[str]:
     notes = []
     for style in styles:
         if seen := _seen(backbone, style):
-            adapter = seen[0]
-            name = (
-                "shipped cross-adapter" if adapter.is_shipped else f"cross-adapter {adapter.name}"
+            adapter, look = seen
+            notes.append(
+                f'The picture was shown to the shipped cross-adapter ({look.read_by}), and reads as "{look.prompt}".'
+                if adapter.is_shipped
+                else f"The picture was shown to the cross-adapter {adapter.name} ({adapter.layout.encoder})."
             )
-            notes.append(f"The picture was shown to the {name} ({adapter.layout.encoder}).")
         elif style.picture and _picture_weight(style):
             look = style.picture.look
             is_edited = look is not None and look.prompt != style.picture.prompt
@@ -79,8 +93,11 @@ def _seen(backbone: Backbone, style: Style) -> tuple[CrossAdapter, Look] | None:
     adapter, picture = backbone.adapter, style.picture
     if adapter is None or picture is None or picture.look is None or not _picture_weight(style):
         return None
-    # Someone who chose CLIP, and no adapter, would otherwise get ViT in its place.
-    is_passed_over = adapter.is_shipped and picture.look.read_by != adapter.layout.encoder
+    # Someone who chose another CLIP, and no adapter, would otherwise get ours in its place.
+    is_passed_over = adapter.is_shipped and any(
+        picture.look.encoders[name].model != adapter.layout.encoders.get(name)
+        for name in picture.look.read_by.split("+")
+    )
     if is_passed_over or picture.look.prompt != picture.prompt:
         return None
     return adapter, picture.look

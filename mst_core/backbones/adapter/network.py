@@ -58,10 +58,14 @@ class CrossAdapter(nn.Module):
         nn.init.zeros_(self.values.weight)
 
     def forward(self, features: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
-        """Each encoder's (rows, width) -> keys and values, (blocks, rows, tokens, width)."""
+        """Each encoder's (rows, width) -> keys and values, (blocks, rows, tokens, width).
+
+        An encoder that is left out gives no tokens.
+        """
         parts = [
             project(functional.layer_norm(features[name], features[name].shape[1:]))
             for name, project in self.project.items()
+            if name in features
         ]
         tokens = self.norm(torch.cat(parts, dim=1).unflatten(1, (-1, self.layout.token_width)))
         keys, values = (

@@ -84,7 +84,8 @@ def _encoders_arms(context: EvaluationContext) -> tuple[dict[str, Arm], dict[str
     adapters: dict[str, Path | None] = {}
     for path in (context.settings.adapter, *context.settings.other_adapters):
         if adapter := context.restyles.carrier(path).adapter:
-            adapters[adapter.layout.encoder] = path
+            served = _ENCODERS if adapter.is_shipped else [adapter.layout.encoder]
+            adapters |= dict.fromkeys(served, path)
     arms, not_run = {}, {}
     for encoder in _ENCODERS:
         adapted, read = f"{encoder}, adapter", f"{encoder}, read as words"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...cache import digest
 from ...data.dataset import Triplet
-from ...metrics.cache import model_digest
+from ...metrics.cache import clip_digest
 from ...metrics.captioning import CAPTION_SCORES, LIKENESS_SCORES, caption_scores, likeness_scores
 from ...metrics.clips import Clip
 from ...metrics.reference import MetricModels, load_embedders
@@ -39,7 +39,7 @@ def _descriptions_scored(context: EvaluationContext, captions: Mapping[Triplet, 
 
     sounds = [context.runner.content(clip.audio) for clip in clips]
     key = digest(
-        "captions", context.runner.code(), model and model_digest(model), texts, songs, sounds
+        "captions", context.runner.code(), model and clip_digest(model), texts, songs, sounds
     )
     (record,) = context.runner.run([Task(key, f"the scores of {len(clips)} captions", make)])
     return ClipScores(clips, [from_record(one) for one in record.get("each", [{}] * len(clips))])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ...errors import require_choice, require_range
-from ...types import MAX_SEED, PICTURE_ENCODERS
+from ...types import DEFAULT_ENCODER, MAX_SEED, PICTURE_ENCODERS
 
 # For each number: its least and greatest value, and its help. Saved workflows hold the order.
 NUMBERS: dict[str, tuple[float, float, str]] = {
@@ -22,7 +22,7 @@ NUMBERS: dict[str, tuple[float, float, str]] = {
 class TrainSettings:
     """The epochs, rate and batch are the paper's."""
 
-    encoder: str = "vit"
+    encoder: str = DEFAULT_ENCODER
     epochs: int = 20
     learning_rate: float = 1e-5
     batch: int = 16

@@ -16,7 +16,7 @@ from ...backbones.adapter.storage import save_adapter
 from ...data.dataset import Triplet, read_dataset
 from ...distributed import SINGLE_PROCESS, DistributedContext
 from ...errors import MSTError, bare_name
-from ...features.vision import Encoder, picture_encoders
+from ...features.vision import ClipChoice, picture_encoders
 from ...types import OnStep
 from ..loop import History
 from ..trainer import Batches, Trainer, require_run_folder, require_same_run, write_record
@@ -76,7 +76,7 @@ def train_adapter(
     folder: Path,
     settings: TrainSettings | None = None,
     *,
-    clip: Encoder | None = None,
+    clip: ClipChoice = None,
     processes: DistributedContext = SINGLE_PROCESS,
     on_step: OnStep = lambda done, total: None,
 ) -> Trained:
