@@ -10,13 +10,16 @@ and the style's recording stay the same. Python's warm figure leaves out reading
 The command line's is a further call in the same process, as a row of `mst batch` is. Memory is the
 process's peak, as Linux counts it.
 
-The node needs COMFYUI_PATH. The Basic Pitch peer needs a General MIDI soundfont and
-    pip install onnxruntime pretty_midi mir_eval resampy
-    pip install --no-deps basic-pitch tinysoundfont
+The node needs COMFYUI_PATH. The Basic Pitch peer needs a General MIDI soundfont, and an environment
+whose Python is given as `--peer-python`:
+    python -m venv peer
+    peer/bin/pip install librosa onnxruntime pretty_midi mir_eval resampy
+    peer/bin/pip install --no-deps basic-pitch tinysoundfont
 """
 
 import argparse
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -37,6 +40,8 @@ def parse() -> argparse.Namespace:
 
     parser.add_argument("songs", nargs="*", type=Path, default=[DEMO], metavar="SONG")
     parser.add_argument("--seconds", nargs="+", type=float, default=[10, 180, 1800])
+    parser.add_argument("--song-seconds", type=float, default=120, help="for the targets")
+    parser.add_argument("--long-seconds", nargs=2, type=float, default=[360, 3600], help="likewise")
     some("--rows", ROWS)
     some("--features", FEATURES)
     some("--routes", ROUTES)
@@ -45,6 +50,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--repeats", type=int, help="warm runs (default: 3 up to 60 s, then 1)")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--soundfont", type=Path, default="/usr/share/sounds/sf2/FluidR3_GM.sf2")
+    parser.add_argument("--peer-python", type=os.path.abspath, default=sys.executable)
     parser.add_argument("--large-weights", type=Path, help="a folder to keep those weights in")
     parser.add_argument("--save", type=Path, help="each figure is added to this file, as JSON")
     arguments = parser.parse_args()

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 from .features import ROOT, STYLES
-from .peers import lacking
 
 _WARM_UP_S = 10.0
 Figures = dict[str, Any]  # holds "missing", with the reason, if they could not be taken
@@ -30,21 +29,23 @@ class Bench:
             return self.on_server(route, feature=name, cases=self.cases(seconds))
         return self.take(route, feature=name, cases=self.cases(seconds))
 
-    def peer(self, name: str, seconds: float) -> Figures:
-        soundfont = self.arguments.soundfont.absolute()
-        if absent := lacking(name, soundfont):
-            return {"missing": f"skipped: needs {absent}"}
-        return self.take("peer", name=name, soundfont=str(soundfont), cases=self.cases(seconds))
+    def peer(self, name: str, seconds: float, cases: list | None = None) -> Figures:
+        soundfont = str(self.arguments.soundfont.absolute())
+        return self.take("peer", name=name, soundfont=soundfont, cases=cases or self.cases(seconds))
 
     def on_server(self, job: str, **options: Any) -> Figures:
         if not os.environ.get("COMFYUI_PATH"):
             return {"missing": "skipped: needs COMFYUI_PATH"}
         return self.take(job, host=os.path.abspath(os.environ["COMFYUI_PATH"]), **options)
 
-    def cases(self, seconds: float) -> list[tuple[str, str, float, str]]:
-        """The fields of a `Case` for the first run, and for each warm one."""
-        repeats = self.arguments.repeats or (3 if seconds <= 60 else 1)
-        lengths = [min(seconds, _WARM_UP_S) if self.arguments.warm_only else seconds]
+    def cases(self, seconds: float, warm_runs: int = 0) -> list[tuple[str, str, float, str]]:
+        """The fields of a `Case` for the first run, and for each warm one.
+
+        With `warm_runs`, there are so many, after a short first run and with nothing to score.
+        """
+        repeats = warm_runs or self.arguments.repeats or (3 if seconds <= 60 else 1)
+        lengths = [min(seconds, _WARM_UP_S) if warm_runs or self.arguments.warm_only else seconds]
+        sides = 2 if "score" in self.arguments.features and not warm_runs else 1
         lengths += [seconds] * repeats
         clips = [
             [self._folder / f"{length:g}s-{run}{side}.wav" for side in "ab"]
@@ -53,7 +54,7 @@ class Bench:
         if wanted := [
             (str(path), length, 2 * run + side)
             for run, length in enumerate(lengths)
-            for side, path in enumerate(clips[run][: 1 + ("score" in self.arguments.features)])
+            for side, path in enumerate(clips[run][:sides])
             if not path.exists()
         ]:
             songs = [str(song.absolute()) for song in self.arguments.songs]
@@ -88,7 +89,8 @@ class Bench:
                 "PYTHONPATH": os.pathsep.join(str(path.absolute()) for path in paths),
                 "MST_CACHE": folder,  # or one route would find what another had worked out
             }
-            command = [sys.executable, "-m", "timing.worker", job, json.dumps(options)]
+            python = self.arguments.peer_python if job == "peer" else sys.executable
+            command = [python, "-m", "timing.worker", job, json.dumps(options)]
             log, launched = Path(folder, "log"), time.time()
             with log.open("w") as out:
                 status = subprocess.call(

@@ -8,6 +8,36 @@ from .peers import PEERS
 _ROUTE_NAMES = {"python": "Python", "cli": "Command line", "node": "Node"}
 
 
+def targets(bench: Bench) -> Iterator[str]:
+    """The four headline figures. The two long songs go through the command, files and all."""
+    song_s, (short_s, long_s) = bench.arguments.song_seconds, bench.arguments.long_seconds
+    songs = bench.cases(song_s, warm_runs=3)
+    ours, peer = bench.take("again", cases=songs), bench.peer("basic-pitch", song_s, songs)
+    cold = bench.take("cold_start", cases=bench.cases(10, warm_runs=1))
+    short, long = (
+        bench.take("cli", feature="words", cases=bench.cases(seconds, warm_runs=1))
+        for seconds in (short_s, long_s)
+    )
+
+    def row(work: str, own: tuple, against: str, other: tuple, target: str) -> list[str]:
+        (found, key), (theirs, their_key) = own, other
+        ratio = (
+            f"{found[key] / theirs[their_key]:.2f}" if key in found and their_key in theirs else "-"
+        )
+        return [work, _figure(*own), against, _figure(*other), ratio, target]
+
+    first = ours, "first_s"
+    rows = [
+        row(f"A restyle of {_length(song_s)}, once loaded", first, PEERS["basic-pitch"], (peer, "warm_s"), "1"),
+        row("A cold `mst restyle` of 10 s", (cold, "restyle_s"), "`import torch`", (cold, "torch_s"), "2.2"),
+        row("Another style on the same song", (ours, "style_s"), "the first", first, "0.5"),
+        row("Another seed", (ours, "seed_s"), "the first", first, "0.5"),
+        row(f"{_length(long_s)} of music", (long, "warm_s"), _length(short_s), (short, "warm_s"), "11"),
+    ]  # fmt: skip
+    yield _table(["Work", "Seconds", "Against", "Seconds", "Ratio", "Target, at most"], rows)
+    yield f"Peak memory for {_length(long_s)}: {_figure(long, 'peak_gb')} GB; the target is 4 for an hour."
+
+
 def features(bench: Bench) -> Iterator[str]:
     """A table for each length. The ratio is of the first route."""
     routes = list(bench.arguments.routes)
@@ -84,7 +114,9 @@ def large(bench: Bench) -> Iterator[str]:
     yield _nested("Make-An-Audio 3 at full size", found)
 
 
-ROWS = {row.__name__: row for row in (features, peers, scaling, startup, rerun, scores, large)}
+ROWS = {
+    row.__name__: row for row in (targets, features, peers, scaling, startup, rerun, scores, large)
+}
 
 
 def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -10,6 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,8 @@ from .features import FEATURES, Case, Graph, Score
 
 _RATE_HZ = 44_100
 _APART_S = 17  # between the starts of two clips
-_HELP_RUNS = 7
+_HELP_RUNS, _COLD_RUNS = 7, 5
+_OTHER_STYLES = ("reggae", "a brass band", "lo-fi hip hop")
 
 
 def clips(songs: list[str], wanted: list[tuple[str, float, int]]) -> dict:
@@ -73,8 +75,32 @@ def node(feature: str, cases: list, host: str) -> dict:
 
 
 def peer(name: str, cases: list, soundfont: str) -> dict:
+    if absent := peers.lacking(name, Path(soundfont)):
+        return {"missing": f"skipped: needs {absent}"}
     work = peers.pyin() if name == "pyin" else peers.basic_pitch(soundfont)
     return _runs(lambda case: _timed(work, case.audio), cases)
+
+
+def cold_start(cases: list) -> dict:
+    """The medians of whole commands, taken in turn so that both meet the same machine."""
+    restyle = ["-m", "mst_core", *map(str, FEATURES["words"].cli(_cases(cases)[0]))]
+    commands = [[sys.executable, *own] for own in (["-c", "import torch"], restyle)]
+    times_s = [[_timed(subprocess.check_call, own) for own in commands] for _ in range(_COLD_RUNS)]
+    torch_s, restyle_s = map(statistics.median, zip(*times_s, strict=True))
+    return {"torch_s": torch_s, "restyle_s": restyle_s}
+
+
+def again(cases: list) -> dict:
+    """The medians of a song's first restyle, of one in another style, and of another seed of that."""
+    (first, *later), times_s = _cases(cases), defaultdict(list)
+    restyle = partial(mst_core.restyle, backbone=mst_core.load_starter())
+    restyle(mst_core.read_audio(first.audio), first.style)
+    for case, other in zip(later, _OTHER_STYLES, strict=False):
+        audio = mst_core.read_audio(case.audio)
+        times_s["first_s"].append(_timed(restyle, audio, case.style))
+        times_s["style_s"].append(_timed(restyle, audio, other))
+        times_s["seed_s"].append(_timed(restyle, audio, other, mst_core.EditSettings(seed=1)))
+    return {name: statistics.median(own) for name, own in times_s.items()}
 
 
 def rerun(cases: list, host: str) -> dict:
@@ -164,10 +190,21 @@ def _server(host: str, cases: list) -> Iterator[Callable[[Graph], tuple[float, l
         yield run
 
 
-JOBS: dict[str, Any] = {
-    job.__name__: job
-    for job in (clips, python, cli, node, peer, rerun, host_start, help_start, scores, large)
-}
+_JOBS = (
+    clips,
+    python,
+    cli,
+    node,
+    peer,
+    cold_start,
+    again,
+    rerun,
+    host_start,
+    help_start,
+    scores,
+    large,
+)
+JOBS: dict[str, Any] = {job.__name__: job for job in _JOBS}
 
 if __name__ == "__main__":
     figures = JOBS[sys.argv[1]](**json.loads(sys.argv[2]))
