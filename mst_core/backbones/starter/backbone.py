@@ -107,7 +107,7 @@ class Starter(Backbone):
         sigma_min=0.7,
         cfg=1.0,
         noise_draws=1,
-        melody_rate=0.075,
+        melody_rate=0.13,
         melody_steps=2,
         steering=(0.0, 0.3, 0.55, 0.8, 1.3),
         depth=(0.0, 1.0, 1.0, 1.0, 1.0),

@@ -27,7 +27,10 @@ class BassLine(NamedTuple):
     is_blue: bool
 
 
-def play_bass(song: Outline, strokes: Sequence[Stroke], ways: Sequence[BassLine]) -> list[Note]:
+def play_bass(
+    song: Outline, strokes: Sequence[Stroke], ways: Sequence[BassLine], emphasis: np.ndarray
+) -> list[Note]:
+    """`ways` and `emphasis`, (beats, 12), have a row for each beat."""
     notes: list[Note] = []
     walked: list[int] = []  # since the bar or the chord began
     last: Stroke | None = None
@@ -42,7 +45,17 @@ def play_bass(song: Outline, strokes: Sequence[Stroke], ways: Sequence[BassLine]
         if stroke.name == "w":
             if is_new or last is None or song.grid.bar[last.beat] != song.grid.bar[stroke.beat]:
                 walked = []
-            pitch = _step(song, stroke, way, before, walked, is_new, coming, reach)
+            pitch = _step(
+                song,
+                stroke,
+                way,
+                before,
+                walked,
+                is_new,
+                coming,
+                reach,
+                emphasis[stroke.beat].tolist(),
+            )
             walked.append(pitch)
         elif stroke.name == "r" and last and (last.name, last.beat) == ("w", stroke.beat):
             pitch = before  # a skip note
@@ -98,6 +111,7 @@ def _step(
     is_new: bool,
     coming: ParsedChord | None,
     reach: tuple[int, int],
+    emphasis: Sequence[float],
 ) -> int:
     """A walk starts a chord on its root, moves by chord tones and steps, and leads to the next."""
     chord, rng = song.chords[stroke.beat], Random(4 * stroke.beat + way.variation)
@@ -113,6 +127,7 @@ def _step(
         own, move = pitch % 12, pitch - before
         total = rng.random() + 0.25 * max(0, abs(move) - 2) + 0.08 * abs(pitch - middle)
         total += 50 * (own == before % 12) + 4 * any(own == earlier % 12 for earlier in walked)
+        total -= 1.2 * min(emphasis[own], 1.5)
         is_outside = own not in song.scale and own not in tones
         if coming is None:
             is_step = abs(move) <= 2 and song.grid.number[stroke.beat] % 2
@@ -120,7 +135,7 @@ def _step(
             return total + 6 * is_outside + 1.2 * ((move > 0) != rising)
         gap = (own - coming.bass) % 12
         leading = {1: 0.3, 11: 0.0, 2: 0.4, 10: 0.5, 7: 0.6, 0: 50.0}.get(gap, 3.0)
-        return total + leading + is_outside * (0.7 if way.is_blue and gap in (1, 11) else 6)
+        return total + leading + is_outside * (0.3 if way.is_blue and gap in (1, 11) else 6)
 
     pitches = np.arange(max(reach[0], before - 9), min(reach[1], before + 9) + 1).tolist()
     return min(pitches or [within(before, *reach)], key=cost)

@@ -23,6 +23,8 @@ from .voicing import (
 SHORT_STROKES = "sc"
 _STRUM_S = 0.011  # from string to string
 _TAKEN_UP = 0.5  # the emphasis at which a note of the source's own joins the voicing
+_COLOUR = 0.6  # the emphasis of a seventh or sixth that the idiom adds
+_FOLLOWING = 0.5  # so that a note's amplitude is in proportion to its emphasis
 _RINGING_BEATS = 4
 _NECK = (7, 0, 4, 0)  # for each position: semitones up from the lowest root
 
@@ -68,8 +70,7 @@ def comp(
         end_s = _end_s(song, stroke, way, ends[stroke.beat])
         strum_s = _STRUM_S * (way.instrument in FRETTED and stroke.name in "du")
         for order, pitch in enumerate(pitches):
-            weight = weights[pitch % 12] or 0.75
-            level = min(1.0, stroke.level * min(max(weight, 0.3), 1.6) ** 0.3)
+            level = min(1.0, stroke.level * emphasised(weights[pitch % 12] or _COLOUR))
             start_s = stroke.start_s + order * strum_s
             held = notes[sounding[pitch]] if pitch in sounding else None
             if way.ties and way.instrument in SUSTAINING and held and held.end_s > start_s - 0.05:
@@ -78,6 +79,11 @@ def comp(
                 sounding[pitch] = len(notes)
                 notes.append(Note(start_s, end_s, within(pitch, *reach), level))
     return notes
+
+
+def emphasised(weight: float) -> float:
+    """A factor on the velocity of a note whose pitch class has this emphasis."""
+    return min(max(weight, 0.25), 1.8) ** _FOLLOWING
 
 
 def pedalling(song: Outline, rings: np.ndarray) -> tuple[tuple[float, float], ...]:
@@ -97,12 +103,14 @@ def pedalling(song: Outline, rings: np.ndarray) -> tuple[tuple[float, float], ..
 def _with_inner_voice(
     classes: tuple[int, ...], written: tuple[int, ...], weights: Sequence[float]
 ) -> tuple[int, ...]:
-    """A note of the source's that guidance has brought out replaces the least wanted one."""
+    """A note of the source's that guidance has brought out joins them, or replaces an unwanted one."""
     others = (own for own in range(12) if own not in classes and own not in written)
     best = max(others, key=weights.__getitem__)
     weakest = min(reversed(classes), key=weights.__getitem__)
-    if weights[best] < max(_TAKEN_UP, 0.8 * weights[weakest]):
+    if weights[best] < _TAKEN_UP:
         return classes
+    if weights[best] < 0.8 * weights[weakest] or weights[weakest] > _TAKEN_UP:
+        return (*classes, best) if len(classes) < 4 else classes
     return tuple(best if own == weakest else own for own in classes)
 
 

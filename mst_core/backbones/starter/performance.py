@@ -9,7 +9,7 @@ import numpy as np
 from ...leadsheet import PARTS, Note, Track
 from .bassline import BassLine, play_bass
 from .book import BASS_STROKES, CHORD_STROKES, DRUM_KEYS, SLOTS, VOICINGS
-from .comping import SHORT_STROKES, Comping, comp, pedalling
+from .comping import SHORT_STROKES, Comping, comp, emphasised, pedalling
 from .encoder import Outline, encode
 from .hands import desks, playable
 from .latent import BACKING, Chart, by_idiom, by_trait
@@ -31,12 +31,13 @@ from .voicing import within
 _TONES = {"neutral": 0.0, "dark": -1.0, "warm": -0.5, "bright": 0.5, "brilliant": 1.0}
 # (seconds to die away, level beside the direct sound)
 _SPACES = {"room": (0.7, 0.3), "dry": (0.3, 0.12), "hall": (1.7, 0.5), "cathedral": (3.2, 0.85)}
-_LEADS_DB = {"even": 1.0, "lead": 2.5, "backing": 0.5}
+_LEADS_DB = {"even": 1.5, "lead": 2.5, "backing": 1.0}
 _SWING = 0.64  # of an idiom that swings over a source that does not
 _LAYERED = 0.25  # of the leading instrument's weight, from which another is heard beside it
 _TOPS = (0, -5, -1, -7)  # for each position: semitones from the usual top of a voicing
 _LOWS = (0, 5, 1, 7)  # and from the bass's lowest root
 _KEPT = 1.3  # the gain from guidance at which a note of the source's bass is kept
+_BASS_FOLLOWING = 0.6  # a bass evens out its emphasis, as the band stands on it
 _HIT_S = 0.1  # a drum's note, which says nothing of how long it rings
 
 
@@ -178,19 +179,22 @@ class Performance:
         return tops.round().astype(int).tolist(), (counts > 0)[self._grid.bar].tolist()
 
     def _bass(self) -> list[Track]:
-        held = self._grid.held(self._song.sheet.bass)
+        held, emphasis = self._grid.held(self._song.sheet.bass), self._chart.emphasis.numpy()
         beats, own = np.arange(len(held)), held.argmax(axis=1)
         plain = encode(self._song).emphasis.T.numpy()[beats, own]
-        is_kept = (held.max(axis=1) > 0.5) & (
-            self._chart.emphasis.numpy()[beats, own] > _KEPT * plain
-        )
+        is_kept = (held.max(axis=1) > 0.5) & (emphasis[beats, own] > _KEPT * plain)
         ways = [
             BassLine(name, self._lowest_root(beat), int(own[beat]) if is_kept[beat] else None, *how)
             for beat, (name, *how) in enumerate(
                 zip(self._chosen["bass"], self._variation.tolist(), self._swings[:, 1], strict=True)
             )
         ]
-        notes = play_bass(self._song, self._strokes("bass", BASS_STROKES), ways)
+        notes = play_bass(self._song, self._strokes("bass", BASS_STROKES), ways, emphasis)
+        weights = emphasis[self._beats(notes), [n.pitch % 12 for n in notes]]
+        notes = [
+            note._replace(level=min(1.0, note.level * emphasised(weight or 0.6) ** _BASS_FOLLOWING))
+            for note, weight in zip(notes, weights.tolist(), strict=True)
+        ]
         notes += self._own(self._song.sheet.bass)
         return list(map(_in_range, self._layered("bass", "bass", notes)))
 
