@@ -9,11 +9,12 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from .errors import MSTError, require_choice
-from .types import CHOICES, Style
+from .types import Style
 
 if TYPE_CHECKING:
     from torch import Tensor
 
+CURVES = ("auto", "linear", "smooth", "early", "late", "cut")
 MAX_STYLES = 64
 _CUT_S = 0.5
 # From the share of the time between two styles that has passed to the later one's weight.
@@ -38,7 +39,7 @@ class Storyboard:
     curve: str = "auto"
 
     def __post_init__(self) -> None:
-        require_choice("curve", self.curve, CHOICES["curve"])
+        require_choice("curve", self.curve, CURVES)
         require_count(len(self.styles))
         for style in self.styles:
             style.require_something()

@@ -17,15 +17,15 @@ from .backbones.adapter.cues import picture_notes, style_name
 from .backbones.starter.backbone import load_starter
 from .backbones.starter.wishes import require_band
 from .corrections import Corrections
-from .errors import MSTError, require_range
+from .errors import MSTError
 from .finishing import finish
 from .leadsheet import PARTS, Arrangement, LeadSheet, Track
+from .options import OPTIONS
 from .preparing import Prepared, lead_sheet
 from .sampling.edit import edit_latent
 from .sampling.plan import Plan, target_name
 from .storyboard import Storyboard
 from .types import (
-    LIMITS,
     MAX_SEED,
     Audio,
     Backbone,
@@ -137,7 +137,7 @@ def restyle_takes(
     style = Style(style) if isinstance(style, str) else style
     story = style if isinstance(style, Storyboard) else Storyboard([style])
     settings = settings or EditSettings()
-    require_range("takes", takes, *LIMITS["takes"])
+    OPTIONS["takes"].require("takes", takes)
     require_audio(audio, "The audio")
     story.require_within(audio.duration_s)
     require_band(*story.styles)

@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, fields, replace
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .corrections import Corrections
-from .errors import MSTError, require_choice, require_range
+from .errors import MSTError
 from .leadsheet import LeadSheet, Track
+from .settings import Option, Settings, setting
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -30,14 +30,8 @@ Tapping = Callable[[ValueTap], AbstractContextManager[None]]
 MAX_SEED = 2**64 - 1
 PICTURE_ENCODERS = ("clip+vit", "clip", "vit")
 DEFAULT_ENCODER = PICTURE_ENCODERS[0]
-CHOICES = {
-    "encoder": PICTURE_ENCODERS,
-    "backbone": ("starter", "maa3"),
-    "guidance": ("fast", "exact"),
-    "preset": ("default", "paper", "remix"),
-    "method": ("flowedit", "sdedit", "inversion", "rf-inversion", "rf-edit"),
-    "curve": ("auto", "linear", "smooth", "early", "late", "cut"),
-}
+METHODS = ("flowedit", "sdedit", "inversion", "rf-inversion", "rf-edit")
+IMAGE_WEIGHT = Option(float, "0 follows only the words, and 1 only the picture", 0.5, (0, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,12 +89,12 @@ class Style:
 
     text: str = ""
     picture: PictureReading | None = None
-    image_weight: float = 0.5
+    image_weight: float = IMAGE_WEIGHT.default
     band: str = field(default="", kw_only=True)  # such as "melody=cello, bass=none"
     mix: str = field(default="", kw_only=True)  # in decibels, such as "melody=+3, drums=-6"
 
     def __post_init__(self) -> None:
-        require_range("image_weight", self.image_weight, *LIMITS["image_weight"])
+        IMAGE_WEIGHT.require("image_weight", self.image_weight)
 
     @property
     def prompts(self) -> list[tuple[str, float]]:
@@ -138,38 +132,38 @@ class Style:
 
 
 @dataclass(frozen=True)
-class EditSettings:
+class EditSettings(Settings):
     """The controls of an edit. A value left at None is the backbone's own (its `Recipe`)."""
 
-    strength: float = 0.85  # how much the style changes
-    melody: float = 0.6  # how firmly the tune is held
-    seed: int = 0
-    steps: int | None = None  # over the window and the tail together
-    sigma_max: float | None = None  # where the editing window opens
-    sigma_min: float | None = None  # where it closes and the tail begins
-    cfg: float | None = None  # classifier-free guidance; 1 is none
-    noise_draws: int | None = None  # averaged at each step of the window
-    melody_rate: float | None = None  # the longest guidance step at melody 1, in latent units
-    melody_steps: int | None = None  # guidance steps at each sampler step
-    guidance: str = "fast"  # hear the latent through a probe; "exact" is through the decoder
-    preset: str = "default"  # "paper" is the paper's method to the letter, "remix" ACE-Step's
-    start: float = 0.0  # of the region to restyle, in seconds
-    end: float | None = None  # None is the end of the audio
-    fade: float = 0.5  # seconds either side of the region
-    loop: bool = False  # the end leads back into the start
-    method: str = "flowedit"  # any other is a baseline, whose strength is the sigma that it reaches
-    gamma: float = 0.5  # RF-Inversion's pull towards noise, going up
-    eta: float = 0.9  # and back to the source, going down
-    held_share: float = 0.25  # of the steps down, in which that pull or RF-Edit's swap acts
+    strength: float = setting(0.85, "how much the style changes; 0 returns the input", (0, 1))
+    melody: float = setting(0.6, "how firmly the tune is held; 0 is no guidance", (0, 1))
+    seed: int = setting(0, "the same seed repeats a result", (0, MAX_SEED))
+    steps: int | None = setting(None, "sampler steps, in the editing window and after it", (2, 200))
+    sigma_max: float | None = setting(None, "the noise level where editing starts", (0.01, 1))
+    sigma_min: float | None = setting(None, "the noise level where plain denoising starts", (0, 1))
+    cfg: float | None = setting(None, "the scale of classifier-free guidance; 1 is none", (0, 30))
+    noise_draws: int | None = setting(None, "noise draws averaged at each editing step", (1, 16))
+    melody_rate: float | None = setting(None, "the longest guidance step at melody 1", (0, 10))
+    melody_steps: int | None = setting(None, "guidance steps at each sampler step", (1, 50))
+    guidance: str = setting(
+        "fast", "whether guidance estimates the chroma, or decodes it", choices=("fast", "exact")
+    )
+    preset: str = setting(
+        "default", "our settings, the paper's, or ACE-Step's", choices=("default", "paper", "remix")
+    )
+    start: float = setting(0.0, "where the restyled region begins, in seconds", (0, 3601))
+    end: float | None = setting(None, "where the region ends, if before the audio does", (0, 3601))
+    fade: float = setting(0.5, "seconds of crossfade either side of the region", (0, 60))
+    loop: bool = setting(False, "make the end lead back into the start without a seam")
+    method: str = setting("flowedit", "our editing method, or a baseline", choices=METHODS)
+    gamma: float = setting(0.5, "how hard RF-Inversion pulls towards noise as it inverts", (0, 1))
+    eta: float = setting(0.9, "how hard RF-Inversion pulls to the source as it denoises", (0, 1))
+    held_share: float = setting(
+        0.25, "the share of RF-Inversion's or RF-Edit's denoising that holds to the source", (0, 1)
+    )
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if name in CHOICES:
-                require_choice(name, value, CHOICES[name])
-            elif value is not None and name in LIMITS:
-                require_range(name, value, *LIMITS[name])
-                if name in WHOLE_NUMBERS and not isinstance(value, Integral):
-                    raise MSTError(f"{name} must be a whole number, but it is {value}.")
+        super().__post_init__()
         if (self.sigma_min or 0) > (self.sigma_max or 1):
             raise MSTError(
                 f"sigma_min ({self.sigma_min}) is above sigma_max ({self.sigma_max}); "
@@ -188,29 +182,6 @@ class EditSettings:
     @property
     def has_region(self) -> bool:
         return self.start > 0 or self.end is not None
-
-
-LIMITS: dict[str, tuple[float, float]] = {
-    "image_weight": (0, 1),
-    "strength": (0, 1),
-    "melody": (0, 1),
-    "seed": (0, MAX_SEED),
-    "steps": (2, 200),
-    "sigma_max": (0.01, 1),
-    "sigma_min": (0, 1),
-    "cfg": (0, 30),
-    "noise_draws": (1, 16),
-    "melody_rate": (0, 10),
-    "melody_steps": (1, 50),
-    "start": (0, 3601),
-    "end": (0, 3601),
-    "fade": (0, 60),
-    "takes": (1, 32),
-    "gamma": (0, 1),
-    "eta": (0, 1),
-    "held_share": (0, 1),
-}
-WHOLE_NUMBERS = ("seed", "steps", "noise_draws", "melody_steps")
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from PIL import Image
 
 from .. import mst_core
 from ..mst_core.data.dataset import INDEX
-from ..mst_core.training.adapter.settings import NUMBERS, TrainSettings
+from ..mst_core.settings import options_of
+from ..mst_core.training.adapter.settings import TrainSettings
 from ..mst_core.types import Backbone
 from . import folders
 from .host.vision import chosen_clip, clip_inputs
@@ -17,6 +18,12 @@ from .progress import progress_bar
 from .sockets import CATEGORY, BackboneSocket, backbone_input, to_image, widget
 
 _NONE = "none"
+
+# A seed that changed after each run could never resume.
+_WIDGETS: dict[str, Any] = {
+    "seed": {"control_after_generate": False},
+    "learning_rate": {"step": 1e-6},
+}
 
 
 class LoadAdapter(io.ComfyNode):
@@ -69,8 +76,10 @@ class TrainAdapter(io.ComfyNode):
                     default="adapters/mine",
                     tooltip="A folder in ComfyUI's output folder, for the adapter and its checkpoint.",
                 ),
-                widget("encoder"),
-                *map(_number, NUMBERS),
+                *(
+                    widget(n, own, **_WIDGETS.get(n, {}))
+                    for n, own in options_of(TrainSettings).items()
+                ),
                 backbone_input(),
                 *clip_inputs(),
             ],
@@ -123,15 +132,6 @@ class TrainAdapter(io.ComfyNode):
             to_image([Image.open(folder / PLOT).convert("RGB")]),
             ui=ui.PreviewText(f"{trained}\nCopy it to models/mst for Load Adapter."),
         )
-
-
-def _number(name: str) -> io.Input:
-    (low, high, text), default = NUMBERS[name], getattr(TrainSettings, name)
-    common = {"default": default, "min": low, "max": high, "tooltip": f"{text.capitalize()}."}
-    if isinstance(default, int):  # a seed that changed after each run could never resume
-        return io.Int.Input(name, control_after_generate=False, **common)
-    step = 1e-6 if name == "learning_rate" else 0.01
-    return io.Float.Input(name, step=step, **common)
 
 
 def _adapter_files() -> list[str]:

@@ -6,10 +6,10 @@ from comfy_api.latest import io
 
 from ..mst_core.audio.limits import MIN_SECONDS, require_audio
 from ..mst_core.corrections import Corrections
-from ..mst_core.types import LIMITS, EditSettings
+from ..mst_core.types import EditSettings
 from . import views
 from .audio import AudioWire, Clip, whole_clips
-from .sockets import CATEGORY, RegionSocket
+from .sockets import CATEGORY, RegionSocket, widget
 
 _ROUNDING_S = 0.01  # the widgets' step
 
@@ -17,21 +17,15 @@ _ROUNDING_S = 0.01  # the widgets' step
 class Region(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        def seconds(name: str, tooltip: str) -> io.Input:
-            default, (low, high) = getattr(EditSettings, name) or 0.0, LIMITS[name]
-            return io.Float.Input(
-                name, default=default, min=low, max=high, step=0.01, tooltip=tooltip
-            )
-
         return io.Schema(
             node_id="MST_Region",
             display_name="Region (MST)",
             category=CATEGORY,
             description="The stretch to restyle. Outside it and its fades, the audio stays as it is.",
             inputs=[
-                seconds("start", "Where the new style begins, in seconds."),
-                seconds("end", "Where it ends, in seconds; 0 is the end of the audio."),
-                seconds("fade", "The length of the fade on each side, in seconds."),
+                widget("start"),
+                widget("end", default=0.0, tooltip="Where it ends; 0 is the end of the audio."),
+                widget("fade"),
                 io.Audio.Input("audio", optional=True, tooltip="Shown as a waveform to drag on."),
             ],
             outputs=[RegionSocket.Output(display_name="region")],

@@ -12,8 +12,9 @@ from torch.utils.weak import WeakIdKeyDictionary
 from .. import mst_core
 from ..mst_core.errors import MSTError
 from ..mst_core.options import OPTIONS
+from ..mst_core.settings import Option
 from ..mst_core.storyboard import Storyboard
-from ..mst_core.types import CHOICES, LIMITS, PictureReading, Style
+from ..mst_core.types import PictureReading, Style
 
 CATEGORY = "audio/style transfer"
 
@@ -42,31 +43,32 @@ class StyleChange(NamedTuple):
         return StyleChange(self.target.with_band(band, mix), self.source, story)
 
 
-def tooltip(name: str) -> str:
-    """The help of one of `OPTIONS`, as a sentence."""
-    text = OPTIONS[name].help
+def tooltip(name: str, option: Option | None = None) -> str:
+    """The help of an option, by default the restyle's of that name, as a sentence."""
+    text = (option or OPTIONS[name]).help
     return f"{text[0].upper()}{text[1:]}."
 
 
-def widget(name: str, **extra: Any) -> io.Input:
-    """The input for one of `OPTIONS`. One with no default is an optional socket."""
-    kind, text, default = OPTIONS[name]
-    extra["tooltip"] = tooltip(name)
-    if name in CHOICES:
-        return io.Combo.Input(name, options=list(CHOICES[name]), default=default, **extra)
+def widget(name: str, option: Option | None = None, **extra: Any) -> io.Input:
+    """The input for an option. A number with no default is an optional socket."""
+    option = option or OPTIONS[name]
+    kind, text, default = option.kind, option.help, extra.pop("default", option.default)
+    extra.setdefault("tooltip", tooltip(name, option))
+    if option.choices:
+        return io.Combo.Input(name, options=list(option.choices), default=default, **extra)
     if kind is bool:
         return io.Boolean.Input(name, default=default, **extra)
     if kind is str:
         return io.String.Input(
             name, default=default, multiline=True, placeholder=f"{name}: {text}", **extra
         )
-    low, high = LIMITS[name]
+    low, high = option.limits or (None, None)
     if default is None:
         extra |= {"optional": True, "force_input": True}
         extra["tooltip"] += f" Left unconnected, {_UNSET.get(name, _OWN)}."
     if kind is int:
         return io.Int.Input(name, default=default, min=low, max=high, **extra)
-    return io.Float.Input(name, default=default, min=low, max=high, step=0.01, **extra)
+    return io.Float.Input(name, default=default, min=low, max=high, **{"step": 0.01} | extra)
 
 
 def backbone_input() -> io.Input:

@@ -36,6 +36,7 @@ LAYERS = [
     {"corrections"},
     {"chords"},
     {"leadsheet"},
+    {"settings"},
     {"errors"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}

@@ -9,8 +9,7 @@ from support import DEMO_PICTURE, quick
 from mst_core import MSTError, Storyboard, Style
 from mst_core.features.shots import read_storyboard, words_for_shots
 from mst_core.sampling.velocities import along_time
-from mst_core.storyboard import parse_time, parse_times
-from mst_core.types import CHOICES
+from mst_core.storyboard import CURVES, parse_time, parse_times
 
 STYLES = [Style(text) for text in "abcdef"]
 
@@ -33,7 +32,7 @@ def test_a_shot_holds_from_its_time_until_just_before_the_next():
 @quick
 @given(
     st.sets(st.integers(0, 100), min_size=1, max_size=6),
-    st.sampled_from(CHOICES["curve"]),
+    st.sampled_from(CURVES),
     st.booleans(),
 )
 def test_weights_are_shares_that_move_only_forwards(tenths, curve, is_timed):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import mst_core
 from mst_core.painting.request import CLIP_TOKENS
-from mst_core.types import CHOICES
+from mst_core.types import METHODS
 
 ROOT = Path(__file__).parents[2]
 DEMO = ROOT / "mst_core" / "demo" / "mst_demo.ogg"
@@ -158,7 +158,7 @@ FEATURES: dict[str, Any] = {
     "morph": Restyle(morph_to=_MORPH_TO),
     "loop": Restyle(loop=True),
     "takes": Restyle(takes=3),
-    **{m: Restyle(method=m) for m in CHOICES["method"] if m != mst_core.EditSettings.method},
+    **{m: Restyle(method=m) for m in METHODS if m != mst_core.EditSettings.method},
     "describe": Describe(),
     "score": Score(),
     "paint": Paint(),

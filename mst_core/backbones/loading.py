@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from ..errors import require_choice
-from ..types import CHOICES, Abilities, Backbone
+from ..options import OPTIONS
+from ..types import Abilities, Backbone
 from ..weights import find_device
 
 
 def abilities_of(name: str) -> Abilities:
     """What the backbone of this name can do. It loads no weights."""
-    require_choice("backbone", name, CHOICES["backbone"])
+    OPTIONS["backbone"].require("backbone", name)
     if name == "maa3":
         from .maa3.backbone import MakeAnAudio3
 
@@ -20,7 +20,7 @@ def abilities_of(name: str) -> Abilities:
 
 
 def load_backbone(name: str, weights: Path | None, device: str | None) -> Backbone:
-    require_choice("backbone", name, CHOICES["backbone"])
+    OPTIONS["backbone"].require("backbone", name)
     if name == "maa3":
         from .maa3.backbone import load_maa3
 

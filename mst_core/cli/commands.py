@@ -9,7 +9,9 @@ from tqdm import tqdm
 from ..distributed import init_distributed
 from ..errors import MSTError, bare_name
 from ..interrupts import stop_if_interrupted
-from .common import option, progress
+from .common import (
+    progress,
+)
 
 if TYPE_CHECKING:
     from ..jobs.plan import Job
@@ -62,7 +64,7 @@ def check(arguments: Namespace) -> None:
     from ..backbones.loading import load_backbone
     from ..check import check_backbone
 
-    backbone = load_backbone(*(option(arguments, n) for n in ("backbone", "weights", "device")))
+    backbone = load_backbone(arguments.backbone, arguments.weights, arguments.device)
     with progress("check") as on_step:
         report = check_backbone(backbone, on_step)
     print(report)

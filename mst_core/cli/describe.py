@@ -9,27 +9,24 @@ from typing import Any
 from ..corrections import Corrections
 from ..errors import MSTError, bare_name
 from ..files import require_output, require_suffix
-from .common import add_options, option
+from ..settings import Option
+from .common import (
+    JSON,
+    add_command,
+    add_options,
+)
 
 _CORRECTIONS = ("bpm", "time_signature", "downbeat", "progression")
 
 
 def add_parser(choices: Any) -> None:
     text = "say how music sounds from a recording or a caption, or how a picture would"
-    parser = choices.add_parser("describe", help=text, description=text)
-    parser.set_defaults(run=describe)
+    parser = add_command(choices, "describe", describe, text)
     parser.add_argument("file", type=Path, nargs="?", help="a recording, a MIDI file or a picture")
-    parser.add_argument(
-        "--caption",
-        default="",
-        metavar="TEXT",
-        help="words on the music, alone or with a recording",
-    )
-    parser.add_argument(
-        "--midi", type=Path, metavar="PATH", help="a MIDI file for the lead sheet that is heard"
-    )
-    add_options(parser, *_CORRECTIONS, "lead_sheet", "encoder", "clip")
-    parser.add_argument("--json", action="store_true", help="print JSON alone")
+    caption = Option(str, "words on the music, alone or with a recording", "")
+    midi = Option(Path, "a MIDI file for the lead sheet that is heard")
+    add_options(parser, *_CORRECTIONS, as_typed=True)
+    add_options(parser, "lead_sheet", "encoder", "clip", caption=caption, midi=midi, json=JSON)
 
 
 def describe(arguments: Namespace) -> None:
@@ -43,7 +40,7 @@ def describe(arguments: Namespace) -> None:
     if unused and (is_seen or not file):
         raise MSTError(f"--{unused[0].replace('_', '-')} is for a recording; give one as the file.")
     if is_seen:
-        reading = read_picture(file, option(arguments, "encoder"), clip=option(arguments, "clip"))
+        reading = read_picture(file, arguments.encoder, clip=arguments.clip)
         fields = {
             name: getattr(reading, name) for name in ("valence", "energy", "prompt", "subject")
         }
@@ -63,7 +60,7 @@ def _music(arguments: Namespace) -> tuple[dict[str, Any], str]:
     from ..midi.read import read_lead_sheet
     from ..midi.write import write_midi
 
-    file, midi, edited = arguments.file, arguments.midi, option(arguments, "lead_sheet")
+    file, midi, edited = arguments.file, arguments.midi, arguments.lead_sheet
     corrections = Corrections(**{name: getattr(arguments, name) for name in _CORRECTIONS})
     if midi:
         require_output(midi, filter(None, [file, edited]))

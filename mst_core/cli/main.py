@@ -15,7 +15,11 @@ from ..files import is_full_disk
 from ..interrupts import remembering_interrupts
 from ..options import OPTIONS
 from . import commands, dataset, describe, evaluate, paint, score, study, train
-from .common import add_options
+from .common import (
+    add_command,
+    add_options,
+    add_output,
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -28,28 +32,20 @@ def _parser() -> argparse.ArgumentParser:
         prog="mst", description="Restyle music from words or a picture, and keep the tune."
     )
     choices = parser.add_subparsers(metavar="COMMAND", required=True)
-
-    def command(name: str, text: str) -> argparse.ArgumentParser:
-        added = choices.add_parser(name, help=text, description=text)
-        added.set_defaults(run=getattr(commands, name))
-        return added
-
-    restyle = command("restyle", "play a recording in another style")
+    restyle = add_command(choices, "restyle", commands.restyle, "play a recording in another style")
     restyle.add_argument("audio", metavar="IN", help="an audio, video or MIDI file")
-    restyle.add_argument(
-        "-o",
-        "--output",
-        metavar="OUT",
-        required=True,
-        help="its suffix picks the format; a video's keeps the picture of IN",
-    )
-    add_options(restyle, *OPTIONS)
+    text = "its suffix picks the format; a video's keeps the picture of IN"
+    add_output(restyle, text, type=str, metavar="OUT")
+    add_options(restyle, *OPTIONS, as_typed=True)
 
-    batch = command("batch", "restyle every row of a CSV table, loading the models once")
+    text = "restyle every row of a CSV table, loading the models once"
+    batch = add_command(choices, "batch", commands.batch, text)
     batch.add_argument("table", type=Path, help="columns: audio, output, and any option of restyle")
 
-    check = command("check", "try a backbone on the demo clip, and say which stage fails")
-    add_options(check, "backbone", "weights", "device")
+    text = "try a backbone on the demo clip, and say which stage fails"
+    add_options(
+        add_command(choices, "check", commands.check, text), "backbone", "weights", "device"
+    )
 
     for module in (describe, score, paint, dataset, train, evaluate, study):
         module.add_parser(choices)

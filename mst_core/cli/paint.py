@@ -6,32 +6,34 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..features.language import KEY_VARIABLE
+from ..options import LLM_SERVER
 from ..painting.request import CLIP_TOKENS
-from .common import add_options, option, progress
+from ..settings import Option
+from .common import (
+    JSON,
+    add_command,
+    add_options,
+    progress,
+)
+
+_OPTIONS = {
+    "caption": Option(str, "the music in English words", ""),
+    "subject": Option(str, "what to show, kept word for word; the music sets its mood", ""),
+    "seed": Option(int, "another seed gives another scene", 0),
+    "sections": Option(int, "cut the song where it changes most, with a brief for each part", 1),
+    "max_tokens": Option(int, "the prompt's limit, in CLIP's tokens", CLIP_TOKENS),
+    "llm": Option(str, "a language model to write with, by name or folder", metavar="NAME"),
+    "llm_server": LLM_SERVER,
+    "painter": Option(Path, "write with a painter from mst train painter"),
+    "drafts": Option(bool, "add the drafts that were merged", False),
+}
 
 
 def add_parser(choices: Any) -> None:
-    """Add the command to argparse's subparsers."""
     text = "write a picture that evokes a recording, as a prompt for any image model"
-    parser = choices.add_parser("paint", help=text, description=text)
-    parser.set_defaults(run=paint)
+    parser = add_command(choices, "paint", paint, text)
     parser.add_argument("file", type=Path, nargs="?", help="a recording; a caption can replace it")
-    for name, kind, metavar, default, text in (
-        ("caption", str, "TEXT", "", "the music in English words"),
-        ("subject", str, "TEXT", "", "what to show, kept word for word; the music sets its mood"),
-        ("seed", int, "N", 0, "another seed gives another scene (default: 0)"),
-        ("sections", int, "N", 1, "cut the song where it changes most, and write a brief for each part"),
-        ("max_tokens", int, "N", CLIP_TOKENS, "the prompt's limit, in CLIP's tokens (default: %(default)s)"),
-        ("llm", str, "NAME", None, "a language model to write with, by name or folder (default: none)"),
-        ("llm_server", str, "URL", None, f"ask llm on this OpenAI-compatible server; its key goes in {KEY_VARIABLE}"),
-        ("painter", Path, "PATH", None, "write with a painter from mst train painter"),
-    ):  # fmt: skip
-        flag = f"--{name.replace('_', '-')}"
-        parser.add_argument(flag, type=kind, metavar=metavar, default=default, help=text)
-    add_options(parser, "device")
-    parser.add_argument("--drafts", action="store_true", help="add the drafts that were merged")
-    parser.add_argument("--json", action="store_true", help="print JSON alone")
+    add_options(parser, "device", **_OPTIONS, json=JSON)
 
 
 def paint(arguments: Namespace) -> None:
@@ -48,7 +50,7 @@ def paint(arguments: Namespace) -> None:
         arguments.llm,
         server=arguments.llm_server,
         painter=arguments.painter,
-        device=option(arguments, "device"),
+        device=arguments.device,
     )
     try:
         with progress("paint") as on_step:

@@ -10,46 +10,49 @@ from typing import Any
 from ..corrections import Corrections
 from ..errors import MSTError, bare_name
 from ..metrics.weighted import LABELS
+from ..options import CNN14, VGGISH
 from ..paths import find_paths
+from ..settings import Option
 from ..types import Style
-from .common import add_options, option, progress
+from .common import (
+    JSON,
+    add_command,
+    add_options,
+    progress,
+)
+
+_OPTIONS = {
+    "reference": Option(Path, "a folder of real music in the style, for the distances"),
+    "vggish": VGGISH,
+    "cnn14": CNN14,
+    "clip": Option(str, "a CLIP model's folder or Hugging Face name, for IMSM", metavar="NAME"),
+    "plot": Option(Path, "a PNG file in which to draw one pair's chromagrams"),
+}
+_PICTURE_OPTIONS = {
+    "audio": Option(Path, "the music, to propose the labels left out"),
+    "caption": Option(str, "the music in English words, for the same", ""),
+    "clip": Option(str, "a CLIP's folder or Hugging Face name (default: use ViT)", metavar="NAME"),
+}
 
 
 def add_parser(choices: Any) -> None:
     text = "measure the tune kept and the style gained, in one pair or in two folders"
-    parser = choices.add_parser("score", help=text, description=text)
-    parser.set_defaults(run=score)
+    parser = add_command(choices, "score", score, text)
     parser.add_argument(
         "source", type=Path, help="the original, which may be MIDI, or a folder of recordings"
     )
     parser.add_argument(
         "result", type=Path, help="the restyled recording, or a folder of them, paired by name"
     )
-    add_options(parser, "style", "image", "image_weight", "encoder")
-    parser.add_argument(
-        "--reference", type=Path, metavar="DIR", help="real music in the style, for the distances"
-    )
-    parser.add_argument("--vggish", type=Path, metavar="FILE", help="VGGish's weights, for FAD")
-    parser.add_argument(
-        "--cnn14", type=Path, metavar="FILE", help="the weights of CNN14 at 16 kHz, for FD and KAD"
-    )
-    parser.add_argument(
-        "--clip", metavar="MODEL", help="a CLIP model's folder or Hugging Face name, for IMSM"
-    )
-    parser.add_argument("--plot", type=Path, metavar="PNG", help="draw one pair's chromagrams")
-    parser.add_argument("--json", action="store_true", help="print JSON alone")
+    add_options(parser, "style", "image", "image_weight", "encoder", **_OPTIONS, json=JSON)
 
     text = "measure how well pictures suit a piece's emotion, usage, genre and feature"
-    parser = choices.add_parser("score-pictures", help=text, description=text)
-    parser.set_defaults(run=score_pictures)
-    add = parser.add_argument
-    add("pictures", type=Path, nargs="+", metavar="PICTURE", help="one or more files")
-    add("--audio", type=Path, metavar="FILE", help="the music, to propose the labels left out")
-    add("--caption", default="", metavar="TEXT", help="the music in English words, for the same")
-    for name, meaning in LABELS.items():
-        add(f"--{name}", default="", metavar="TEXT", help=meaning)
-    add("--clip", metavar="MODEL", help="a CLIP's folder or Hugging Face name (default: use ViT)")
-    add("--json", action="store_true", help="print JSON alone")
+    parser = add_command(choices, "score-pictures", score_pictures, text)
+    parser.add_argument(
+        "pictures", type=Path, nargs="+", metavar="PICTURE", help="one or more files"
+    )
+    labels = {name: Option(str, meaning, "") for name, meaning in LABELS.items()}
+    add_options(parser, **_PICTURE_OPTIONS, **labels, json=JSON)
 
 
 def score_pictures(arguments: Namespace) -> None:
@@ -76,7 +79,7 @@ def score(arguments: Namespace) -> None:
     from ..files import open_input, require_output, require_suffix, sweep
 
     source, result, plot = arguments.source, arguments.result, arguments.plot
-    style = Style(option(arguments, "style"), image_weight=option(arguments, "image_weight"))
+    style = Style(arguments.style, image_weight=arguments.image_weight)
     images = find_paths(arguments.image or "")
     reference = recordings(arguments.reference) if arguments.reference else []
     if are_folders := source.is_dir() or result.is_dir():
@@ -102,7 +105,7 @@ def score(arguments: Namespace) -> None:
     from ..songs import read_song
 
     if images:
-        style = replace(style, picture=read_picture(images, option(arguments, "encoder")))
+        style = replace(style, picture=read_picture(images, arguments.encoder))
     models = MetricModels(arguments.vggish, arguments.cnn14, arguments.clip)
     with progress("score") as on_step:
         if are_folders:

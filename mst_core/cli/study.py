@@ -11,24 +11,39 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from ..errors import MSTError
-from .common import progress
+from ..settings import Option
+from .common import (
+    add_command,
+    add_group,
+    add_options,
+    add_output,
+    progress,
+    values_of,
+)
 
 if TYPE_CHECKING:
     from ..study.store import Participant
 
 _HOST, _PORT = "127.0.0.1", 8765
 _URL = f"http://{_HOST}:{_PORT}"
+_DESIGN = {
+    "questions": Option(
+        str, "listening, pictures, preferences or a YAML file", "listening", metavar="NAME"
+    ),
+    "participants": Option(int, "how many people are expected", 15),
+    "trials": Option(int, "the most for one person in a session (default: as the questions say)"),
+    "overlap": Option(int, "how many people rate each item, at least", 3),
+    "seed": Option(int, "repeats the choice of items and their order (default: a secret one)"),
+    "keep_loudness": Option(bool, "do not make all sounds equally loud", False),
+}
 
 
 def add_parser(choices: Any) -> None:
-    """Add the command to argparse's subparsers."""
     text = "have people rate results in a browser, blind to the system that made them"
-    study = choices.add_parser("study", help=text, description=text)
-    verbs = study.add_subparsers(metavar="VERB", required=True)
+    verbs = add_group(choices, "study", "VERB", text)
 
     def verb(run: Callable[[Namespace], None], text: str, of_study: bool = True) -> ArgumentParser:
-        parser = verbs.add_parser(run.__name__, help=text, description=text)
-        parser.set_defaults(run=run)
+        parser = add_command(verbs, run.__name__, run, text)
         if of_study:
             parser.add_argument("folder", type=Path, metavar="DIR", help="the study's folder")
         return parser
@@ -37,48 +52,34 @@ def add_parser(choices: Any) -> None:
     creating.add_argument(
         "table", type=Path, help="columns: item, system, session, text, image, source, result"
     )
-    creating.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="DIR", help="a new folder for the study"
-    )
+    add_output(creating, "a new folder for the study")
     serving = verb(serve, "run the participants' page, until Ctrl+C")
     listing = verb(links, "print each participant's link, and how far they have got")
     adding = verb(add, "add participants, and print their links")
     adding.add_argument("count", type=int, nargs="?", default=1, help="how many (default: 1)")
     exporting = verb(export, "write the ratings and their statistics")
-    exporting.add_argument(
-        "-o", "--output", type=Path, metavar="OUT", help="a folder (default: results, inside DIR)"
-    )
+    add_output(exporting, "a folder (default: results, inside DIR)", metavar="OUT", default=None)
     exporting.add_argument(
         "--without", type=int, nargs="+", default=(), metavar="N", help="participants to leave out"
     )
     verb(questions, "print shipped questions, to base your own on", of_study=False).add_argument(
         "name", nargs="?", default="listening", help="listening, pictures or preferences"
     )
-    for parsers, name, kind, metavar, default, text in (
-        ([creating], "questions", str, "NAME", "listening", "listening, pictures, preferences or a YAML file"),
-        ([creating], "participants", int, "N", 15, "how many people are expected"),
-        ([creating], "trials", int, "N", None, "the most for one person in one session (default: as the questions say)"),
-        ([creating], "overlap", int, "N", 3, "how many people rate each item, at least"),
-        ([creating], "seed", int, "N", None, "repeats the choice of items and their order (default: a secret one)"),
-        ([serving], "host", str, "ADDRESS", _HOST, "the address to listen on; 0.0.0.0 lets other machines in"),
-        ([serving], "port", int, "N", _PORT, "the port to listen on"),
-        ([creating, listing, adding], "url", _address, "URL", _URL, "where participants reach the server"),
-        ([exporting], "against", str, "SYSTEM", None, "test only this system against the others (default: all pairs)"),
-    ):  # fmt: skip
-        for parser in parsers:
-            told = text if default is None else f"{text} (default: {default})"
-            parser.add_argument(f"--{name}", type=kind, metavar=metavar, default=default, help=told)
-    creating.add_argument(
-        "--keep-loudness", action="store_true", help="do not make all sounds equally loud"
-    )
+    add_options(creating, **_DESIGN)
+    host = Option(str, "where to listen; 0.0.0.0 lets other machines in", _HOST, metavar="ADDRESS")
+    add_options(serving, host=host, port=Option(int, "the port to listen on", _PORT))
+    text = "test only this system against the others (default: all pairs)"
+    add_options(exporting, against=Option(str, text, metavar="SYSTEM"))
+    for parser in (creating, listing, adding):
+        text = "where participants reach the server (default: %(default)s)"
+        parser.add_argument("--url", type=_address, default=_URL, help=text)
 
 
 def create(arguments: Namespace) -> None:
     from ..study.create import create_study
 
-    names = ("questions", "participants", "trials", "overlap", "seed", "keep_loudness")
     with progress("Copying") as on_step:
-        settings = {name: getattr(arguments, name) for name in names}
+        settings = values_of(_DESIGN, arguments)
         study = create_study(arguments.table, arguments.output, on_step=on_step, **settings)
     for session, (systems, items) in study.sessions().items():
         print(f"The {session} session has {items} item(s), from {', '.join(systems)}.")

@@ -5,110 +5,88 @@ from pathlib import Path
 from typing import Any
 
 from ..distributed import init_distributed
-from ..options import OPTIONS
-from ..training.adapter.settings import NUMBERS, TrainSettings
-from . import train_painter, train_rewards
-from .common import add_numbers, add_options, option, settings_of
+from ..painting.rewards.axes import PRECISIONS, REWARD_WEIGHTS
+from ..settings import Option, options_of
+from ..training.adapter.settings import TrainSettings
+from ..training.painter.settings import PainterSettings
+from ..training.rewards.settings import RewardSettings, TuneSettings
+from .common import (
+    add_command,
+    add_group,
+    add_options,
+    add_output,
+    progress,
+    settings_of,
+)
+
+_RESUMES = "; run it again to resume"
+# Of the models that learn from music played on soundfonts.
+_RENDERED = {
+    "soundfont": Option(
+        Path, "a General MIDI soundfont (default: Debian's two)", repeats_as="soundfont"
+    ),
+    "scale": Option(float, "a factor on the steps and data of the shipped weights", 1.0),
+    "minutes": Option(float, "the most time to train each network for", float("inf")),
+}
 
 
 def add_parser(choices: Any) -> None:
-    """Add the command to argparse's subparsers."""
-    text = "make weights; run it again to resume"
-    models = choices.add_parser("train", help=text, description=text)
-    models = models.add_subparsers(metavar="MODEL", required=True)
+    models = add_group(choices, "train", "MODEL", f"make weights{_RESUMES}")
+    output = "for checkpoints and weights (default: %(default)s)"
 
-    _add_starter(models)
-    _add_hearing(models)
-    _add_adapter(models)
-    train_painter.add_parser(models)
-    train_rewards.add_parser(models)
+    parser = add_command(models, "starter", starter, "train the starter's voices and networks")
+    text = "of MIDI or MusicXML (.mxl) files for the band's rhythms; without any, they stay ours"
+    parser.add_argument("libraries", type=Path, nargs="*", metavar="FOLDER", help=text)
+    add_output(parser, output, default=Path("starter-training"))
+    add_options(parser, "device", **_RENDERED)
 
-
-def _add_adapter(models: Any) -> None:
-    text = "teach a frozen backbone what your pictures sound like; run it again to resume"
-    parser = models.add_parser("adapter", help=text, description=text)
-    parser.set_defaults(run=adapter)
-    parser.add_argument("dataset", type=Path, metavar="DATASET", help="from mst dataset build")
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        required=True,
-        metavar="DIR",
-        help="for the adapter, its loss plot, the checkpoint and the cache",
-    )
-    for name in ("backbone", "weights", "encoder", "device"):
-        kind, text, default = OPTIONS[name]
-        parser.add_argument(
-            f"--{name}",
-            type=Path if kind is Path else str.lower,
-            default=default,
-            metavar="PATH" if kind is Path else "TEXT",
-            help=f"{text} (default: {default})" if default else text,
-        )
-    add_options(parser, "clip")
-    add_numbers(parser, NUMBERS, TrainSettings)
-
-
-def _add_starter(models: Any) -> None:
-    text = "train the starter's voices and networks"
-    parser = models.add_parser("starter", help=text, description=text)
-    parser.set_defaults(run=starter)
-    parser.add_argument(
-        "libraries",
-        type=Path,
-        nargs="*",
-        metavar="FOLDER",
-        help="of MIDI or MusicXML (.mxl) files for the band's rhythms; without any, they stay ours",
-    )
-    _add_rendered(parser, "starter-training")
-
-
-def _add_hearing(models: Any) -> None:
     text = "teach the networks that hear a lead sheet, from scores played on soundfonts"
-    parser = models.add_parser("hearing", help=text, description=text)
-    parser.set_defaults(run=hearing)
-    parser.add_argument(
-        "libraries", type=Path, nargs="*", metavar="FOLDER", help="of MIDI or MusicXML (.mxl) files"
-    )
-    parser.add_argument(
-        "--from-scratch", action="store_true", help="start from nothing, not the shipped weights"
-    )
-    _add_rendered(parser, "hearing-training")
+    parser = add_command(models, "hearing", hearing, text)
+    text = "of MIDI or MusicXML (.mxl) files"
+    parser.add_argument("libraries", type=Path, nargs="*", metavar="FOLDER", help=text)
+    add_output(parser, output, default=Path("hearing-training"))
+    from_scratch = Option(bool, "start from nothing, not the shipped weights", False)
+    add_options(parser, "device", **_RENDERED, from_scratch=from_scratch)
+
+    text = f"teach a frozen backbone what your pictures sound like{_RESUMES}"
+    parser = add_command(models, "adapter", adapter, text)
+    parser.add_argument("dataset", type=Path, metavar="DATASET", help="from mst dataset build")
+    add_output(parser, "for the adapter, its loss plot, the checkpoint and the cache")
+    add_options(parser, "backbone", "weights", "device", "clip", **options_of(TrainSettings))
+
+    text = f"teach a small language model to write visual briefs{_RESUMES}"
+    parser = add_command(models, "painter", painter, text)
+    text = "a dataset, a table with a caption column, or a .txt file with one on each line"
+    parser.add_argument("captions", type=Path, metavar="CAPTIONS", help=text)
+    add_output(parser, "for the painter, the checkpoint and the teacher's answers")
+    add_options(parser, "device", **options_of(PainterSettings))
+
+    text = "learn which pictures people prefer, for emotion, content and creativity"
+    parser = add_command(models, "reward", reward, text)
+    text = "columns: axis, text, preferred, other"
+    parser.add_argument("table", type=Path, metavar="TABLE", help=text)
+    add_output(parser, "for a reward model for each axis, and the cache")
+    add_options(parser, "device", **options_of(RewardSettings))
+    _add_image_lora(models)
 
 
-def _add_rendered(parser: Any, output: str) -> None:
-    """The flags of a model that learns from music played on soundfonts."""
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        default=Path(output),
-        metavar="DIR",
-        help="for checkpoints and weights (default: %(default)s)",
-    )
-    parser.add_argument(
-        "--soundfont",
-        type=Path,
-        action="append",
-        metavar="PATH",
-        help="a General MIDI soundfont; may be repeated (default: Debian's two)",
-    )
-    parser.add_argument(
-        "--scale",
-        type=float,
-        default=1.0,
-        metavar="X",
-        help="a factor on the steps and data of the shipped weights",
-    )
-    parser.add_argument(
-        "--minutes",
-        type=float,
-        default=float("inf"),
-        metavar="X",
-        help="the most time to train each network for",
-    )
-    parser.add_argument("--device", type=str.lower, metavar="TEXT", help=OPTIONS["device"].help)
+def _add_image_lora(models: Any) -> None:
+    text = f"tune an SDXL-class model to reward models, with a LoRA each{_RESUMES}"
+    parser = add_command(models, "image-lora", image_lora, text)
+    text = "a table of image and text, a table of preferences, or a folder with a .txt for each"
+    parser.add_argument("pictures", type=Path, metavar="PICTURES", help=text)
+    required: Any = {"required": True, "metavar": "PATH"}
+    text = "a safetensors checkpoint, a Diffusers folder, or a name on huggingface.co"
+    parser.add_argument("--model", help=text, **required)
+    text = "a reward model, or a folder of them; may be repeated"
+    parser.add_argument("--rewards", type=Path, action="append", help=text, **required)
+    add_output(parser, "for the LoRAs and their checkpoints")
+    weights = {
+        f"{axis}_weight": Option(float, f"the weight of its reward loss (default: {weight})")
+        for axis, weight in REWARD_WEIGHTS.items()
+    }
+    precision = Option(str, "the UNet's; auto is 16 bits on a GPU", "auto", choices=PRECISIONS)
+    add_options(parser, "device", **weights, **options_of(TuneSettings), precision=precision)
 
 
 def adapter(arguments: Namespace) -> None:
@@ -128,7 +106,7 @@ def adapter(arguments: Namespace) -> None:
         arguments.dataset,
         arguments.output,
         settings,
-        clip=option(arguments, "clip"),
+        clip=arguments.clip,
         processes=processes,
     )
     if processes.is_main:
@@ -165,3 +143,49 @@ def hearing(arguments: Namespace) -> None:
         from_scratch=arguments.from_scratch,
     )
     print(f"The weights are in {arguments.output}; set MST_HEARING to that folder to use them.")
+
+
+def painter(arguments: Namespace) -> None:
+    settings = settings_of(PainterSettings, arguments)
+    processes, device = init_distributed(), arguments.device
+
+    from ..training.painter.trainer import train_painter
+
+    trained = train_painter(
+        arguments.captions, arguments.output, settings, device=device, processes=processes
+    )
+    if processes.is_main:
+        print(trained)
+
+
+def reward(arguments: Namespace) -> None:
+    settings, device = settings_of(RewardSettings, arguments), arguments.device
+
+    from ..training.rewards.preferences import train_rewards
+
+    with progress("reward models") as on_step:
+        trained = train_rewards(
+            arguments.table, arguments.output, settings, device=device, on_step=on_step
+        )
+    print(*trained.values(), "For Rank Pictures, copy them to ComfyUI's models/mst.", sep="\n")
+
+
+def image_lora(arguments: Namespace) -> None:
+    settings, processes = settings_of(TuneSettings, arguments), init_distributed()
+    weights = {axis: getattr(arguments, f"{axis}_weight") for axis in REWARD_WEIGHTS}
+
+    from ..training.rewards.tuning import train_image_loras
+
+    tuned = train_image_loras(
+        arguments.model,
+        arguments.pictures,
+        arguments.rewards,
+        arguments.output,
+        {axis: weight for axis, weight in weights.items() if weight is not None},
+        settings,
+        device=arguments.device,
+        precision=arguments.precision,
+        processes=processes,
+    )
+    if processes.is_main:
+        print(*tuned.values(), "For Load LoRA, copy them to ComfyUI's models/loras.", sep="\n")

@@ -3,29 +3,27 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import require_choice, require_range
-
-REWRITES = ("rules", "model")
+from ..features.language import LANGUAGE_MODEL
+from ..options import LLM_SERVER, OPTIONS
+from ..settings import Settings, setting
 
 
 @dataclass(frozen=True)
-class BuildSettings:
+class BuildSettings(Settings):
     """Each is the option of `mst dataset build` with the same name."""
 
-    clips: Path | None = None
-    pictures: Path | None = None
-    clip_seconds: float = 10.0
-    clips_per_song: int = 6
-    keep_vocals: bool = False
-    demucs: Path | None = None
-    llm: str | None = None
-    llm_server: str | None = None
-    rewrite: str | None = None
-    reclassify: bool = False
-    device: str | None = None
-
-    def __post_init__(self) -> None:
-        require_range("clip_seconds", self.clip_seconds, 1, 600)
-        require_range("clips_per_song", self.clips_per_song, 1, 1000)
-        if self.rewrite is not None:
-            require_choice("rewrite", self.rewrite, REWRITES)
+    clips: Path | None = setting(None, "the folder of a table's audio and video, if not its own")
+    pictures: Path | None = setting(None, "the pictures' folder, if not the table's or the songs'")
+    clip_seconds: float = setting(10.0, "the length that songs are cut to", (1, 600))
+    clips_per_song: int = setting(6, "the most clips from one song", (1, 1000))
+    keep_vocals: bool = setting(False, "do not remove vocals, and so do without Demucs")
+    demucs: Path | None = setting(None, "Demucs's safetensors weights (default: download htdemucs)")
+    llm: str | None = setting(
+        None, f"the language model, by name or folder (default: {LANGUAGE_MODEL})", metavar="NAME"
+    )
+    llm_server: str | None = LLM_SERVER.field()
+    rewrite: str | None = setting(
+        None, "what cuts captions into phrases (model, given a server)", choices=("rules", "model")
+    )
+    reclassify: bool = setting(False, "classify captions that state a genre too, as in the paper")
+    device: str | None = OPTIONS["device"].field()

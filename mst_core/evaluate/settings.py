@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..errors import MSTError, require_choice, require_range
-from ..types import CHOICES, DEFAULT_ENCODER, EditSettings
+from ..errors import MSTError, require_choice
+from ..options import CNN14, LLM_SERVER, OPTIONS, VGGISH
+from ..settings import Settings, setting
+from ..types import EditSettings
 
 MAX_PAIRS = 20_000
+_PAIRS = 1, MAX_PAIRS
 EXPERIMENTS = {
     "methods": "ours beside four tuned baselines, as curves and a verdict",
     "prompts": "words, picture and both",
@@ -31,42 +34,43 @@ class CannotRun(MSTError):
 
 
 @dataclass(frozen=True)
-class EvaluateSettings:
+class EvaluateSettings(Settings):
     """`edit` is the edit under test. Its seed also chooses the pairs, and each pair's own seed."""
 
     experiments: Sequence[str] = ()  # none is all that can run
     edit: EditSettings = field(default_factory=EditSettings)
-    pairs: int | None = None  # the most test pairs, or clips where there are no pairs; None is all
-    targets: int = 1  # for each clip, each of another genre
-    search_pairs: int = 16  # the most validation pairs that the baselines are tuned on
-    tuned: Path | None = None  # an earlier results.json, whose tuning takes the search's place
-    source_text: bool = False  # each edit starts from its clip's own text, as in the paper
-    quick: bool = False  # leave out the scores of whole sets
-    backbone: str = "starter"
-    weights: Path | None = None
-    adapter: Path | None = None
-    other_adapters: Sequence[Path] = ()  # for the other rows of the encoders' table
-    encoder: str = DEFAULT_ENCODER
-    device: str | None = None
-    vggish: Path | None = None
-    cnn14: Path | None = None
-    clip: str | Path | None = None
-    llm: str | Path | None = None  # writes the briefs, in place of the catalogue
-    llm_server: str | None = field(default=None, repr=False)  # kept out of the results
-    image_model: str | Path | None = None  # SDXL-class: a checkpoint, a folder or a hub name
-    loras: Sequence[Path] = ()  # from mst train image-lora: files, or folders of them
-    sampler_steps: int = 30  # of a picture
-    size: int | None = None  # pixels a side; None is the image model's own
+    pairs: int | None = setting(None, "the most test pairs, or clips (default: all)", _PAIRS)
+    targets: int = setting(1, "target genres for each clip", _PAIRS)
+    search_pairs: int = setting(16, "the most validation pairs to tune baselines on", _PAIRS)
+    tuned: Path | None = setting(None, "an earlier results.json, in place of that search")
+    source_text: bool = setting(False, "start each edit from its clip's own text, as in the paper")
+    quick: bool = setting(False, "leave out the scores of sets, such as FAD")
+    backbone: str = OPTIONS["backbone"].field()
+    weights: Path | None = OPTIONS["weights"].field()
+    adapter: Path | None = OPTIONS["adapter"].field()
+    other_adapters: Sequence[Path] = setting(
+        (), "an adapter on other encoders, for their experiment", repeats_as="other_adapter"
+    )
+    encoder: str = OPTIONS["encoder"].field()
+    device: str | None = OPTIONS["device"].field()
+    vggish: Path | None = VGGISH.field()
+    cnn14: Path | None = CNN14.field()
+    clip: str | Path | None = setting(
+        None, "a CLIP for IMSM, captions and pictures", metavar="NAME"
+    )
+    llm: str | Path | None = setting(None, "a language model to write the briefs", metavar="NAME")
+    llm_server: str | None = LLM_SERVER.field(repr=False)  # kept out of the results
+    image_model: str | Path | None = setting(
+        None, "an SDXL-class model to paint with", metavar="PATH"
+    )
+    loras: Sequence[Path] = setting((), "a reward LoRA, or a folder of them", repeats_as="lora")
+    sampler_steps: int = setting(30, "steps for a picture", (1, 100))
+    size: int | None = setting(None, "pixels a side (default: the image model's own)")
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         for name in self.experiments:
             require_choice("An experiment", name, EXPERIMENTS)
-        for name in ("backbone", "encoder"):
-            require_choice(name, getattr(self, name), CHOICES[name])
-        for name in ("pairs", "targets", "search_pairs"):
-            if getattr(self, name) is not None:
-                require_range(name, getattr(self, name), 1, MAX_PAIRS)
-        require_range("sampler_steps", self.sampler_steps, 1, 100)
         if self.loras and not self.image_model:
             raise MSTError("A LoRA needs the model that it was trained on; add --image-model.")
         if self.edit.method != "flowedit":

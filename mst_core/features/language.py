@@ -9,10 +9,9 @@ from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 from ..errors import MSTError
+from ..options import KEY_VARIABLE
 
 LANGUAGE_MODEL = "google/flan-t5-large"
-# Our own name, so that a key meant for one provider is never sent to another by accident.
-KEY_VARIABLE = "MST_LLM_API_KEY"
 SERVER_VARIABLE = (
     "MST_LLM_SERVER"  # for nodes: a shared workflow must not choose where the key goes
 )

@@ -9,11 +9,10 @@ from pathlib import Path
 from ..audio.stems import STEMS
 from ..audio.video import VIDEO_FORMATS
 from ..files import identity, require_outputs, resolved, sweep
-from ..types import LIMITS
+from ..options import MAX_TAKES
 from .record import has_place, has_seal, place_mark, recorded_job
 
 _SINGER_STEMS = ("vocals", "backing")
-_MOST_TAKES = int(LIMITS["takes"][1])
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class Outputs:
         """The unnamed files that any run into these places has left, with any number of takes."""
         return [
             path
-            for path, mark in self._marked(_MOST_TAKES, has_singer=True)
+            for path, mark in self._marked(MAX_TAKES, has_singer=True)
             if os.path.isfile(real := resolved(path))
             and not real.is_symlink()
             and real.stat().st_size
@@ -76,7 +75,7 @@ class Outputs:
         for path in self.named:
             sweep(resolved(path).parent, of=self.main)
         if self.stems:
-            for rank in range(1, _MOST_TAKES + 1):
+            for rank in range(1, MAX_TAKES + 1):
                 sweep(folder := resolved(stem_of(self.stems, rank, "")).parent, of=self.main)
                 if rank > self.takes:
                     with suppress(OSError):  # unless something is in it

@@ -15,12 +15,12 @@ from ..backbones.starter.wishes import require_band
 from ..corrections import Corrections
 from ..data.item import VIDEOS
 from ..data.table import Row, read_rows, read_table
-from ..errors import MSTError, bare_name, require_choice, require_range
+from ..errors import MSTError, bare_name
 from ..files import identity, open_input, require_output, require_suffix
 from ..options import OPTIONS, PICTURES, parse_option
 from ..paths import find_path, find_paths, typed_path
 from ..storyboard import parse_time, require_times
-from ..types import CHOICES, LIMITS, EditSettings, Style
+from ..types import EditSettings, Style
 from ..weights import find_device
 from .outputs import Outputs
 
@@ -71,9 +71,8 @@ def plan_job(
     corrections = Corrections(**{name: typed[name] for name in _CORRECTIONS if name in typed})  # type: ignore[arg-type]
     options = _options(typed, folder) | {name: getattr(corrections, name) for name in _CORRECTIONS}
     settings = EditSettings(**{field.name: options[field.name] for field in fields(EditSettings)})
-    for name, choices in CHOICES.items():
-        require_choice(name, options[name], choices)
-    require_range("takes", options["takes"], *LIMITS["takes"])
+    for name, option in OPTIONS.items():
+        option.require(name, options[name])
     _require_style(options)
     shots = _shots(options["storyboard"], options["style"]) if options["storyboard"] else ()
     inputs = [options[name] for name in _INPUTS if isinstance(options[name], Path)]

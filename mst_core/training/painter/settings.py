@@ -2,36 +2,27 @@
 
 from dataclasses import dataclass
 
-from ...errors import MSTError, require_range
-from ...types import MAX_SEED
-
-# For each number: its least and greatest value, and its help.
-NUMBERS: dict[str, tuple[float, float, str]] = {
-    "epochs": (1, 10_000, "passes over the training captions"),
-    "learning_rate": (1e-8, 1, "at its peak"),
-    "batch": (1, 4096, "answers in a step, over all processes together"),
-    "rows": (1, 4096, "answers that a process holds at once; fewer take less memory"),
-    "rank": (1, 1024, "of the LoRA"),
-    "seed": (0, MAX_SEED, "the same seed repeats a run"),
-}
+from ...errors import MSTError
+from ...options import LLM_SERVER
+from ...settings import Settings, setting
+from ..settings import BATCH_HELP, BATCHES, RATES, ROWS_HELP, SEED
 
 
 @dataclass(frozen=True)
-class PainterSettings:
-    """`llm` is the student. With no `teacher`, the catalogue of scenes teaches."""
-
-    llm: str = "google/flan-t5-base"
-    teacher: str | None = None
-    teacher_server: str | None = None
-    epochs: int = 3
-    learning_rate: float = 1e-3
-    batch: int = 8
-    rows: int = 8
-    rank: int = 16
-    seed: int = 0
+class PainterSettings(Settings):
+    llm: str = setting("google/flan-t5-base", "the student, by name or folder", metavar="NAME")
+    teacher: str | None = setting(
+        None, "a larger language model (default: the catalogue of scenes)", metavar="NAME"
+    )
+    teacher_server: str | None = LLM_SERVER.field()
+    epochs: int = setting(3, "passes over the training captions", (1, 10_000))
+    learning_rate: float = setting(1e-3, "the peak rate", RATES)
+    batch: int = setting(8, BATCH_HELP, BATCHES)
+    rows: int = setting(8, ROWS_HELP, BATCHES)
+    rank: int = setting(16, "the LoRA's rank", (1, 1024))
+    seed: int = SEED.field()
 
     def __post_init__(self) -> None:
-        for name, (low, high, _) in NUMBERS.items():
-            require_range(name, getattr(self, name), low, high)
+        super().__post_init__()
         if self.teacher_server is not None and not self.teacher:
             raise MSTError("A teacher's server needs the name of one of its models; add --teacher.")

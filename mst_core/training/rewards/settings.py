@@ -2,68 +2,36 @@
 
 from dataclasses import dataclass
 
-from ...errors import require_choice, require_range
 from ...painting.rewards.axes import ENCODERS, SIDES
-from ...types import MAX_SEED
-
-Numbers = dict[str, tuple[float, float, str]]  # each one's least and greatest value, and its help
+from ...settings import Settings, setting
+from ..settings import BATCH_HELP, BATCHES, RATES, ROWS_HELP, SEED
 
 LEAST_STEPS = 300
-REWARD_NUMBERS: Numbers = {
-    "epochs": (1, 10_000, f"passes over the pairs, or as many more as make {LEAST_STEPS} steps"),
-    "learning_rate": (1e-8, 1, "at its peak"),
-    "batch": (1, 4096, "pairs in a step"),
-    "side": (*SIDES, "pixels a side at which pictures are seen; fewer are quicker"),
-    "folds": (2, 20, "parts that are held out in turn to measure the accuracy"),
-    "seed": (0, MAX_SEED, "the same seed repeats a run"),
-}
-TUNE_NUMBERS: Numbers = {
-    "steps": (1, 10_000_000, "optimiser steps for each LoRA"),
-    "learning_rate": (1e-8, 1, "at its peak; a short run needs about 0.0001"),
-    "batch": (1, 4096, "examples in a step, over all processes together"),
-    "rows": (1, 4096, "examples that a process holds at once; fewer take less memory"),
-    "rank": (1, 256, "of the LoRA"),
-    "sampler_steps": (1, 100, "steps in which a picture is painted for the reward model"),
-    "cfg": (1, 30, "classifier-free guidance while it is painted; 1 is none"),
-    "seed": (0, MAX_SEED, "the same seed repeats a run"),
-}
-
-
-def _require_numbers(settings: object, numbers: Numbers) -> None:
-    for name, (low, high, _) in numbers.items():
-        require_range(name, getattr(settings, name), low, high)
 
 
 @dataclass(frozen=True)
-class RewardSettings:
+class RewardSettings(Settings):
     """The epochs and batch are the paper's. Its rate, 1e-5, is for encoders that learn too."""
 
-    encoder: str = "vit"
-    epochs: int = 3
-    learning_rate: float = 1e-3
-    batch: int = 64
-    side: int = 224
-    folds: int = 5
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        require_choice("encoder", self.encoder, ENCODERS)
-        _require_numbers(self, REWARD_NUMBERS)
+    encoder: str = setting(ENCODERS[0], "SigLIP, or ViT with MiniLM", choices=ENCODERS)
+    epochs: int = setting(3, f"passes over the pairs; at least {LEAST_STEPS} steps", (1, 10_000))
+    learning_rate: float = setting(1e-3, "the peak rate", RATES)
+    batch: int = setting(64, "pairs in a step", BATCHES)
+    side: int = setting(224, "pixels a side at which pictures are seen; fewer are quicker", SIDES)
+    folds: int = setting(5, "parts that are held out in turn to measure the accuracy", (2, 20))
+    seed: int = SEED.field()
 
 
 @dataclass(frozen=True)
-class TuneSettings:
-    """The steps, rate and batch are the paper's (C.2). With no `size`, it is the model's own."""
+class TuneSettings(Settings):
+    """The steps, rate and batch are the paper's (C.2)."""
 
-    steps: int = 20_000
-    learning_rate: float = 1e-5
-    batch: int = 2
-    rows: int = 1
-    rank: int = 16
-    sampler_steps: int = 20
-    cfg: float = 5.0
-    seed: int = 0
-    size: int | None = None
-
-    def __post_init__(self) -> None:
-        _require_numbers(self, TUNE_NUMBERS)
+    steps: int = setting(20_000, "optimiser steps for each LoRA", (1, 10_000_000))
+    learning_rate: float = setting(1e-5, "the peak rate; a short run needs about 0.0001", RATES)
+    batch: int = setting(2, BATCH_HELP, BATCHES)
+    rows: int = setting(1, ROWS_HELP, BATCHES)
+    rank: int = setting(16, "the LoRA's rank", (1, 256))
+    sampler_steps: int = setting(20, "steps to paint a picture for the reward model", (1, 100))
+    cfg: float = setting(5.0, "classifier-free guidance while it is painted; 1 is none", (1, 30))
+    seed: int = SEED.field()
+    size: int | None = setting(None, "pixels a side (default: the model's own)")
