@@ -205,7 +205,9 @@ class Study:
         # No write-ahead log: with one, a copy of the database file can lack the latest ratings.
         address = f"{self.path.absolute().as_uri()}?mode=rw"
         try:
-            with closing(sqlite3.connect(address, 30, isolation_level=None, uri=True)) as database:
+            with closing(
+                sqlite3.connect(address, timeout=30, isolation_level=None, uri=True)
+            ) as database:
                 database.execute("PRAGMA synchronous = EXTRA")  # a commit outlasts a power cut
                 database.execute(f"BEGIN {kind}")
                 yield database
