@@ -202,7 +202,7 @@ def test_mistakes_are_named(mst, pairs, whole, tmp_path):
         ((pairs, "-o", "out", "--batch", 0), "batch must be between"),
         ((pairs, "-o", "out", "--encoder", "dino"), "encoder must be one of"),
         ((pairs, "-o", "theirs"), "would be replaced"),
-        ((pairs, "-o", whole.folder), "another learning_rate"),
+        ((pairs, "-o", whole.folder, "--encoder", "vit"), "another learning_rate"),
     ):
         status, _, error = mst("train", "adapter", *arguments)
         assert (status, message in error) == (1, True), error
