@@ -26,7 +26,7 @@ from mst_core.backbones.starter.mixing import MixSettings, mix_down
 from mst_core.backbones.starter.orchestra import Orchestra, shipped_orchestra
 from mst_core.backbones.starter.palette import INSTRUMENTS, KIT, KITS, midi_program, nearest_drum
 from mst_core.backbones.starter.sampled import SampledBand
-from mst_core.backbones.starter.sounds import Rendition, sustained
+from mst_core.backbones.starter.sounds import Rendition, restruck, sustained
 from mst_core.leadsheet import PARTS, Arrangement, LeadSheet, Note, Track
 from mst_core.midi.read import read_arrangement
 from mst_core.midi.write import midi_bytes
@@ -215,6 +215,18 @@ def test_a_room_rings_for_its_time_and_a_dark_tone_takes_the_treble():
     saw = [track("melody", "saw synth", [(0, 1, 48, 0.7)])]
     dark, plain = (mixed(saw, 1, DRY._replace(tone=t)).audio.waveform[0].numpy() for t in (-1, 0))
     assert band_db(plain, 5000, 9000) - band_db(dark, 5000, 9000) == pytest.approx(13.5, abs=2.5)
+
+
+def test_a_drone_is_struck_again_each_minute_and_keeps_its_curve():
+    curve = tuple(step / 1000 for step in range(7500))
+    notes = restruck([Note(0, 150, 60, 0.7, curve), Note(10, 70, 48, 0.7)])
+    assert [note[:3] for note in notes] == [
+        (0, 50, 60),
+        (10, 70, 48),
+        (50, 100, 60),
+        (100, 150, 60),
+    ]
+    assert notes[2].curve == curve[2500:5000]
 
 
 def test_no_tracks_are_silence():

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ..errors import MSTError
 from ..leadsheet import PARTS
@@ -17,6 +18,7 @@ from .separate import Stems
 
 STEMS = (*PARTS, "source", "vocals")  # every name that a stem of a result can have
 _SLACK_S = 0.25  # separators and lossy formats pad a little
+_AT_A_TIME = 2**18
 _SUNG = 10 ** (-23 / 10)  # of the power of the voice or the band, whichever is louder
 _BREATH_S, _SHORTEST_SUNG_S = 1.5, 0.15
 _BEFORE_S = 0.3  # lets the melody's last note end and die away
@@ -80,11 +82,17 @@ def remix_stems(
 def _remix(vocals: Audio, backing: Audio, stems: StemWaves) -> Remix:
     vocals = _like(vocals, backing, "backing")
     voice, band = vocals.waveform, backing.waveform
+    most = map(_most_gain, voice.split(_AT_A_TIME, dim=1), band.split(_AT_A_TIME, dim=1))
+    backing = ducked(backing, torch.cat(list(most)), stems)
+    return Remix(Audio(voice + backing.waveform, backing.sample_rate), vocals, backing)
+
+
+def _most_gain(voice: Tensor, band: Tensor) -> Tensor:
+    """(samples,): the gain on `band`, up to 1, with which the two do not clip."""
     room = (1 - voice * band.sign()).clamp(min=0) / band.abs()
     # Where the source itself touched full scale, rounding must not count as clipping.
-    gain = torch.where((voice + band).abs() > 1 + 1e-6, room, 1.0).nan_to_num(1.0).amin(dim=0)
-    backing = ducked(backing, gain.clamp(max=1), stems)
-    return Remix(Audio(voice + backing.waveform, backing.sample_rate), vocals, backing)
+    gain = torch.where((voice + band).abs() > 1 + 1e-6, room, 1.0)
+    return gain.nan_to_num(1.0).amin(dim=0).clamp(max=1)
 
 
 def _require_one_song(vocals: Audio, other: Audio, name: str) -> None:

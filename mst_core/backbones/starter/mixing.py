@@ -16,11 +16,12 @@ from ...types import Audio, Played
 from . import balance
 from .orchestra import shipped_orchestra
 from .room import PLAIN_ROOM, Room, reverberate
-from .sounds import Instruments, Performer, Rendition, sustained
+from .sounds import Instruments, Performer, Rendition, restruck, sustained
 from .voices import SYNTH_RATE_HZ
 
-_PIECE_BLOCKS = 300  # made at a time; at least `balance.RIDE_BLOCKS`
+_PIECE_BLOCKS = 200  # made at a time; at least `balance.RIDE_BLOCKS`
 _SENDS = {"melody": 1.0, "chords": 1.0, "bass": 0.5, "drums": 0.6}  # each part's share of reverb
+_BRIEF_BLOCKS = 80
 _INAUDIBLE = 1e-3  # the gain under which a note counts as not played
 
 
@@ -34,11 +35,6 @@ class MixSettings(NamedTuple):
     lead_db: float  # how far the tune stands in front of the loudest other part, 0 or more
     gains_db: Mapping[str, float]  # what the user asked of any of `PARTS`, on top of that balance
     follow: float = 1.0  # how closely the level follows the source's, from 0 to 1
-
-    @property
-    def room(self) -> Room:
-        """Rounded, so that settings which sound alike share one impulse response."""
-        return Room(round(self.tone, 1), round(self.reverb_s, 1), round(self.reverb_level, 2))
 
 
 def mix_down(
@@ -106,7 +102,14 @@ class _Timeline:
 
     def __init__(self, settings: Sequence[MixSettings], blocks: int) -> None:
         starts = [math.floor(s.start_s * BLOCKS_PER_S + 1e-6) for s in settings]
-        self.blocks, self._rooms = blocks, [s.room for s in settings]
+        self.blocks, self._rooms = blocks, list[Room]()
+        for own, first, end in zip(settings, starts, [*starts[1:], math.inf], strict=True):
+            room = Room(own.tone, own.reverb_s, own.reverb_level)
+            # Each room costs a convolution, and a morph passes through a new one on every bar.
+            is_passed = (
+                self._rooms and end - first < _BRIEF_BLOCKS and room.is_like(self._rooms[-1])
+            )
+            self._rooms.append(self._rooms[-1] if is_passed else room)
         self._which = (np.searchsorted(starts, np.arange(blocks + 1), "right") - 1).clip(min=0)
 
     def curve(self, values: Sequence[float]) -> np.ndarray:
@@ -126,7 +129,11 @@ class _Strip:
     """A channel strip: one track, with its player and its gain."""
 
     def __init__(self, orchestra: Instruments, track: Track, tuning: float, rate: int) -> None:
-        self.track, self.notes, self._rate = track, sustained(track.notes, track.pedal), rate
+        self.track, self.notes, self._rate = (
+            track,
+            restruck(sustained(track.notes, track.pedal)),
+            rate,
+        )
         self.player: Performer = orchestra.player(
             track._replace(notes=tuple(self.notes)), tuning, rate
         )
@@ -137,7 +144,10 @@ class _Strip:
         middle = int(self.notes[len(self.notes) // 2].start_s * BLOCKS_PER_S)
         rooms, notes, rate = timeline.rooms(middle, 0), balance.sample_of(self.notes), self._rate
         samples = round(max(0.4, *(note.end_s for note in notes)) * rate)
-        if (dry := Rendition(self.player, notes, rate).read(samples)) is None:
+        dry = Rendition(self.player, notes, rate).read(samples)
+        if self.notes[0].start_s * BLOCKS_PER_S > _PIECE_BLOCKS:  # a storyboard has many tracks
+            self.player.forget()
+        if dry is None:
             return np.zeros(2)
         wet = reverberate(dry, rooms, _SENDS[self.track.part], rate)[:, :samples]
         return balance.loudness(balance.powers(wet, rate))

@@ -51,8 +51,8 @@ class Orchestra:
             owner: {which: Voice(**voice) for which, voice in voices.items()}
             for owner, voices in fields.items()
         }
-        self._held = lru_cache(maxsize=96)(self._hold)
-        self.hit_rows = lru_cache(maxsize=128)(self._hit_rows)
+        self._held = lru_cache(maxsize=64)(self._hold)
+        self.hit_rows = lru_cache(maxsize=96)(self._hit_rows)
 
     def player(self, track: Track, tuning: float, rate: int) -> Performer:
         if track.part == "drums":

@@ -25,7 +25,7 @@ _TOUCH = 1.5  # the treble's amplitude goes with this power of the velocity, bey
 _NO_TOUCH = ("pipe organ", "electric organ", "harpsichord")
 _VARIATION = 0.3  # the most that an upper partial differs from note to note, as a share
 _UNEVEN_DB = 0.5
-_LONGEST_SHARED_S = 12.0  # a longer note is too rare to be worth its memory
+_LONGEST_SHARED_S = 4.5  # a longer note is too rare to be worth its memory
 _DAMPED_S = 0.035  # a guitarist stops the strings, or the amplifier would keep them ringing
 _MUTE_S, _MUTE_LEVEL, _MUTE_DECAY_S = 0.2, 0.62, 0.05
 _SECOND_GUITAR_S = (0.006, 0.016)  # how much later the other side of a double-tracked part is
@@ -125,6 +125,9 @@ class VoicePlayer(Performer):
             if self.channels == 2:
                 weights = sides(stage_pan(self._track, note.pitch)) * weights
             yield Sound(round(note.start_s * self._rate), self._rows(note), weights, self._release)
+
+    def forget(self) -> None:
+        self._shared.clear()
 
     def _blend(self, note: Note, strokes: _Strokes) -> np.ndarray:
         treble = (min(note.level, 1.0) / _FITTED_LEVEL) ** self._touch

@@ -21,6 +21,14 @@ class Room(NamedTuple):
     reverb_s: float  # the time to fall 60 dB
     reverb_level: float  # its amplitude beside the direct sound's
 
+    def is_like(self, other: "Room") -> bool:
+        """Whether going from one to the other is too small a step to notice."""
+        return (
+            abs(self.tone - other.tone) < 0.15
+            and abs(self.reverb_s - other.reverb_s) < 0.25 * other.reverb_s
+            and abs(self.reverb_level - other.reverb_level) < 0.1
+        )
+
 
 PLAIN_ROOM = Room(0.0, 0.3, 0.12)
 

@@ -98,6 +98,9 @@ class SampledDrummer(Performer):
         if missing:
             self.remark = f"The kit of {font.name} has no {' or '.join(sorted(missing))}."
 
+    def forget(self) -> None:
+        self._hit.cache_clear()
+
     def sounds(self, notes: Sequence[Note]) -> Iterator[Sound]:
         random, rate = random_for(self._track), self._rate
         for note, most in zip(notes, choked(notes, rate), strict=True):

@@ -3,13 +3,18 @@
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ...audio.regions import cut_note
 from ...leadsheet import Note, Track
+
+_SLACK_S = 4  # past a piece's end, for the notes that ring on
+_LONGEST_NOTE_S = 60
 
 
 class Sound(NamedTuple):
@@ -35,6 +40,9 @@ class Performer:
         """What the sum of the sounds goes through, piece after piece, from its start."""
         return lambda piece: piece
 
+    def forget(self) -> None:
+        """Free whatever it keeps only to be quick, as it rests for now."""
+
 
 class Instruments(Protocol):
     """The starter's own voices, or a soundfont."""
@@ -46,35 +54,35 @@ class Rendition:
     """One playing of `notes`, which is read in pieces so that no more than a piece is in memory."""
 
     def __init__(self, player: Performer, notes: Sequence[Note], rate: int) -> None:
-        self._channels, self._effect = player.channels, player.effect()
-        self._sounds, self._ringing = player.sounds(notes), list[Sound]()
+        self._player, self._effect, self._sounds = player, player.effect(), player.sounds(notes)
         self._first = round(notes[0].start_s * rate) if notes else math.inf
-        self._position, self._was_heard = 0, False
+        self._next: Sound | None = None  # made already, but for a later piece
+        self._ringing = np.zeros((player.channels, 0), np.float32)
+        self._position, self._slack, self._was_heard = 0, _SLACK_S * rate, False
 
     def read(self, samples: int) -> Tensor | None:
         """The next (channels, `samples`), or None if they are silent."""
-        first, end = self._position, self._position + samples
-        self._position = end
-        if end <= self._first:
+        first, self._position = self._position, self._position + samples
+        if self._position <= self._first:
             return None
-        piece, left, is_heard = np.zeros((self._channels, samples), np.float32), [], False
-        for sound in self._due(end):
-            if sound.start < end:
-                is_heard = True
-                _add(piece, sound, first)
-            if sound.start + sound.rows.shape[1] > end:
-                left.append(sound)
-        self._ringing, was_heard, self._was_heard = left, self._was_heard, is_heard
-        return self._effect(torch.from_numpy(piece)) if is_heard or was_heard else None
-
-    def _due(self, end: int) -> Iterator[Sound]:
-        """Every sound that starts before `end` and has not ended, and one more."""
-        yield from self._ringing
-        if not self._ringing or self._ringing[-1].start < end:
-            for sound in self._sounds:
-                yield sound
-                if sound.start >= end:
-                    return
+        filled = self._ringing.shape[1]
+        piece = _widened(self._ringing, samples + self._slack)
+        while sound := self._next or next(self._sounds, None):
+            self._next = sound if sound.start >= self._position else None
+            if self._next:
+                break
+            wave = sound.weights @ sound.rows
+            wave[:, wave.shape[1] - len(sound.fade) :] *= sound.fade
+            end = max(0, sound.start - first) + wave.shape[1]
+            if end > piece.shape[1]:
+                piece = _widened(piece, end + self._slack)
+            filled = max(filled, end)
+            piece[:, end - wave.shape[1] : end] += wave
+        self._ringing = piece[:, samples:filled].copy()
+        was_heard, self._was_heard = self._was_heard, filled > 0
+        if not filled:
+            self._player.forget()
+        return self._effect(torch.from_numpy(piece[:, :samples])) if filled or was_heard else None
 
 
 def sustained(notes: Iterable[Note], pedal: Sequence[tuple[float, float]]) -> list[Note]:
@@ -92,12 +100,23 @@ def sustained(notes: Iterable[Note], pedal: Sequence[tuple[float, float]]) -> li
     return notes
 
 
-def _add(piece: np.ndarray, sound: Sound, first: int) -> None:
-    """Add what lies of `sound` in `piece`, which begins at the sample `first`."""
-    start, rows, weights, fade = sound
-    begin, end = max(0, first - start), min(rows.shape[1], first + piece.shape[1] - start)
-    wave = weights @ rows[:, begin:end]
-    fading = rows.shape[1] - len(fade)
-    if end > fading:
-        wave[:, max(0, fading - begin) :] *= fade[max(0, begin - fading) : end - fading]
-    piece[:, start + begin - first : start + end - first] += wave
+def restruck(notes: Iterable[Note]) -> list[Note]:
+    """`notes` in order, with a drone struck again rather than synthesised without end."""
+    pieces = []
+    for note in notes:
+        count = math.ceil((note.end_s - note.start_s) / _LONGEST_NOTE_S)
+        if count <= 1:
+            pieces.append(note)
+        else:
+            edges_s = np.linspace(note.start_s, note.end_s, count + 1).tolist()
+            pieces += [cut_note(note, *span_s) for span_s in pairwise(edges_s)]
+    return sorted(pieces)
+
+
+def _widened(wave: np.ndarray, samples: int) -> np.ndarray:
+    """`wave`, with silence after it if it has fewer samples."""
+    if wave.shape[1] >= samples:
+        return wave
+    wider = np.zeros((len(wave), samples), np.float32)
+    wider[:, : wave.shape[1]] = wave
+    return wider
