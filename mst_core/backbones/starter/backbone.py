@@ -213,7 +213,9 @@ class Starter(Backbone):
         words = source.description if has_only_wishes else wishes.text
         sentences, picture = cue(self, Style(words, style.picture, style.image_weight))
         prompts = [(self.tokens(text), share) for text, share in sentences]
-        return Condition(Brief(prompts, wishes.allowed), picture, wishes)
+        only_removes = all(own == {"none"} for own in wishes.allowed.values())
+        as_played = has_only_wishes and only_removes and not source.song.sheet.is_bare
+        return Condition(Brief(prompts, wishes.allowed, as_played), picture, wishes)
 
     def tokens(self, text: str) -> Tensor:
         """(1, tokens, width), with no tokens for no words."""
@@ -230,12 +232,13 @@ class Starter(Backbone):
             source.seed,
         )
 
-        def velocity(brief: Brief, x: Tensor, sigma: float) -> Tensor:
+        def velocity(name: str, brief: Brief, x: Tensor, sigma: float) -> Tensor:
+            brief = brief._replace(as_played=True) if name == "source" else brief
             return flow.denoise(brief, x, sigma).sub_(x).div_(-sigma)
 
         return loop(
             {
-                name: seeing(picture, partial(velocity, brief._replace(is_source=name == "source")))
+                name: seeing(picture, partial(velocity, name, brief))
                 for name, (brief, picture, _) in conditions.items()
             }
         )

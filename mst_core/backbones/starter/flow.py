@@ -40,7 +40,7 @@ class Brief(NamedTuple):
 
     prompts: Prompts
     allowed: Mapping[str, frozenset[str]]  # for any trait or idiom, the options that may be chosen
-    is_source: bool = False  # it describes the recording, whose own backing is known
+    as_played: bool = False  # the backing is the recording's own, so no pattern is chosen
 
 
 class Flow(NamedTuple):
@@ -61,7 +61,7 @@ class Flow(NamedTuple):
         clean.emphasis[:] = self.emphasis
         traits, idioms = self._choose(brief, noisy, sigma)
         clean.traits[:], clean.idioms[:] = traits[:, None], idioms[:, None]
-        if not brief.is_source:
+        if not brief.as_played:
             self._arrange(clean, noisy, (1 - sigma) * (STROKE_AMPLITUDE / sigma) ** 2)
         return pack(clean)
 

@@ -26,8 +26,7 @@ class Form:
         section = np.searchsorted(starts_s, middles_s)  # of each bar
 
         drummed = _drummed_bars(sheet, grid, hits, section)
-        is_bare = not (sheet.accompaniment or sheet.bass)
-        playing = _bridged(grid.bar_sums(sounds) > 0, _BREATH_BARS * is_bare)
+        playing = _bridged(grid.bar_sums(sounds) > 0, _BREATH_BARS * sheet.is_bare)
         has_drums = drummed.sum() > _DRUMMED_SHARE * (playing | drummed).sum()
         # Where the source's drums stop and its notes only ring, the band holds its chord too.
         moves = grid.bar_sums(struck & (grid.number > 0)) > 0

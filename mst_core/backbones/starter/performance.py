@@ -34,6 +34,7 @@ _SPACES = {"room": (0.7, 0.3), "dry": (0.3, 0.12), "hall": (1.7, 0.5), "cathedra
 _LEADS_DB = {"even": 1.5, "lead": 2.5, "backing": 1.0}
 _SWING = 0.64  # of an idiom that swings over a source that does not
 _LAYERED = 0.25  # of the leading instrument's weight, from which another is heard beside it
+_FULL_PULL = 0.9
 _TOPS = (0, -5, -1, -7)  # for each position: semitones from the usual top of a voicing
 _LOWS = (0, 5, 1, 7)  # and from the bass's lowest root
 _KEPT = 1.3  # the gain from guidance at which a note of the source's bass is kept
@@ -55,6 +56,7 @@ class Performance:
             trait: [TRAITS[trait][index] for index in weights.argmax(axis=1).tolist()]
             for trait, weights in self._weights.items()
         }
+        self._leading = {trait: set(chosen) for trait, chosen in self._chosen.items()}
         # Steering scales all that a style writes, and this row with it.
         self._pull = self._chart.arranged[:, 0].numpy().clip(min=1e-3)
         self._is_arranged = self._pull > 0.5
@@ -82,7 +84,7 @@ class Performance:
         rows = np.hstack([*columns, self._chart.mix[:, 0].numpy()]).round(2).tolist()
         sheet, settings = self._song.sheet, []
         # A bare tune's rests are no reason for its band to fade.
-        follow = float(bool(sheet.accompaniment or sheet.bass) or not self._is_arranged.any())
+        follow = float(not (sheet.is_bare and self._is_arranged.any()))
         for row, run in groupby(enumerate(rows), key=lambda pair: pair[1]):
             start_s = max(0.0, float(self._grid.edges_s[next(run)[0]])) if settings else 0.0
             gains_db = {part: db for part, db in zip(PARTS, row[4:], strict=True) if db}
@@ -258,13 +260,16 @@ class Performance:
         return self._grid.beat_at(note.start_s for note in notes).tolist()
 
     def _layers(self, trait: str, beat: int) -> list[tuple[str, float]]:
-        """The best option, and the runner-up if it is close enough to hear, each with its level."""
+        """The best option, and the runner-up if it is close enough to hear, each with its level.
+
+        Two are layered only on the way from one to the other: in a weak edit, or in a morph.
+        """
         weights = self._weights[trait][beat]
-        second, best = np.argsort(weights, kind="stable")[-2:].tolist()
-        layers = [(self._chosen[trait][beat], 1.0)]
-        if weights[best] > 0 and weights[second] > _LAYERED * weights[best]:
-            other = second if TRAITS[trait][best] == layers[0][0] else best
-            layers.append((TRAITS[trait][other], float(weights[second] / weights[best]) ** 0.25))
+        best, second = np.argsort(-weights, kind="stable")[:2].tolist()
+        layers, other = [(TRAITS[trait][best], 1.0)], TRAITS[trait][second]
+        is_on_the_way = self._pull[beat] < _FULL_PULL or other in self._leading[trait]
+        if is_on_the_way and weights[best] > 0 and weights[second] > _LAYERED * weights[best]:
+            layers.append((other, float(weights[second] / weights[best]) ** 0.25))
         return layers
 
     def _layered(self, part: str, trait: str, notes: Sequence[Note]) -> Iterator[Track]:
