@@ -24,6 +24,17 @@ _FLAGS = [
 ]
 LAUNCH = {"executable_path": BROWSER, "args": _FLAGS}
 needs_browser = pytest.mark.skipif(not BROWSER, reason="needs chromium on PATH")
+# ComfyUI's page draws without pause, which takes a whole core where there is no GPU.
+_HOLD_FRAMES = """{
+    const request = requestAnimationFrame.bind(window);
+    let held = null;
+    window.requestAnimationFrame = (draw) => request((time) => (held ? held.push(draw) : draw(time)));
+    window.holdFrames = (holds) => {
+        const waiting = held ?? [];
+        held = holds ? [] : null;
+        for (const draw of waiting) requestAnimationFrame(draw);
+    };
+}"""
 _WIDGET = "app.graph.findNodesByType(kind)[0].widgets.find(widget => widget.name == name)"
 
 
@@ -215,15 +226,17 @@ def running(host: Path, folder: Path, flags="--cpu"):
 
 @contextmanager
 def front_end(server):
-    """The server's own page in a browser, once it knows our nodes."""
+    """The server's own page in a browser, once it knows our nodes. Its drawing is held."""
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(**LAUNCH)
         page = browser.new_page(viewport={"width": 1700, "height": 1000})
         page.set_default_timeout(150_000)
+        page.add_init_script(_HOLD_FRAMES)
         page.goto(server.url)
         wait_for_start(page)
+        page.evaluate("holdFrames(true)")
         yield page
         browser.close()
 

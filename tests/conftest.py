@@ -59,9 +59,17 @@ def server(host_path, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def page(server):
+def resting_page(server):
     with front_end(server) as page:
         yield page
+
+
+@pytest.fixture
+def page(resting_page):
+    """ComfyUI's page, which draws only during the tests that ask for it."""
+    resting_page.evaluate("holdFrames(false)")
+    yield resting_page
+    resting_page.evaluate("holdFrames(true)")
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +80,7 @@ def browser(request):
     try:
         playwright = sync_playwright().start()
     except Error:
-        yield request.getfixturevalue("page").context.browser
+        yield request.getfixturevalue("resting_page").context.browser
     else:
         yield playwright.chromium.launch(**LAUNCH)
         playwright.stop()
