@@ -97,7 +97,9 @@ class Environment:
         print(f"Installing into {self.folder} ({name}); this can take minutes.", file=sys.stderr)
         if not self.program("pip").exists():  # the making was cut short, or another tool did it
             _step([self.program("python"), "-m", "ensurepip", "--default-pip"], "ensurepip")
-        _step([self.program("python"), "-m", "pip", "install", "--quiet", *arguments], "pip")
+        # Compiling all of torch takes minutes, and Python compiles what it imports anyway.
+        pip = self.program("python"), "-m", "pip", "install", "--quiet", "--no-compile"
+        _step([*pip, *arguments], "pip")
         stamp.write_bytes(digest)
 
     def run(self, name: str, *arguments: str | Path) -> NoReturn:
