@@ -77,7 +77,8 @@ def media(name, audio, *, frames=(), art=None, rotation=0, **tags):
         sound = out.add_stream("aac" if frames else "flac", RATE, layout="mono")
         video = out.add_stream("mpeg4" if frames else "png", 1, width=64, height=48)
         if art:
-            video.pix_fmt, video.disposition = "rgb24", av.stream.Disposition.attached_pic
+            video.codec_context.pix_fmt = "rgb24"
+            video.disposition = av.stream.Disposition.attached_pic
         else:
             video.set_display_rotation(rotation)
         for image in frames or [art]:
