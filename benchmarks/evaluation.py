@@ -24,8 +24,8 @@ from mst_core.evaluate import context, restyles
 from mst_core.evaluate.run import evaluate
 from mst_core.evaluate.settings import EvaluateSettings
 from mst_core.features.genres import GENRES
-from mst_core.metrics import gained
-from mst_core.types import Backbone, Encoded, Recipe
+from mst_core.metrics import clap_scores
+from mst_core.types import Backbone, Encoded, SamplerDefaults
 
 RATE_HZ = 22_050
 
@@ -33,7 +33,7 @@ RATE_HZ = 22_050
 class Trivial(Backbone):
     """Its latent is the waveform, and a style is a level."""
 
-    recipe = Recipe(2, 0.9, 0.0, 1.0, 1, 0.0, 1, steering=(0.0, 0.1), depth=(1.0, 1.0))
+    recipe = SamplerDefaults(2, 0.9, 0.0, 1.0, 1, 0.0, 1, steering=(0.0, 0.1), depth=(1.0, 1.0))
 
     def encode(self, audio, sheet=None):
         return Encoded(audio, audio.waveform[None], description="tones")
@@ -63,10 +63,12 @@ def read_picture(picture: object, encoder: str) -> PictureReading:
 
 
 def stand_in() -> None:
-    gained.embed_audio = lambda audio: embedding(audio.waveform.numpy().tobytes())
-    gained.embed_texts = lambda texts: torch.stack([embedding(text.encode()) for text in texts])
-    gained.model_digest = lambda model: "stand-in"
-    context.require_listener, restyles.read_picture = lambda: None, read_picture
+    clap_scores.embed_audio = lambda audio: embedding(audio.waveform.numpy().tobytes())
+    clap_scores.embed_texts = lambda texts: torch.stack(
+        [embedding(text.encode()) for text in texts]
+    )
+    clap_scores.model_digest = lambda model: "stand-in"
+    context.preload_clap, restyles.read_picture = lambda: None, read_picture
 
 
 def write_clips(folder: Path, count: int) -> None:

@@ -117,19 +117,21 @@ class Trial:
         """Of the training loss on two clips of 10 s, by an adapter's keys and values."""
         import torch
 
-        kinds = self.plugin("mst_core.training.adapter.courses").COURSES
-        course = {**kinds, "host": self.plugin("nodes.host.course").HostCourse}[self.backbone.kind]
+        kinds = self.plugin("mst_core.training.adapter.objectives").OBJECTIVES
+        objective = {**kinds, "host": self.plugin("nodes.host.objective").HostObjective}[
+            self.backbone.kind
+        ]
         self.backbone.activate()
-        course = course(self.backbone)
-        example, mount = course.prepare(self.clip(9.9), "jazz"), course.mount
-        lesson = self.plugin("mst_core.training.adapter.course").Lesson
+        objective = objective(self.backbone)
+        example, mount = objective.prepare(self.clip(9.9), "jazz"), objective.mount
+        lesson = self.plugin("mst_core.training.adapter.objective").TrainingExample
         with torch.inference_mode(False):
             example = torch.utils._pytree.tree_map_only(torch.Tensor, torch.clone, example)
             generators = [torch.Generator().manual_seed(seed) for seed in range(3)]
             size = (2, len(mount.sites), 2, 4, mount.heads * mount.head_size)
-            at = torch.randn(size, generator=generators.pop()).to(course.device).requires_grad_()
-            shown = self.plugin("mst_core.backbones.adapter.mount").Shown(mount, *at)
-            losses = course.losses([lesson(example, True, own) for own in generators], shown)
+            at = torch.randn(size, generator=generators.pop()).to(objective.device).requires_grad_()
+            shown = self.plugin("mst_core.backbones.adapter.mount").ImageKeysValues(mount, *at)
+            losses = objective.losses([lesson(example, True, own) for own in generators], shown)
             return torch.autograd.grad(losses.sum(), at)[0].cpu()
 
     def timed(self, mode: str) -> Iterator[tuple[str, Callable[[], Any]]]:

@@ -24,7 +24,7 @@ from mst_core.backbones.codec.backbone import CODEC_DEFAULTS, CodecBackbone
 from mst_core.backbones.codec.estimators import exact_estimator
 from mst_core.backbones.codec.probe import load_probe
 from mst_core.sampling.guidance import chroma_gradient
-from mst_core.types import EditLoop, Encoded, Recipe
+from mst_core.types import EditLoop, Encoded, SamplerDefaults
 
 STYLES = {
     "orchestra": "games/wesnoth/1.16/data/core/music/knolls.ogg",
@@ -69,7 +69,7 @@ class Mixture:
 class MixtureBackbone(CodecBackbone):
     """A prompt names one of `recordings`; any other stands for the source itself."""
 
-    recipe = Recipe(steps=24, sigma_max=1, sigma_min=0, cfg=1.0, **CODEC_DEFAULTS)
+    recipe = SamplerDefaults(steps=24, sigma_max=1, sigma_min=0, cfg=1.0, **CODEC_DEFAULTS)
 
     def __init__(self, codec: SmallCodec, recordings: Mapping[str, Audio]) -> None:
         super().__init__(codec)
@@ -141,9 +141,9 @@ def measure_memory(backbone: MixtureBackbone, clip: Audio) -> None:
         source = backbone.encode(Audio(clip.waveform.repeat(1, repeats), clip.sample_rate))
         peaks = {}
         for name, whole in (("windows_mb", False), ("whole_mb", True)):
-            listener = exact_estimator(backbone, source, whole)
+            estimator = exact_estimator(backbone, source, whole)
             with torch.autograd.profiler.profile(profile_memory=True) as profile:
-                chroma_gradient(listener, source.latent)
+                chroma_gradient(estimator, source.latent)
             events = sorted(profile.kineto_results.events(), key=lambda event: event.start_ns())
             peaks[name] = np.cumsum([event.nbytes() for event in events]).max() / 1e6
         report(duration_s=source.audio.duration_s, **peaks)

@@ -55,8 +55,8 @@ def reuse_takes() -> None:
             known[str(style)] = real(audio, style, *others, **options)
         return known[str(style)]
 
-    transfer.require_listener()
-    transfer.restyle_takes, transfer.require_listener = restyle_takes, lambda: None
+    transfer.preload_clap()
+    transfer.restyle_takes, transfer.preload_clap = restyle_takes, lambda: None
 
 
 def write_job(folder: Path, film: Path, suffixes: Sequence[str], style: str, takes: int) -> None:

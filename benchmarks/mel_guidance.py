@@ -47,7 +47,7 @@ def measure_reading(backbone: MixtureBackbone, clips: list[Audio]) -> dict[str, 
             fast_estimator(backbone, source, lambda: None),
             exact_estimator(backbone, source),
         )
-        read = torch.cat([piece.values for piece in fast.hear(source.latent)], dim=1)
+        read = torch.cat([piece.values for piece in fast.estimate(source.latent)], dim=1)
         accuracies.append(float(agreement(read, exact.target.values)))
         strayed = torch.lerp(source.latent, other.latent, 0.5)
         ours, true = (chroma_gradient(one, strayed)[0].flatten() for one in (fast, exact))

@@ -28,8 +28,8 @@ from mst_core.data.pairing import pair_by_name
 from mst_core.features.chroma import chromagram
 from mst_core.features.spectrum import RATE_HZ
 from mst_core.metrics.distances import frechet_distance, kernel_distance
-from mst_core.metrics.kept import audible_frames, chroma_similarity, f0_correlation
 from mst_core.metrics.pitch import track_pitch
+from mst_core.metrics.preservation import audible_frames, chroma_similarity, f0_correlation
 from mst_core.metrics.sets import Pair, score_set
 
 DEMO = Path(mst_core.__file__).parent / "demo" / "mst_demo.ogg"

@@ -12,7 +12,7 @@ from .corrections import Corrections
 from .features.hearing import hear
 from .leadsheet import LeadSheet
 from .sampling.plan import Plan
-from .types import Audio, Backbone, Encoded, Listener, Style
+from .types import Audio, Backbone, ChromaEstimator, Encoded, Style
 
 # Text encoders and their tokenizers can be neither loaded nor called by two threads at once.
 _TEXT_LOCK = threading.Lock()
@@ -23,7 +23,7 @@ class _Cache:
 
     def __init__(self, key: object, encoded: Encoded) -> None:
         self.key, self.encoded, self.description = key, encoded, encoded.description
-        self.listeners: dict[tuple[bool, bool], Listener] = {}
+        self.estimators: dict[tuple[bool, bool], ChromaEstimator] = {}
         self.conditions: Mapping[object, Any] = {}
 
 
@@ -64,12 +64,12 @@ class Prepared:
         self._cache.conditions = {key: known[key] for key in keys.values()}
         return {name: known[key] for name, key in keys.items()}
 
-    def listener(self, plan: Plan, on_step: Callable[[], None]) -> Listener:
+    def estimator(self, plan: Plan, on_step: Callable[[], None]) -> ChromaEstimator:
         """The form of guidance that `plan` asks for, or the one that must stand in for it."""
         form = plan.is_paper or plan.settings.guidance == "exact", plan.is_paper
-        if form not in self._cache.listeners:
-            self._cache.listeners[form] = self._backbone.listener(self.encoded, *form, on_step)
-        return self._cache.listeners[form]
+        if form not in self._cache.estimators:
+            self._cache.estimators[form] = self._backbone.listener(self.encoded, *form, on_step)
+        return self._cache.estimators[form]
 
 
 def lead_sheet(

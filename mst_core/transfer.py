@@ -13,7 +13,7 @@ from .audio.limits import require_audio
 from .audio.loudness import CEILING, limit
 from .audio.regions import Region
 from .audio.stems import sung_spans
-from .backbones.adapter.cues import picture_notes, style_name
+from .backbones.adapter.conditioning import picture_notes, style_name
 from .backbones.starter.backbone import load_starter
 from .backbones.starter.wishes import require_band
 from .corrections import Corrections
@@ -154,7 +154,7 @@ def restyle_takes(
     _require_possible(backbone, plan, region, story)
     seeds = [(int(settings.seed) + take) % (MAX_SEED + 1) for take in range(takes)]
     if takes > 1:
-        require_listener()
+        preload_clap()
     if settings.strength == 0 or region.is_silent:
         same = _unchanged(backbone, audio, corrections, str(story), stems)
         results = [replace(same, seed=seed) for seed in seeds]
@@ -188,7 +188,7 @@ def _require_possible(backbone: Backbone, plan: Plan, region: Region, story: Sto
         raise MSTError("rf-edit takes one style at a time; choose another method, or one style.")
 
 
-def require_listener() -> None:
+def preload_clap() -> None:
     """Load CLAP now, as a download that failed after the edits would lose them."""
     from .features.clap import embed_texts
 
@@ -239,7 +239,7 @@ def _edits(
             plan,
             encoded,
             {name: partial(counted, inner) for name, inner in velocities.items()},
-            listener,
+            estimator,
             on_step=lambda *_: report(1),
             seed=seed,
             weights=weights,
@@ -255,7 +255,7 @@ def _edits(
     prepared = Prepared(backbone, region.excerpt(), sheet and sheet.excerpt(*region.heard_s))
     encoded = prepared.encoded
     source = source if source.prompts else Style(prepared.description())
-    listener = prepared.listener(plan, report) if plan.is_guided else None
+    estimator = prepared.estimator(plan, report) if plan.is_guided else None
     weights = _style_weights(backbone, encoded, region, story) if len(story.styles) > 1 else None
     report(1)
     styles = {"source": source} | {target_name(n): style for n, style in enumerate(story.styles)}
@@ -263,7 +263,7 @@ def _edits(
     conditions = prepared.conditions(styles)
     targets = [conditions[target_name(number)] for number in range(len(story.styles))]
     names = style_name(backbone, source), story.told(partial(style_name, backbone))
-    notes = [*encoded.notes, listener.note if listener else ""]
+    notes = [*encoded.notes, estimator.note if estimator else ""]
     notes += picture_notes(backbone, *story.styles, source)
     notes += [_doubts(backbone, sheet)] if sheet else []
     for seed in seeds:

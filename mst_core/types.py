@@ -24,8 +24,8 @@ Velocity = Callable[["Tensor", float], "Tensor"]  # (x, sigma) -> dx/dsigma, sha
 OnStep = Callable[[int, int], None]  # (steps done, steps in all); may raise to cancel
 EditLoop = Callable[[Mapping[str, Velocity]], "Tensor"]
 # (a layer's name, its self-attention values) -> the values to use in their place
-ValueTap = Callable[[str, "Tensor"], "Tensor"]
-Tapping = Callable[[ValueTap], AbstractContextManager[None]]
+ValueHook = Callable[[str, "Tensor"], "Tensor"]
+ValueHooks = Callable[[ValueHook], AbstractContextManager[None]]
 
 MAX_SEED = 2**64 - 1
 PICTURE_ENCODERS = ("clip+vit", "clip", "vit")
@@ -76,7 +76,7 @@ class PictureReading:
     energy: float
     prompt: str
     subject: str = field(default="", kw_only=True)  # what it seems to show, such as "a storm"
-    # The picture itself, for a cross-adapter: a `features.vision.Look`, from `read_picture`.
+    # The picture itself, for a cross-adapter: a `features.vision.ImageFeatures`, from `read_picture`.
     look: Any = field(default=None, compare=False, repr=False, kw_only=True)
 
 
@@ -133,7 +133,7 @@ class Style:
 
 @dataclass(frozen=True)
 class EditSettings(Settings):
-    """The controls of an edit. A value left at None is the backbone's own (its `Recipe`)."""
+    """The controls of an edit. A value left at None is the backbone's own (its `SamplerDefaults`)."""
 
     strength: float = setting(0.85, "how much the style changes; 0 returns the input", (0, 1))
     melody: float = setting(0.6, "how firmly the tune is held; 0 is no guidance", (0, 1))
@@ -185,8 +185,8 @@ class EditSettings(Settings):
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """How a backbone is best edited: its values for the optional `EditSettings`."""
+class SamplerDefaults:
+    """A backbone's own values for the optional `EditSettings`, and how it is best sampled."""
 
     steps: int
     sigma_max: float
@@ -248,7 +248,9 @@ class Step(NamedTuple):
 
 
 Guide = Callable[[Step], "Tensor | float"]  # a shift of the clean latent
-Hear = Callable[["Tensor"], Iterable[Frames]]  # a latent's chroma, one stretch after another
+EstimateChroma = Callable[
+    ["Tensor"], Iterable[Frames]
+]  # a latent's chroma, one stretch after another
 
 
 class GuideSettings(NamedTuple):
@@ -260,10 +262,10 @@ class GuideSettings(NamedTuple):
     steps: int  # the sampler's
 
 
-class Listener(NamedTuple):
+class ChromaEstimator(NamedTuple):
     """How guidance estimates the chroma of a latent, and how it then moves the latent."""
 
-    hear: Hear
+    estimate: EstimateChroma
     target: Frames  # the source's chroma
     note: str = ""  # for the user, if it is not the form that they asked for
     guide: Callable[[GuideSettings], Guide] | None = None  # in place of the plain gradient steps
@@ -275,7 +277,7 @@ Site = Callable[[Read], Iterator["RemovableHandle"]]  # hooks one block
 
 
 @dataclass(frozen=True)
-class Mount:
+class AttentionSites:
     """Where a cross-adapter joins a backbone: its cross-attention, block by block."""
 
     backbone: str
@@ -351,13 +353,13 @@ class Backbone:
     """
 
     name: str  # with whatever tells it from others of its kind, such as its precision
-    recipe: Recipe
+    recipe: SamplerDefaults
     frame_rate_hz: float  # of its latent
     kind = "custom"  # as the `backbone` option names it, and the trainer of its adapters knows it
     abilities = Abilities("This backbone")
     advice = Advice()
     adapter: Any = None  # the `CrossAdapter` that pictures are shown to
-    tapping: Tapping | None = None  # reaches its self-attention values, which RF-Edit swaps
+    tapping: ValueHooks | None = None  # reaches its self-attention values, which RF-Edit swaps
 
     def encode(self, audio: Audio, sheet: LeadSheet | None = None) -> Encoded:
         """`sheet` is the lead sheet of `audio`. If it needs one and gets none, it hears its own."""
@@ -377,10 +379,10 @@ class Backbone:
 
     def listener(
         self, source: Any, is_exact: bool, whole: bool, on_step: Callable[[], None]
-    ) -> Listener:
-        """Its melody guidance for `source`: fast, or exact in windows, or exact on the `whole`.
+    ) -> ChromaEstimator:
+        """The chroma estimator for melody guidance: fast, exact in windows, or exact on the `whole`.
 
-        The listener is cached while the backbone lives, so it must not refer to the backbone.
+        The estimator is cached while the backbone lives, so it must not refer to the backbone.
         """
         raise NotImplementedError
 
@@ -390,7 +392,7 @@ class Backbone:
         return None
 
     @property
-    def mount(self) -> Mount:
+    def mount(self) -> AttentionSites:
         raise MSTError(f"{self.abilities.model} cannot take a cross-adapter; use the starter.")
 
     def play(self, latent: Tensor, source: Any, stems: bool = False) -> Played:
@@ -405,7 +407,7 @@ class Backbone:
         """A copy whose `play` uses that SF2 or SF3 file, if `abilities.plays_parts`."""
         raise MSTError(f"{self.abilities.model} cannot use a soundfont; use the starter.")
 
-    def recipe_for(self, styles: Sequence[Style]) -> Recipe:
+    def recipe_for(self, styles: Sequence[Style]) -> SamplerDefaults:
         """Its recipe for an edit towards `styles`."""
         return self.recipe
 

@@ -311,6 +311,6 @@ def partial_model(model: str, cause: str) -> MSTError:
     return MSTError(f"{bare_name(model)} could not be loaded, as {cause}; {way_out}.")
 
 
-def projected(features: Any) -> Tensor:
+def unit_embeddings(features: Any) -> Tensor:
     """Unit-length embeddings from `get_*_features`, which transformers 4 returns bare and 5 boxed."""
     return torch.nn.functional.normalize(getattr(features, "pooler_output", features), dim=-1)

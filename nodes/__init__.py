@@ -15,12 +15,12 @@ from .leadsheet import HearLeadSheet, LoadLeadSheet
 from .load import HostModel, LoadAudio, LoadAudioFolder, LoadMakeAnAudio3, LoadStarter
 from .paint import PAINT_NODES
 from .player import Player
-from .region import Region
+from .region import RegionNode
 from .rewards import REWARD_NODES
 from .sample import FlowEditSampler, MelodyGuide, Restyle
 from .save import SaveAudio, SaveLeadSheet, SaveMIDI, SaveStems
 from .score import ScoreMetrics, ScorePictures
-from .stems import Stems
+from .stems import StemsNode
 from .story import Morph, StoryboardNode
 from .style import CrossAdapterCondition, EncodeImage
 from .video import ReplaceVideoSound, VideoSound
@@ -48,11 +48,11 @@ class MusicStyleTransfer(ComfyExtension):
             ScoreMetrics,
             ScorePictures,
             Restyle,
-            Region,
+            RegionNode,
             Player,
             HearLeadSheet,
             LoadLeadSheet,
-            Stems,
+            StemsNode,
             VideoSound,
             ReplaceVideoSound,
             SaveAudio,

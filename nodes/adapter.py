@@ -106,9 +106,9 @@ class TrainAdapter(io.ComfyNode):
         clip: str = "",
         **chosen: Any,
     ) -> io.NodeOutput:
-        from ..mst_core.training.adapter.courses import COURSES, course_for
+        from ..mst_core.training.adapter.objectives import OBJECTIVES, objective_for
         from ..mst_core.training.adapter.trainer import ADAPTER, PLOT, plan_training, train_adapter
-        from .host.course import HostCourse
+        from .host.objective import HostObjective
 
         settings = TrainSettings(**chosen)
         if clip_vision is not None and settings.encoder == "vit":
@@ -118,9 +118,9 @@ class TrainAdapter(io.ComfyNode):
         source, folder = folders.dataset_folder(dataset), folders.output_folder(output.strip())
         plan_training(source, folder)
         backbone = ready(backbone)
-        course = course_for(backbone, {**COURSES, "host": HostCourse})
+        objective = objective_for(backbone, {**OBJECTIVES, "host": HostObjective})
         trained = train_adapter(
-            course,
+            objective,
             source,
             folder,
             settings,

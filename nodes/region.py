@@ -14,7 +14,7 @@ from .sockets import CATEGORY, RegionSocket, widget
 _ROUNDING_S = 0.01  # the widgets' step
 
 
-class Region(io.ComfyNode):
+class RegionNode(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(

@@ -37,7 +37,7 @@ _OWN_WORDS = Style("your conditioning")
 _CONDITIONINGS = {"positive": "target", "source_positive": "source", "negative": "none"}
 
 
-class _Job(NamedTuple):
+class _Extras(NamedTuple):
     """What a restyle is asked for beside its `EditSettings`."""
 
     takes: int
@@ -241,9 +241,9 @@ def _sound_inputs() -> list[io.Input]:
     ]
 
 
-def _pop_job(inputs: dict[str, Any]) -> _Job:
+def _pop_job(inputs: dict[str, Any]) -> _Extras:
     name = inputs.pop("soundfont", _NO_SOUNDFONT)
-    return _Job(
+    return _Extras(
         inputs.pop("takes", 1),
         inputs.pop("stems", False),
         pop_corrections(inputs),
@@ -256,7 +256,7 @@ def _restyle(
     audio: AudioWire,
     change: StyleChange,
     settings: EditSettings,
-    job: _Job,
+    job: _Extras,
     backbones: Sequence[Backbone],
 ) -> tuple[dict, dict]:
     """The takes of each clip of the batch, best first, on that clip's own one of `backbones`."""

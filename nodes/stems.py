@@ -17,7 +17,7 @@ _TOOLTIPS = dict.fromkeys(PARTS, "Silent if the band does not play it.") | {
 }
 
 
-class Stems(io.ComfyNode):
+class StemsNode(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(

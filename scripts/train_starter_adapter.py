@@ -27,8 +27,8 @@ from tqdm import tqdm
 
 from mst_core import load_starter
 from mst_core.backbones.adapter.choice import SHIPPED
-from mst_core.backbones.adapter.mount import Shown
-from mst_core.backbones.adapter.network import CrossAdapter, Layout
+from mst_core.backbones.adapter.mount import ImageKeysValues
+from mst_core.backbones.adapter.network import AdapterLayout, CrossAdapter
 from mst_core.backbones.adapter.storage import save_adapter
 from mst_core.backbones.starter import lexicon
 from mst_core.backbones.starter.attention import mount_starter
@@ -232,7 +232,7 @@ class Distillation:
             seen = draw_pictures(self.material, BATCH)
         evidence, texts, right = self.lesson(seen, encoder)
         features = {name: getattr(seen, name) for name in encoder.split("+")}
-        with Shown(self.mount, *adapter(features)).attached():
+        with ImageKeysValues(self.mount, *adapter(features)).attached():
             traits = self.log_odds(evidence, texts).split(TRAIT_SIZES, dim=1)
         chances = torch.cat([trait.log_softmax(dim=1) for trait in traits], dim=1)
         return functional.kl_div(chances, right, reduction="batchmean") / len(TRAITS)
@@ -263,7 +263,7 @@ def train(material: Material, steps: int) -> CrossAdapter:
     models = {name: encoder.model for name, encoder in picture_encoders().items()}
     features = {name: getattr(material.pictures, name) for name in models}
     widths = {name: rows.shape[1] for name, rows in features.items()}
-    adapter = CrossAdapter(Layout.on(teaching.mount, models, widths, TOKENS))
+    adapter = CrossAdapter(AdapterLayout.on(teaching.mount, models, widths, TOKENS))
     centred = {name: Centred(adapter.project[name], rows) for name, rows in features.items()}
     adapter.project.update(centred)
     optimiser = torch.optim.AdamW(adapter.parameters(), weight_decay=0.05, fused=True)

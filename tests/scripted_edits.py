@@ -83,5 +83,5 @@ def script(monkeypatch):
     monkeypatch.setattr(restyles, "load_backbone", lambda *_: BACKBONE[0])
     monkeypatch.setattr(restyles.sets, "score_set", score_set)
     monkeypatch.setattr(sets, "clap_embedding", embedding)
-    monkeypatch.setattr(context, "require_listener", lambda: None)
+    monkeypatch.setattr(context, "preload_clap", lambda: None)
     return calls

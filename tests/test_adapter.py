@@ -26,9 +26,9 @@ from mst_core import (
     with_adapter,
 )
 from mst_core.backbones.adapter.choice import SHIPPED
-from mst_core.backbones.adapter.cues import cue, picture_notes
-from mst_core.backbones.adapter.mount import Shown
-from mst_core.backbones.adapter.network import CrossAdapter, Layout
+from mst_core.backbones.adapter.conditioning import picture_notes, style_conditioning
+from mst_core.backbones.adapter.mount import ImageKeysValues
+from mst_core.backbones.adapter.network import AdapterLayout, CrossAdapter
 from mst_core.backbones.adapter.storage import load_adapter, save_adapter
 from mst_core.backbones.maa3.attention import mount_maa3
 from mst_core.backbones.maa3.dit import DiT
@@ -109,7 +109,9 @@ def test_the_starters_adapter_shares_the_frozen_query_and_output_layers():
     x, text = torch.randn(2, 1, 5, 128, generator=seeded())
     _, keys, values = (text @ attention.in_proj_weight.T + attention.in_proj_bias).chunk(3, -1)
     alone = attention(x, text, text)[0]
-    with Shown(starter.mount, keys.expand(3, 1, -1, -1), values.expand(3, 1, -1, -1)).attached():
+    with ImageKeysValues(
+        starter.mount, keys.expand(3, 1, -1, -1), values.expand(3, 1, -1, -1)
+    ).attached():
         assert_close(attention(x, text, text)[0], 2 * alone - attention.out_proj.bias)
 
 
@@ -118,12 +120,12 @@ def test_the_picture_lies_just_before_the_first_frame(maa3):
     query = torch.randn(1, 1, 1, 24, generator=seeded())
     frame = maa3.mount.rotate(query, torch.tensor([-1]))
     keys, values = query.view(1, 1, 24).repeat(1, 2, 1) * 20, torch.eye(2, 24)[None]
-    read = Shown(maa3.mount, keys, values)._read(keys, values, frame)
+    read = ImageKeysValues(maa3.mount, keys, values)._read(keys, values, frame)
     assert read[0, 0, 1] > 0.95
 
 
 def test_hooks_are_gone_after_a_failed_call(maa3, beach):
-    picture = cue(
+    picture = style_conditioning(
         with_adapter(maa3, random_adapter(core, maa3.mount)), Style(picture=beach)
     ).picture
     with pytest.raises(ZeroDivisionError), picture.attached():
@@ -134,14 +136,14 @@ def test_hooks_are_gone_after_a_failed_call(maa3, beach):
 def test_it_has_the_papers_size_on_the_full_model():
     with torch.device("meta"):
         mount = mount_maa3(DiT(20, 1024, width=768, heads=32, depth=16))
-        adapter = CrossAdapter(Layout.on(mount, {}, {"clip": 512, "vit": 768}, 16))
+        adapter = CrossAdapter(AdapterLayout.on(mount, {}, {"clip": 512, "vit": 768}, 16))
     assert round(sum(weight.numel() for weight in adapter.parameters()), -5) == 46_200_000
 
 
 def test_pictures_blend_evenly(beach):
     night = ImageOps.invert(beach.look.pictures[0])
     one, other, both = (
-        cue(load_starter(), Style(picture=picture)).picture.values
+        style_conditioning(load_starter(), Style(picture=picture)).picture.values
         for picture in (beach, read_picture(night), read_picture([night, DEMO_PICTURE]))
     )
     assert not torch.allclose(one, other, atol=0.01)
@@ -160,7 +162,7 @@ def test_an_edited_or_hand_built_reading_counts_as_words(beach):
         (replace(beach, prompt="tuba"), "Your own words"),
         (PictureReading(0.5, 0.5, "tuba"), "read as words"),
     ):
-        assert cue(starter, Style(picture=picture)) == ([("tuba", 1.0)], None)
+        assert style_conditioning(starter, Style(picture=picture)) == ([("tuba", 1.0)], None)
         assert note in picture_notes(starter, Style(picture=picture))[0]
 
 
@@ -168,16 +170,18 @@ def test_an_adapter_refuses_features_from_another_clip(beach):
     starter = load_starter()
     adapter = random_adapter(core, starter.mount, ({"clip": "theirs"}, {"clip": 4}))
     seen = read_picture(DEMO_PICTURE, clip=Encoder("theirs", lambda _: torch.arange(4.0)))
-    assert cue(with_adapter(starter, adapter), Style(picture=seen)).picture is not None
+    assert (
+        style_conditioning(with_adapter(starter, adapter), Style(picture=seen)).picture is not None
+    )
     with pytest.raises(MSTError, match=r"through theirs, but got ViT-B-16-SigLIP"):
-        cue(with_adapter(starter, adapter), Style(picture=beach))
+        style_conditioning(with_adapter(starter, adapter), Style(picture=beach))
 
 
 def test_an_adapter_is_shown_the_clip_that_it_names_whichever_read_the_picture(beach, tmp_path):
     """As one from 0.3.0 is, whose CLIP was LAION's, in Transformers' format."""
     starter, folder = load_starter(), str(save_clip(tmp_path / "older"))
     adapter = random_adapter(core, starter.mount, ({"clip": folder}, {"clip": 8}))
-    shown = cue(with_adapter(starter, adapter), Style(picture=beach))
+    shown = style_conditioning(with_adapter(starter, adapter), Style(picture=beach))
     keys, _ = adapter({"clip": load_clip(folder).embed_pictures(beach.look.pictures)})
     assert_close(shown.picture.keys, keys)
     assert shown.sentences == [("", 1.0)]  # a user's adapter has its own idea of the picture
@@ -186,7 +190,7 @@ def test_an_adapter_is_shown_the_clip_that_it_names_whichever_read_the_picture(b
 def test_another_clip_reads_by_its_own_texts_and_is_not_swapped_for_the_shipped_one(tmp_path):
     seen = read_picture(DEMO_PICTURE, "clip", clip=save_clip(tmp_path / "other"))
     assert seen.look.features("clip").shape == (1, 8)
-    assert cue(load_starter(), Style(picture=seen)) == ([(seen.prompt, 1.0)], None)
+    assert style_conditioning(load_starter(), Style(picture=seen)) == ([(seen.prompt, 1.0)], None)
 
 
 def test_the_shipped_adapter_is_the_default_and_the_source_may_have_a_picture(clip, beach):

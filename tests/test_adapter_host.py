@@ -56,7 +56,7 @@ def _as_nodes_run(core, monkeypatch):
 
 @pytest.fixture
 def red(core):
-    look = core("features.vision").Look([Image.new("RGB", (8, 8), "red")])
+    look = core("features.vision").ImageFeatures([Image.new("RGB", (8, 8), "red")])
     look.prompt = "red"
     return core("types").PictureReading(0.5, 0.5, "red", look=look)
 
@@ -100,13 +100,13 @@ def test_ace_steps_queries_are_rotated_as_the_host_rotates_them(plugin, tiny):
 
 
 def test_the_gradient_through_a_loaded_model_is_the_true_one(plugin, core, build):
-    course = plugin("nodes.host.course").HostCourse(offloaded(build()))
-    example, mount = course.prepare(tones([60, 64]), "jazz"), course.mount
+    objective = plugin("nodes.host.objective").HostObjective(offloaded(build()))
+    example, mount = objective.prepare(tones([60, 64]), "jazz"), objective.mount
 
     def loss(keys_and_values):
-        lesson = core("training.adapter.course").Lesson(example, True, seeded())
-        shown = core("backbones.adapter.mount").Shown(mount, *keys_and_values)
-        return course.losses([lesson], shown)[0]
+        row = core("training.adapter.objective").TrainingExample(example, True, seeded())
+        shown = core("backbones.adapter.mount").ImageKeysValues(mount, *keys_and_values)
+        return objective.losses([row], shown)[0]
 
     with torch.inference_mode(False):
         example = copy.deepcopy(example)
@@ -139,11 +139,11 @@ def test_streamed_weights_give_the_same_gradients_and_no_row_is_kept(
     as_inference, plugin, core, build
 ):
     def gradient(backbone):
-        course = plugin("nodes.host.course").HostCourse(backbone)
-        example, mount = course.prepare(tones([60, 64]), "jazz"), course.mount
-        lesson = core("training.adapter.course").Lesson
+        objective = plugin("nodes.host.objective").HostObjective(backbone)
+        example, mount = objective.prepare(tones([60, 64]), "jazz"), objective.mount
+        make = core("training.adapter.objective").TrainingExample
         with torch.inference_mode(False):
-            lessons = [lesson(copy.deepcopy(example), True, seeded(row)) for row in (0, 1)]
+            batch = [make(copy.deepcopy(example), True, seeded(row)) for row in (0, 1)]
             size = (2, len(mount.sites), 2, 3, mount.heads * mount.head_size)
             at = torch.randn(size, generator=seeded(1), requires_grad=True)
             saved = []
@@ -153,7 +153,9 @@ def test_streamed_weights_give_the_same_gradients_and_no_row_is_kept(
                 return own
 
             with torch.autograd.graph.saved_tensors_hooks(pack, lambda tensor: tensor):
-                losses = course.losses(lessons, core("backbones.adapter.mount").Shown(mount, *at))
+                losses = objective.losses(
+                    batch, core("backbones.adapter.mount").ImageKeysValues(mount, *at)
+                )
             kept = sum(tensor().numel() for tensor in saved if tensor() is not None)
             return torch.autograd.grad(losses.sum(), at)[0], kept
 
@@ -174,8 +176,8 @@ def test_the_loss_falls_and_the_model_is_untouched(plugin, core, build, tmp_path
     settings = core("training.adapter.settings").TrainSettings(
         encoder="vit", epochs=6, learning_rate=0.0003, batch=2, tokens=1
     )
-    course = plugin("nodes.host.course").HostCourse(backbone)
-    trained = trainer.train_adapter(course, write_pairs(tmp_path), tmp_path / "run", settings)
+    objective = plugin("nodes.host.objective").HostObjective(backbone)
+    trained = trainer.train_adapter(objective, write_pairs(tmp_path), tmp_path / "run", settings)
     first, *_, last = trained.history["validation"].values()
     assert last < 0.98 * first
     assert_close(network.state_dict(), before, rtol=0, atol=0)

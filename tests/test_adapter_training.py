@@ -31,7 +31,7 @@ from mst_core.backbones.starter.palette import TRAITS
 from mst_core.features import vision
 from mst_core.training import loop
 from mst_core.training.adapter import trainer
-from mst_core.training.adapter.courses import course_for
+from mst_core.training.adapter.objectives import objective_for
 from mst_core.training.adapter.settings import TrainSettings
 from mst_core.training.adapter.trainer import ADAPTER, train_adapter
 from mst_core.training.trainer import Batches
@@ -59,13 +59,13 @@ def pairs(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def course():
-    return course_for(load_starter())
+def objective():
+    return objective_for(load_starter())
 
 
 @pytest.fixture(scope="module")
-def whole(course, pairs, tmp_path_factory):
-    return train_adapter(course, pairs, tmp_path_factory.mktemp("whole"), SETTINGS)
+def whole(objective, pairs, tmp_path_factory):
+    return train_adapter(objective, pairs, tmp_path_factory.mktemp("whole"), SETTINGS)
 
 
 @pytest.fixture
@@ -80,10 +80,10 @@ def test_the_defaults_are_the_papers():
     assert settings.encoder == "clip+vit"
 
 
-def test_the_starter_learns_what_each_colour_sounds_like(course, pairs, cached, no_plot):
+def test_the_starter_learns_what_each_colour_sounds_like(objective, pairs, cached, no_plot):
     starter = load_starter()
     before = copy.deepcopy(starter.director.state_dict())
-    train_adapter(course, pairs, cached, replace(SETTINGS, epochs=25))
+    train_adapter(objective, pairs, cached, replace(SETTINGS, epochs=25))
     taught, leads = with_adapter(starter, cached / ADAPTER), []
     for name in ("red3.png", "blue3.png"):
         ((tokens, _),), picture = taught.condition(
@@ -93,7 +93,7 @@ def test_the_starter_learns_what_each_colour_sounds_like(course, pairs, cached, 
             logits = starter.director(torch.zeros(1, sum(TRAIT_SIZES)), tokens)
         leads.append(TRAITS["lead"][by_trait(logits)["lead"].argmax()])
     assert leads == ["distorted guitar", "harp"]
-    assert_close(course._director.state_dict(), before, rtol=0, atol=0)
+    assert_close(objective._director.state_dict(), before, rtol=0, atol=0)
 
 
 def test_the_loss_falls_on_make_an_audio_3_and_no_weight_of_it_changes(pairs, tmp_path, no_plot):
@@ -101,7 +101,9 @@ def test_the_loss_falls_on_make_an_audio_3_and_no_weight_of_it_changes(pairs, tm
     before = copy.deepcopy(model.networks.state_dict())
     settings = replace(SETTINGS, epochs=10, learning_rate=0.02)
     first, *_, last = (
-        train_adapter(course_for(model), pairs, tmp_path, settings).history["validation"].values()
+        train_adapter(objective_for(model), pairs, tmp_path, settings)
+        .history["validation"]
+        .values()
     )
     assert last < 0.98 * first
     assert_close(model.networks.state_dict(), before, rtol=0, atol=0)
@@ -129,7 +131,7 @@ def test_a_run_leaves_its_adapter_checkpoint_and_plot(whole):
 
 
 def test_a_killed_run_resumes_to_the_same_weights(
-    course, pairs, whole, cached, monkeypatch, no_plot
+    objective, pairs, whole, cached, monkeypatch, no_plot
 ):
     def kill(done, total):
         if done == 3:
@@ -138,19 +140,21 @@ def test_a_killed_run_resumes_to_the_same_weights(
             raise KeyboardInterrupt
 
     monkeypatch.setattr(loop, "_CHECKPOINT_EVERY_S", -1)
-    monkeypatch.setattr(course, "prepare", None)  # the cache holds everything
+    monkeypatch.setattr(objective, "prepare", None)  # the cache holds everything
     with pytest.raises(KeyboardInterrupt):
-        train_adapter(course, pairs, cached, SETTINGS, on_step=kill)
+        train_adapter(objective, pairs, cached, SETTINGS, on_step=kill)
     shutil.move(cached / "at 3", cached / "checkpoint.pt")  # a killed run saves nothing more
     steps = []
-    resumed = train_adapter(course, pairs, cached, SETTINGS, on_step=lambda n, _: steps.append(n))
+    resumed = train_adapter(
+        objective, pairs, cached, SETTINGS, on_step=lambda n, _: steps.append(n)
+    )
     assert steps == [3, 4, 5, 6, 7]
     assert resumed.history == whole.history
     assert_close(load_file(cached / ADAPTER), load_file(whole.folder / ADAPTER), rtol=0, atol=0)
 
 
-def test_fewer_rows_at_once_give_the_same_losses(course, pairs, whole, cached, no_plot):
-    history = train_adapter(course, pairs, cached, replace(SETTINGS, rows=2)).history
+def test_fewer_rows_at_once_give_the_same_losses(objective, pairs, whole, cached, no_plot):
+    history = train_adapter(objective, pairs, cached, replace(SETTINGS, rows=2)).history
     assert history["validation"] == pytest.approx(whole.history["validation"], rel=1e-3)
 
 
@@ -209,20 +213,20 @@ def test_mistakes_are_named(mst, pairs, whole, tmp_path):
 
 
 @pytest.mark.parametrize("room", [50, 5_000, 200_000])  # the record, the plot or the weights fail
-def test_a_full_disk_is_a_sentence_and_leaves_no_scratch_file(room, course, pairs, cached):
+def test_a_full_disk_is_a_sentence_and_leaves_no_scratch_file(room, objective, pairs, cached):
     resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:
         with pytest.raises(MSTError, match="could not be written, as the disk is full"):
-            train_adapter(course, pairs, cached, replace(SETTINGS, epochs=1))
+            train_adapter(objective, pairs, cached, replace(SETTINGS, epochs=1))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert not list(cached.rglob("*.part"))
 
 
-def test_a_changed_picture_is_another_dataset(course, pairs, whole, tmp_path):
+def test_a_changed_picture_is_another_dataset(objective, pairs, whole, tmp_path):
     shutil.copytree(pairs, tmp_path / "pairs")
     shutil.copy(pairs / "blue0.png", tmp_path / "pairs" / "red0.png")
     with pytest.raises(MSTError, match="another dataset"):
-        train_adapter(course, tmp_path / "pairs", whole.folder, SETTINGS)
+        train_adapter(objective, tmp_path / "pairs", whole.folder, SETTINGS)

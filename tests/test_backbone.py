@@ -32,8 +32,8 @@ from mst_core import (
 )
 from mst_core.backbones.loading import abilities_of
 from mst_core.corrections import Corrections
-from mst_core.training.adapter.courses import course_for
-from mst_core.types import Encoded, Listener, Recipe
+from mst_core.training.adapter.objectives import objective_for
+from mst_core.types import ChromaEstimator, Encoded, SamplerDefaults
 
 DECLARED = {name for name in [*vars(Backbone), *Backbone.__annotations__] if name[0] != "_"}
 CLASSES = {"Backbone", "CodecBackbone", "HostBackbone", "MakeAnAudio3", "Starter"}
@@ -108,7 +108,7 @@ class Smallest(Backbone):
     """Its latent is the waveform, and every style plays it backwards."""
 
     name, frame_rate_hz = "the smallest", 22_050
-    recipe = Recipe(2, 0.9, 0.0, 1.0, 1, 0.1, 1, steering=(0.0, 1.0), depth=(1.0, 1.0))
+    recipe = SamplerDefaults(2, 0.9, 0.0, 1.0, 1, 0.1, 1, steering=(0.0, 1.0), depth=(1.0, 1.0))
 
     def encode(self, audio, sheet=None):
         assert sheet is None
@@ -128,7 +128,7 @@ class Smallest(Backbone):
             return Frames(latent[0] * torch.arange(12.0)[:, None], rate_hz)
 
         rate_hz = self.frame_rate_hz
-        return Listener(lambda latent: [hear(latent)], hear(source.latent))
+        return ChromaEstimator(lambda latent: [hear(latent)], hear(source.latent))
 
 
 def test_the_required_members_are_enough_and_the_rest_is_refused_in_a_sentence():
@@ -139,7 +139,7 @@ def test_the_required_members_are_enough_and_the_rest_is_refused_in_a_sentence()
     with pytest.raises(MSTError, match="cannot take a cross-adapter"):
         with_adapter(backbone, load_starter().adapter)
     with pytest.raises(MSTError, match="cannot be trained on the smallest"):
-        course_for(backbone)
+        objective_for(backbone)
 
 
 def test_no_lead_sheet_is_heard_for_a_backbone_that_uses_none(monkeypatch):

@@ -16,10 +16,10 @@ from mst_core.sampling import baselines
 from mst_core.sampling.edit import edit_latent
 from mst_core.sampling.plan import Plan
 from mst_core.sampling.schedule import even_grid, shifted_grid
-from mst_core.types import METHODS, Encoded, Recipe
+from mst_core.types import METHODS, Encoded, SamplerDefaults
 
 BASELINES = METHODS[1:]
-RECIPE = Recipe(steps=20, sigma_max=1, sigma_min=0, cfg=3, quick_steps=5, **CODEC_DEFAULTS)
+RECIPE = SamplerDefaults(steps=20, sigma_max=1, sigma_min=0, cfg=3, quick_steps=5, **CODEC_DEFAULTS)
 NOISE = torch.randn(X.shape, generator=seeded())
 FIELDS = {"source": gaussian(0), "target": gaussian(2, 0.7), "none": gaussian(0.3, 1.2)}
 

@@ -19,9 +19,9 @@ from mst_core.sampling.guidance import ChromaGuide, centred_distance, chroma_gra
 from mst_core.sampling.plan import Plan, chroma_goal
 from mst_core.sampling.schedule import even_schedule
 from mst_core.sampling.velocities import blend
-from mst_core.types import Encoded, GuideSettings, Listener, Recipe
+from mst_core.types import ChromaEstimator, Encoded, GuideSettings, SamplerDefaults
 
-RECIPE = Recipe(steps=30, sigma_max=1, sigma_min=0, cfg=1, **CODEC_DEFAULTS)
+RECIPE = SamplerDefaults(steps=30, sigma_max=1, sigma_min=0, cfg=1, **CODEC_DEFAULTS)
 SOURCE = Encoded(None, X)
 OTHER = 0.8 * torch.randn(X.shape, generator=seeded(2))
 
@@ -33,7 +33,7 @@ def listener(scale=1.0, stretch=40, target=X):
         for start in range(0, z.shape[-1], stretch):
             yield Frames(scale * z[0, :, start : start + stretch].exp(), 50)
 
-    return Listener(hear, Frames(target[0].exp(), 50))
+    return ChromaEstimator(hear, Frames(target[0].exp(), 50))
 
 
 def kept(z):
@@ -97,7 +97,7 @@ def test_an_edit_that_keeps_the_tune_anyway_is_not_guided():
 def test_a_longer_guidance_step_keeps_more(mode, levels):
     recipe, hears = replace(RECIPE, sigma_min=0.5), listener()
     if levels:
-        hears = hears._replace(guide=partial(LevelGuide, levels, hears.hear, hears.target))
+        hears = hears._replace(guide=partial(LevelGuide, levels, hears.estimate, hears.target))
     with mode():
         results = [edit(None, recipe, hears, melody_rate=rate) for rate in (0, 0.02, 0.08)]
     assert kept(results[0]) < kept(results[1]) < kept(results[2])
@@ -137,7 +137,7 @@ def test_guidance_is_bounded_however_long_it_runs():
 
 def test_guidance_stays_finite_on_silence():
     assert torch.equal(edit(hears=listener(target=X - math.inf)), edit())
-    roots = Listener(lambda z: [Frames(z[0].square().sqrt(), 50)], Frames(X[0].abs(), 50))
+    roots = ChromaEstimator(lambda z: [Frames(z[0].square().sqrt(), 50)], Frames(X[0].abs(), 50))
     guide = ChromaGuide(roots, goal=1, rate=0.1, iterations=2)
     assert guide(Step(0, 0.5, 0.4, 0 * X, X, None)).isfinite().all()
 

@@ -14,8 +14,8 @@ from mst_core.features import describe
 from mst_core.features.agreement import agree
 from mst_core.features.combine import is_same_tempo
 from mst_core.features.describe import DESCRIPTORS, Description, style_words
+from mst_core.features.excerpts import excerpts
 from mst_core.features.facts import read_facts
-from mst_core.features.places import places
 from mst_core.features.rhythm import onset_strength
 from mst_core.features.spectrum import RATE_HZ, mel_db, pitch_to_hz
 
@@ -175,7 +175,7 @@ def test_agreement_is_the_share_of_sure_readings():
 def test_places_are_few_and_never_silent(seconds, sound, most):
     wave = torch.zeros(1, 10 * seconds)
     wave[:, int(sound * 10 * seconds) :][:, :700] = 1
-    chosen = places(Audio(wave, 10), 10, most)
+    chosen = excerpts(Audio(wave, 10), 10, most)
     assert 1 <= len(chosen) <= most
     assert all(place.duration_s == min(10, seconds) and place.waveform.any() for place in chosen)
 

@@ -591,10 +591,10 @@ def test_gradients_pass_through_the_hosts_own_decoder_loaded_in_inference_mode(
         rendered = backbone.codec.render(source.latent.clone())
     torch.testing.assert_close(rendered, backbone.codec.decode(source.latent), atol=1e-4, rtol=1e-4)
 
-    listener = plugin("mst_core.backbones.codec.estimators").exact_estimator(backbone, source)
-    gradient, (loss, _) = guidance.chroma_gradient(listener, source.latent)
+    estimator = plugin("mst_core.backbones.codec.estimators").exact_estimator(backbone, source)
+    gradient, (loss, _) = guidance.chroma_gradient(estimator, source.latent)
     step = 1e-3 * source.latent.norm() * gradient / gradient.norm()
-    assert guidance.chroma_gradient(listener, source.latent - step)[1][0] < loss
+    assert guidance.chroma_gradient(estimator, source.latent - step)[1][0] < loss
 
 
 @on_stable
@@ -633,7 +633,7 @@ def test_guidance_asks_for_the_memory_of_what_it_decodes_at_once(build, core, so
     for whole in (False, True):
         asked_bytes.clear()
         with torch.inference_mode(False):
-            hear = backbone.listener(source, True, whole, None).hear
+            hear = backbone.listener(source, True, whole, None).estimate
             next(iter(hear(source.latent.clone().requires_grad_())))
         most.append(max(asked_bytes))
     # Full-size decoders keep up to 1.15 GB a second.
@@ -645,7 +645,7 @@ def test_make_an_audio_3_asks_for_the_memory_that_exact_guidance_takes(maa3, son
     backbone = maa3()
     source = backbone.encode(song)
     for whole in (False, True):
-        backbone.listener(source, True, whole, None).hear(source.latent)
+        backbone.listener(source, True, whole, None).estimate(source.latent)
     assert asked_bytes == pytest.approx([4.4e9, 17e9], rel=0.01)
 
 

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from collections import Counter
 from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 from importlib.util import resolve_name
@@ -64,6 +65,16 @@ def test_imports_are_relative_go_one_way_and_never_reach_comfyui():
                 assert is_relative, path
                 assert entry == own or DEPTH[entry] > DEPTH[own], f"{path} imports {module}"
                 assert own != "sampling" or entry in ("sampling", "types", "errors"), path
+
+
+def test_no_class_name_is_defined_twice():
+    names = Counter(
+        node.name
+        for path in (*SOURCES, *(ROOT / "nodes").rglob("*.py"))
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.ClassDef)
+    )
+    assert not [name for name, count in names.items() if count > 1]
 
 
 def test_no_modules_of_the_evaluation_import_each_other_in_a_circle():

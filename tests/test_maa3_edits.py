@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from mst_core import EditSettings, Style, load_maa3, restyle
-from mst_core.backbones.adapter.mount import Shown, seeing
+from mst_core.backbones.adapter.mount import ImageKeysValues, with_picture
 from mst_core.backbones.codec.backbone import CodecBackbone
 from mst_core.backbones.codec.estimators import exact_estimator, fast_estimator
 from mst_core.backbones.codec.mel import MelReader
@@ -156,10 +156,10 @@ def test_a_mapped_weight_leaves_memory_after_use_and_no_other_weight_is_harmed(w
 
 
 def test_a_placed_picture_is_read_as_an_unplaced_one(model):
-    picture = Shown(model.mount, *torch.randn(2, 1, 1, 3, 24, generator=seeded()))
+    picture = ImageKeysValues(model.mount, *torch.randn(2, 1, 1, 3, 24, generator=seeded()))
     with picture.attached():
         expected = velocity(model)
-    assert_close(seeing(picture, lambda *_: velocity(model), CPU)(X, 0.7), expected)
+    assert_close(with_picture(picture, lambda *_: velocity(model), CPU)(X, 0.7), expected)
     assert not torch.allclose(velocity(model), expected)
 
 
@@ -184,13 +184,13 @@ def test_the_loop_never_reads_from_the_device_and_sends_it_only_noise(guidance, 
     source = model.encode(CLIP)
     source = replace(source, latent=source.latent[..., :16].to("meta"))
     model.to("meta")
-    listener = (
+    estimator = (
         fast_estimator(model, source, None)
         if guidance == "fast"
         else exact_estimator(model, source)
     )
     mixed = model.condition(Style("jazz", PictureReading(0.5, 0.5, "organ"), 0.3), source)
-    picture = Shown(model.mount, *torch.ones(2, 1, 1, 3, 24))
+    picture = ImageKeysValues(model.mount, *torch.ones(2, 1, 1, 3, 24))
     conditions = {
         "source": model.condition(Style(), source),
         "target": mixed._replace(picture=picture),
@@ -199,7 +199,7 @@ def test_the_loop_never_reads_from_the_device_and_sends_it_only_noise(guidance, 
 
     def loop(velocities):
         with watch:
-            return edit_latent(plan, source, velocities, listener)
+            return edit_latent(plan, source, velocities, estimator)
 
     assert model.run(source, conditions, loop).is_meta
     assert watch.on_cpu == {"randn": 2, "_to_copy": 2}  # for the window's step, and for the tail
@@ -238,7 +238,7 @@ def test_the_mel_tells_semitones_that_lie_closer_than_its_bands(harmonics):
 
 def test_a_recordings_chroma_is_read_in_windows_as_at_once(bare, demo):
     source = bare.encode(demo)
-    pieces = [piece.values for piece in fast_estimator(bare, source, None).hear(source.latent)]
+    pieces = [piece.values for piece in fast_estimator(bare, source, None).estimate(source.latent)]
     whole = MelReader(MEL_SCALE, 2, CPU)(bare.codec.magnitudes(source.latent))
     assert len(pieces) == 2
     assert_close(torch.cat(pieces, dim=1), whole)
@@ -251,9 +251,9 @@ def test_following_the_mel_in_inference_mode_leads_to_the_true_mel_of_the_right_
 
     with torch.inference_mode():
         source, latent = played(0), played(1).latent
-        listener, before = fast_estimator(bare, source, None), latent
+        estimator, before = fast_estimator(bare, source, None), latent
         for _ in range(10):
-            gradient, _ = chroma_gradient(listener, latent)
+            gradient, _ = chroma_gradient(estimator, latent)
             latent = latent - 0.05 * (gradient / gradient.std()).clamp(-2, 2)
     ours, start, true = map(bare.codec.magnitudes, (latent, before, source.latent))
     near, far = (1 - torch.cosine_similarity(one, true, dim=1).mean() for one in (ours, start))

@@ -12,7 +12,7 @@ from mst_core.features.chroma import chromagram
 from mst_core.features.clap import embed_audio, embed_texts
 from mst_core.features.rhythm import onset_strength
 from mst_core.features.spectrum import tuning_semitones
-from mst_core.metrics import kept, likeness, pair
+from mst_core.metrics import likeness, pair, preservation
 
 SCALE = tones(C_MAJOR_SCALE, fade_s=0.01)
 
@@ -114,7 +114,9 @@ def test_style_is_gained_only_in_the_section_that_changed(demo):
 def test_takes_share_one_analysis_of_the_source(monkeypatch):
     takes = [tones([pitch + shift for pitch in C_MAJOR_SCALE]) for shift in (0, 1, 12)]
     alone, analysed = compare(SCALE, takes[2]), []
-    monkeypatch.setattr(kept, "chromagram", lambda wave: analysed.append(1) or chromagram(wave))
+    monkeypatch.setattr(
+        preservation, "chromagram", lambda wave: analysed.append(1) or chromagram(wave)
+    )
     *_, together = pair.compare_all(SCALE, takes)
     assert (len(analysed), together.as_dict()) == (4, alone.as_dict())
     assert [together.is_of(SCALE, take) for take in takes] == [False, False, True]

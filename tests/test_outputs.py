@@ -36,7 +36,7 @@ def quick_mst(mst, monkeypatch):
         return [take(settings.seed + number) for number in range(takes)]
 
     monkeypatch.setattr("mst_core.transfer.restyle_takes", restyle_takes)
-    monkeypatch.setattr("mst_core.transfer.require_listener", lambda: None)
+    monkeypatch.setattr("mst_core.transfer.preload_clap", lambda: None)
     monkeypatch.setattr("mst_core.backbones.loading.load_backbone", lambda *_: Starter)
     write_audio(tones([60], 0.2, 48_000), "song.flac")
     return mst

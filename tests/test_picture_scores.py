@@ -17,7 +17,7 @@ from mst_core.evaluate.paintings import grounding
 from mst_core.evaluate.picture_scores import score_pictures
 from mst_core.metrics import captioning
 from mst_core.metrics.captioning import likeness_scores, paired_cosines, tag_divergence
-from mst_core.metrics.clips import Clip
+from mst_core.metrics.clips import ScoredClip
 from mst_core.metrics.imsm import Viewer
 from mst_core.metrics.reference import Embedder
 from mst_core.metrics.weighted import WEIGHTS, balance, weighted_similarity
@@ -82,7 +82,7 @@ def test_kl_runs_from_the_original_to_what_was_made(monkeypatch):
     even, skewed = torch.tensor([[[0.5, 0.5]], [[0.9, 0.1]]]).log()
     assert tag_divergence(even, even + 3) == pytest.approx(0, abs=1e-7)
     monkeypatch.setattr(captioning, "clap_embedding", lambda _: torch.ones(1))
-    original, made, short = (Clip(Audio(torch.ones(1, n), 8000)) for n in (1, 2, 3))
+    original, made, short = (ScoredClip(Audio(torch.ones(1, n), 8000)) for n in (1, 2, 3))
     rows = {original: even, made: skewed, short: even[:0]}
     tagger = {"cnn14": Embedder("tags", rows.get, lambda logits: logits)}
     whole, cut = likeness_scores([original] * 2, [made, short], "ab", tagger)

@@ -105,7 +105,7 @@ def test_a_picture_looks_the_same_in_any_format(mode, suffix, tmp_path):
 def test_an_adapter_sees_a_photo_alike_however_it_was_saved(tmp_path):
     def seen(picture, name, **options):
         picture.save(tmp_path / name, **options)
-        return vision.Look([open_picture(tmp_path / name)]).features("vit")
+        return vision.ImageFeatures([open_picture(tmp_path / name)]).features("vit")
 
     photo, exif = Image.open(DEMO_PICTURE), Image.Exif()
     exif[0x0112] = 6

@@ -68,7 +68,7 @@ def test_the_samplers_scores_serve_only_for_the_audio_that_it_scored(plugin):
 
 
 def test_a_region_is_checked_and_its_end_may_be_open(plugin):
-    region = plugin("nodes.region").Region
+    region = plugin("nodes.region").RegionNode
     assert region.execute(2.0, 0.0, 0.5).result == ({"start": 2, "end": None, "fade": 0.5},)
     with pytest.raises(Exception, match=r"end \(1 s\) must come after start \(2 s\)"):
         region.execute(2.0, 1.0, 0.5)

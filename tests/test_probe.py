@@ -138,11 +138,11 @@ def test_the_probe_reads_what_the_decoder_plays_rather_than_what_was_encoded():
 def test_following_the_probe_in_inference_mode_restores_the_true_chroma(backbone, clip):
     with torch.inference_mode():
         source = backbone.encode(clip)
-        listener = fast_estimator(backbone, source, cancel)
+        estimator = fast_estimator(backbone, source, cancel)
         latent, true = source.latent.flip(-1), backbone.chroma(source.latent).values
         assert centred_cosine(backbone.chroma(latent).values, true) < 0.5
         for _ in range(30):
-            gradient, _ = chroma_gradient(listener, latent)
+            gradient, _ = chroma_gradient(estimator, latent)
             latent = latent - 0.1 * source.latent.std() * (gradient / gradient.std()).clamp(-2, 2)
         assert centred_cosine(backbone.chroma(latent).values, true) > 0.9
 
@@ -151,14 +151,14 @@ def test_windows_hear_a_long_recording_as_one_pass_does(backbone, clip):
     wave = resample(clip.waveform, clip.sample_rate, 3000).repeat(1, 14)
     source = backbone.encode(Audio(wave, 3000))
     whole = backbone.chroma(source.latent).values
-    for listener, expected in (
+    for estimator, expected in (
         (exact_estimator(backbone, source), whole),
         (fast_estimator(backbone, source, cancel), load_probe(backbone)(source.latent).values),
     ):
-        pieces = [piece.values for piece in listener.hear(source.latent)]
+        pieces = [piece.values for piece in estimator.estimate(source.latent)]
         assert len(pieces) > 1
         torch.testing.assert_close(torch.cat(pieces, dim=1), expected)
-        torch.testing.assert_close(listener.target.values, whole)
+        torch.testing.assert_close(estimator.target.values, whole)
 
 
 def test_the_probe_follows_the_latent_to_another_device(backbone):

@@ -19,9 +19,9 @@ from mst_core.audio.conform import mono
 from mst_core.data.pairing import pair_by_name
 from mst_core.features.chroma import chromagram
 from mst_core.features.clap import CLAP_MODEL, logit_scale
-from mst_core.metrics import cache, clips, kept, pitch
+from mst_core.metrics import cache, clips, pitch, preservation
 from mst_core.metrics.captions import CAPTIONS, CAPTIONS_VERSION
-from mst_core.metrics.gained import mean_of_others
+from mst_core.metrics.clap_scores import mean_of_others
 from mst_core.metrics.imsm import imsm_scores
 from mst_core.metrics.sets import MetricModels, Pair, score_set
 
@@ -67,7 +67,7 @@ def test_only_frames_voiced_in_both_count_and_none_is_moved():
     track = 100 * 2 ** torch.rand(100, generator=seeded())
     source, result = track.clone(), 2 * track
     source[:20] = result[50:80] = torch.nan
-    correlation, share = kept.f0_correlation(source, result)
+    correlation, share = preservation.f0_correlation(source, result)
     assert (correlation.value, share.value) == pytest.approx((1, 0.5))
 
 
@@ -124,7 +124,10 @@ def test_the_clap_score_of_a_set_stands_beside_the_swapped_prompts():
 
 def imsm(pictures, music, groups):
     scores = imsm_scores(torch.tensor(pictures), torch.tensor(music), groups)
-    return [kept.mean_defined(getattr(s, part) for s in scores) for part in ("value", "shuffled")]
+    return [
+        preservation.mean_defined(getattr(s, part) for s in scores)
+        for part in ("value", "shuffled")
+    ]
 
 
 def test_imsm_has_no_second_softmax():
@@ -192,9 +195,11 @@ def test_the_work_grows_with_the_pairs_and_a_second_call_decodes_nothing(
     paths = [tmp_path / f"{seed}.wav" for seed in range(12)]
     for seed, path in enumerate(paths):
         write_audio(tune(seed), path)
-    reads, comparisons, compared = [], [], kept.kept_scores
+    reads, comparisons, compared = [], [], preservation.kept_scores
     monkeypatch.setattr(clips, "read_audio", lambda path: reads.append(path) or read_audio(path))
-    monkeypatch.setattr(kept, "kept_scores", lambda *two: comparisons.append(1) or compared(*two))
+    monkeypatch.setattr(
+        preservation, "kept_scores", lambda *two: comparisons.append(1) or compared(*two)
+    )
     pairs = list(map(Pair, paths[:6], paths[6:]))
     first = score_set(pairs)
     assert (len(reads), len(comparisons)) == (12, 4 * 6)

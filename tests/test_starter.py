@@ -68,10 +68,10 @@ def test_every_instrument_plays_in_tune_and_starts_without_a_click(instrument):
 def test_guidance_estimates_the_chroma_of_what_is_played(starter, clip):
     source = starter.encode(clip)
     played = starter.encode(restyle(clip, "church organ").audio, source.song.sheet)
-    listener = starter.listener(played, False, False, None)
-    (estimate,) = listener.hear(source.latent)
+    estimator = starter.listener(played, False, False, None)
+    (estimate,) = estimator.estimate(source.latent)
     right, wrong = (
-        centred_distance(estimate.values.roll(n, dims=0), listener.target.values)[0].mean()
+        centred_distance(estimate.values.roll(n, dims=0), estimator.target.values)[0].mean()
         for n in (0, 1)
     )
     assert right < 0.5 * wrong

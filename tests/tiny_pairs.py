@@ -37,7 +37,7 @@ def random_adapter(core, mount, encoders=None, trained=True):
     models, widths = encoders or ({"vit": vision.VIT_MODEL}, {"vit": 768})
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        adapter = network.CrossAdapter(network.Layout.on(mount, models, widths, 2))
+        adapter = network.CrossAdapter(network.AdapterLayout.on(mount, models, widths, 2))
         if trained:
             adapter.values.reset_parameters()
     return adapter

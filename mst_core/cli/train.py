@@ -94,7 +94,7 @@ def adapter(arguments: Namespace) -> None:
     processes = init_distributed()
 
     from ..backbones.loading import load_backbone
-    from ..training.adapter.courses import course_for
+    from ..training.adapter.objectives import objective_for
     from ..training.adapter.trainer import plan_training, train_adapter
 
     plan_training(arguments.dataset, arguments.output)
@@ -102,7 +102,7 @@ def adapter(arguments: Namespace) -> None:
         arguments.backbone, arguments.weights, arguments.device or processes.device
     )
     trained = train_adapter(
-        course_for(backbone),
+        objective_for(backbone),
         arguments.dataset,
         arguments.output,
         settings,

@@ -33,7 +33,7 @@ from .report import DROPPED, Report, write_dropped, write_kept
 from .settings import BuildSettings
 from .sources import gather
 from .split import assign_splits
-from .survey import Clip, Survey, Unusable, blaming, pictures_of, survey
+from .survey import Survey, SurveyedClip, Unusable, blaming, pictures_of, survey
 
 _OURS = re.compile(r"[0-9a-f]{16}(-[-\w]+\.flac|\.png)")
 _LEAST_BACKING = 10 ** (-30 / 20)  # of the mix's level; what is left below it is mostly artefacts
@@ -200,7 +200,7 @@ class _Build:
             self.dropped += [Drop(song.name, "duplicate", detail) for song in same - {best}]
         return [song for song in songs if song in kept]
 
-    def _store(self, song: _Song) -> list[tuple[Triplet, Clip]]:
+    def _store(self, song: _Song) -> list[tuple[Triplet, SurveyedClip]]:
         clips = [(clip, path) for clip in song.survey["clips"] if (path := self._cut(song, clip))]
         if not clips:
             raise Unusable("only vocals", "Nothing is left of it without them; see --keep-vocals.")
@@ -217,7 +217,7 @@ class _Build:
             for clip, path in clips
         ]
 
-    def _cut(self, song: _Song, clip: Clip) -> Path | None:
+    def _cut(self, song: _Song, clip: SurveyedClip) -> Path | None:
         """The clip's file, whose name says all that went into it. None if it is only a voice."""
         weights = (
             self.settings.demucs
@@ -246,7 +246,7 @@ class _Build:
             return None
         return path if path.exists() or write() else None
 
-    def _picture(self, song: _Song, clip: Clip) -> Path:
+    def _picture(self, song: _Song, clip: SurveyedClip) -> Path:
         path = self.folder / "images" / f"{clip['picture']}.png"
         middle_s = (clip["start"] + clip["samples"] / 2) / song.survey["rate"]
         if not path.exists() and (picture := pictures_of(song.item)(middle_s)):
@@ -255,7 +255,7 @@ class _Build:
                 picture.save(scratch, "PNG", compress_level=3)
         return path
 
-    def _split(self, stored: list[tuple[Triplet, Clip]]) -> list[Triplet]:
+    def _split(self, stored: list[tuple[Triplet, SurveyedClip]]) -> list[Triplet]:
         triplets = sorted((triplet for triplet, _ in stored), key=lambda triplet: triplet.id)
         thumbnails = {triplet.image.name: b64decode(clip["thumbnail"]) for triplet, clip in stored}
         names = sorted(thumbnails)
@@ -303,5 +303,5 @@ class _Build:
         return [f"{count} {text}" for text, count in counts.items() if count]
 
 
-def _clip_id(song: _Song, clip: Clip) -> str:
+def _clip_id(song: _Song, clip: SurveyedClip) -> str:
     return f"{song.id}-{clip['start']}-{clip['samples']}"

@@ -28,7 +28,7 @@ class Unusable(Exception):
     """A fault of one item, which the build lists and gets past. Its args are a Drop's last two."""
 
 
-class Clip(TypedDict):
+class SurveyedClip(TypedDict):
     """`start` and `samples` count in the whole file; `picture` is a hash of the pixels."""
 
     start: int
@@ -40,7 +40,7 @@ class Clip(TypedDict):
 class Survey(TypedDict):
     """Plain data, as the journal keeps it. The fingerprint and thumbnails are in base 64."""
 
-    clips: list[Clip]
+    clips: list[SurveyedClip]
     rate: int
     fingerprint: str
     tag: str
@@ -75,7 +75,7 @@ def survey(item: Item, audio: Audio, clip_s: float, most: int) -> Survey:
         if picture is not None:
             name = sha256(picture.tobytes()).hexdigest()[:16]
             small = b64encode(thumbnail(picture)).decode()
-            clips.append(Clip(start=start, samples=samples, picture=name, thumbnail=small))
+            clips.append(SurveyedClip(start=start, samples=samples, picture=name, thumbnail=small))
     if not clips:
         raise Unusable(
             "no picture",

@@ -11,7 +11,7 @@ from ..features.describe import describe_music
 from ..features.text import embed_sentences
 from ..metrics.imsm import Viewer
 from ..sampling.plan import Plan
-from ..transfer import require_listener
+from ..transfer import preload_clap
 from ..types import Backbone
 from .paintings import PaintingTasks
 from .pairs import Split, TransferPair
@@ -76,18 +76,18 @@ class EvaluationContext:
         """Load all that a restyle and its scores need, as one that failed later would fail them all."""
         self.sets.require_models()
         Plan(self.backbone.recipe, self.settings.edit)
-        require_listener()
+        preload_clap()
         if reason := self.restyles.unseen(self.settings.encoder):
             raise MSTError(reason)
 
-    def require_listeners(self) -> None:
+    def require_describers(self) -> None:
         """Load all that describing a clip and scoring the words need."""
-        require_listener()
+        preload_clap()
         embed_sentences(["music"])
         _ = self.viewer
 
     def require_writer(self) -> None:
-        self.require_listeners()
+        self.require_describers()
         _ = self.paintings.writer
 
     def tasks(self, arms: Iterable[Arm], pairs: Sequence[TransferPair] | None = None) -> list[Task]:

@@ -21,7 +21,7 @@ from ..features.text import TEXT_MODEL
 from ..files import atomic
 from ..metrics.cache import clip_digest
 from ..metrics.captioning import meaning
-from ..metrics.kept import mean_defined
+from ..metrics.preservation import mean_defined
 from ..metrics.weighted import WEIGHTS
 from ..painting.brief import write_brief
 from ..painting.labels import propose_labels

@@ -11,8 +11,8 @@ from ..cache import digest
 from ..data.dataset import Triplet
 from ..metrics import sets
 from ..metrics.cache import clip_digest
-from ..metrics.clips import Clip
-from ..metrics.gained import clap_embedding
+from ..metrics.clap_scores import clap_embedding
+from ..metrics.clips import ScoredClip
 from ..metrics.imsm import Viewer
 from ..metrics.reference import MetricModels, load_embedders
 from ..types import Score
@@ -116,7 +116,7 @@ class SetScorer:
 
 
 def _embedding(clip: Triplet) -> Tensor:
-    return clap_embedding(Clip(clip.audio))
+    return clap_embedding(ScoredClip(clip.audio))
 
 
 def _hear(clip: Triplet) -> Record:

@@ -11,8 +11,8 @@ from torch.nn import functional
 
 from ..audio.conform import mono
 from ..types import Audio
-from ..weights import pretrained, pretrained_part, pretrained_tokenizer, projected
-from .places import places
+from ..weights import pretrained, pretrained_part, pretrained_tokenizer, unit_embeddings
+from .excerpts import excerpts
 
 CLAP_MODEL = "laion/clap-htsat-fused"
 _RATE_HZ, _WINDOW_S, _MAX_WINDOWS = 48_000, 10, 12
@@ -42,7 +42,7 @@ def embed_audio(audio: Audio) -> Tensor:
 
 def embed_places(audio: Audio, most: int) -> Tensor:
     """(places, 512) of unit length, for up to `most` windows of 10 s that are not silent."""
-    waves = (_levelled(place) for place in places(audio, _WINDOW_S, most))
+    waves = (_levelled(place) for place in excerpts(audio, _WINDOW_S, most))
     return torch.stack([_embed(wave[: _WINDOW_S * _RATE_HZ]) for wave in waves])
 
 
@@ -51,7 +51,7 @@ def embed_texts(texts: Sequence[str]) -> Tensor:
     """(texts, 512) of unit length."""
     model, tokenizer, _ = _clap()
     inputs = tokenizer(list(texts), return_tensors="pt", padding=True, truncation=True)
-    return projected(model.get_text_features(**inputs))
+    return unit_embeddings(model.get_text_features(**inputs))
 
 
 def logit_scale() -> Tensor:
@@ -70,4 +70,4 @@ def _embed(window: Tensor) -> Tensor:
     inputs = extractor([window.numpy()], sampling_rate=_RATE_HZ, return_tensors="pt")
     # The extractor marks one clip of every batch as long, which changes its embedding.
     inputs["is_longer"][:] = False
-    return projected(model.get_audio_features(**inputs))[0]
+    return unit_embeddings(model.get_audio_features(**inputs))[0]

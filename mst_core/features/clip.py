@@ -29,7 +29,7 @@ from ..weights import (
     pretrained,
     pretrained_part,
     pretrained_tokenizer,
-    projected,
+    unit_embeddings,
 )
 
 CLIP_MODEL = "timm/ViT-B-16-SigLIP"
@@ -231,7 +231,7 @@ class _TransformersClip(ClipModel):
         tokens = self._tokenizer(
             texts, padding=True, truncation=True, max_length=most, return_tensors="pt"
         )
-        return projected(self.network.get_text_features(**tokens))
+        return unit_embeddings(self.network.get_text_features(**tokens))
 
     def _see(self, squares: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         network, is_resized = (

@@ -15,7 +15,7 @@ from ..files import open_input
 from ..types import DEFAULT_ENCODER, PICTURE_ENCODERS, PictureReading
 from . import reading
 from .scenes import SCENES
-from .vision import ClipChoice, Encoder, Look, imagenet_chances, pixels
+from .vision import ClipChoice, Encoder, ImageFeatures, imagenet_chances, pixels
 
 register_heif_opener()  # HEIC, as phones save their photos
 
@@ -71,7 +71,7 @@ def read_picture(
         raise MSTError(
             f"From 1 to {MAX_PICTURES} pictures blend, but {len(given)} were given; choose that many."
         )
-    look = Look([open_picture(picture) for picture in given], clip)
+    look = ImageFeatures([open_picture(picture) for picture in given], clip)
     look.read_by = "vit" if isinstance(clip, Encoder) else encoder
     chances, mood = {}, None
     if "clip" in look.read_by:

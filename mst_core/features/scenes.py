@@ -6,7 +6,7 @@ After a change here, run scripts/embed_scenes.py and then scripts/train_starter_
 from typing import NamedTuple
 
 
-class Scene(NamedTuple):
+class SceneMusic(NamedTuple):
     subject: str  # as the user is told it
     valence: float
     energy: float
@@ -15,10 +15,10 @@ class Scene(NamedTuple):
     examples: tuple[str, ...]  # what such a picture may show
 
 
-def _scene(subject: str, valence: float, energy: float, music: str, examples: str) -> Scene:
+def _scene(subject: str, valence: float, energy: float, music: str, examples: str) -> SceneMusic:
     """`music` may have a gloomy form after a slash. `examples` are separated by semicolons."""
     usual, _, gloomy = music.partition(" / ")
-    return Scene(subject, valence, energy, usual, gloomy or usual, (*examples.split("; "),))
+    return SceneMusic(subject, valence, energy, usual, gloomy or usual, (*examples.split("; "),))
 
 
 # fmt: off

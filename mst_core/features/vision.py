@@ -39,7 +39,7 @@ def picture_encoders(clip: ClipChoice = None) -> dict[str, Encoder]:
     return {"clip": clip, "vit": Encoder(VIT_MODEL, _by_vit)}
 
 
-class Look:
+class ImageFeatures:
     """Pictures kept for a cross-adapter, which decides what encoders they pass through."""
 
     def __init__(self, pictures: Sequence[Image.Image], clip: ClipChoice = None) -> None:

@@ -45,7 +45,7 @@ def run_job(job: Job, on_step: OnStep | None = None) -> str:
 
     from ..backbones.adapter.choice import with_adapter  # slow to import, so after the checks
     from ..backbones.loading import load_backbone
-    from ..transfer import require_listener, restyle_takes
+    from ..transfer import preload_clap, restyle_takes
 
     backbone = load_backbone(options["backbone"], options["weights"], options["device"])
     if options["adapter"]:
@@ -53,7 +53,7 @@ def run_job(job: Job, on_step: OnStep | None = None) -> str:
     if options["soundfont"]:  # a damaged one is refused before the singer is separated
         load_soundfont(options["soundfont"])
     if options["report"] or options["takes"] > 1:
-        require_listener()
+        preload_clap()
     if separator:
         device = find_device(options["device"])
         parted = separate_vocals(audio, separator, device=device, on_step=on_step)

@@ -10,8 +10,8 @@ from ..features.clap import CLAP_MODEL
 from ..features.text import TEXT_MODEL, embed_sentences
 from ..types import Score
 from .cache import cached_tensor, model_digest
-from .clips import Clip
-from .gained import clap_embedding, clap_texts, mean_of_others
+from .clap_scores import clap_embedding, clap_texts, mean_of_others
+from .clips import ScoredClip
 from .imsm import NO_CLIP, Viewer
 from .reference import Embedder, no_weights
 from .wording import AGAINST
@@ -23,7 +23,7 @@ LIKENESS_SCORES = ("clap_likeness", "kl")
 def caption_scores(
     captions: Sequence[str],
     references: Sequence[str],
-    clips: Sequence[Clip],
+    clips: Sequence[ScoredClip],
     songs: Sequence[Hashable],
     viewer: Viewer | None = None,
 ) -> list[dict[str, Score]]:
@@ -66,8 +66,8 @@ def meaning(text: str) -> Tensor:
 
 
 def likeness_scores(
-    originals: Sequence[Clip],
-    made: Sequence[Clip],
+    originals: Sequence[ScoredClip],
+    made: Sequence[ScoredClip],
     songs: Sequence[Hashable],
     embedders: Mapping[str, Embedder],
 ) -> list[dict[str, Score]]:
@@ -89,7 +89,7 @@ def tag_divergence(original: Tensor, made: Tensor) -> float:
     return float(functional.kl_div(second, first, reduction="sum", log_target=True))
 
 
-def _kl(original: Clip, made: Clip, tagger: Embedder | None) -> Score:
+def _kl(original: ScoredClip, made: ScoredClip, tagger: Embedder | None) -> Score:
     if tagger is None or tagger.tag is None:
         return Score("kl", None, no_weights("cnn14"))
     logits = []
@@ -105,7 +105,7 @@ def _by_clap(text: str) -> Tensor:
     return clap_texts((text,))[0]
 
 
-def _heard(clip: Clip) -> Tensor:
+def _heard(clip: ScoredClip) -> Tensor:
     embedding = clap_embedding(clip)
     clip.release()
     return embedding

@@ -17,13 +17,13 @@ from ..features.spectrum import RATE_HZ, mel_db
 from ..files import hash_file
 from ..types import Audio
 from .cache import cached, cached_tensor, model_digest
-from .kept import Tracks, follow
+from .preservation import Tracks, follow
 from .tune import Tune, hear_tune
 
 Recording = Audio | Path | str
 
 
-class Clip:
+class ScoredClip:
     def __init__(self, given: Recording, name: str = "") -> None:
         """Audio that comes from the user has a `name`, under which it is refused if it is unfit."""
         if name and isinstance(given, Audio):

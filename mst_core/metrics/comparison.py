@@ -11,7 +11,7 @@ USUAL_SECTIONS = 12
 
 
 @dataclass(frozen=True)
-class Section:
+class SectionScores:
     """A stretch of the piece, with its own tune kept, style gained, melody kept and rhythm kept."""
 
     start_s: float
@@ -28,7 +28,7 @@ class Comparison:
     scores: dict[str, Score]
     source_chroma: Frames
     result_chroma: Frames
-    sections: tuple[Section, ...] = ()
+    sections: tuple[SectionScores, ...] = ()
     style: Style = field(default_factory=Style)  # what `style_gained` listened for
     changed_s: tuple[float, float] | None = None  # if only a region differs from the source
     _checksums: tuple[int, ...] = field(default=(), repr=False)

@@ -23,7 +23,7 @@ from ..files import hash_file
 from ..types import Score
 from .cache import cached_tensor, clip_digest, model_digest
 from .captions import CAPTIONS, CAPTIONS_VERSION
-from .gained import clap_texts, mean_of_others
+from .clap_scores import clap_texts, mean_of_others
 from .wording import AGAINST
 
 Picture = Image.Image | Path | str

@@ -16,10 +16,11 @@ from ..errors import require_range
 from ..features.chroma import CHROMA_RATE_HZ
 from ..features.spectrum import RATE_HZ, mel_db
 from ..types import Audio, Frames, OnStep, Score, Style
-from .clips import Clip
-from .comparison import USUAL_SECTIONS, Comparison, Section, checksum
-from .gained import NO_STYLE, clap_embedding, style_scores, undefined_style
-from .kept import (
+from .clap_scores import NO_STYLE, clap_embedding, style_scores, undefined_style
+from .clips import ScoredClip
+from .comparison import USUAL_SECTIONS, Comparison, SectionScores, checksum
+from .likeness import LIKENESS_MODEL, copy_likeness
+from .preservation import (
     SHIFTED,
     SILENT_RESULT,
     SILENT_SOURCE,
@@ -30,7 +31,6 @@ from .kept import (
     shifts_of,
     with_baselines,
 )
-from .likeness import LIKENESS_MODEL, copy_likeness
 from .tune import Span, Tune, hear_tune, match_tunes, shifted_tunes, tune_kept, tune_of
 from .wording import in_order
 
@@ -116,7 +116,7 @@ class _Analysis:
         for span in excerpts_s:
             if span not in self._embeddings:
                 excerpt = during(self.audio.waveform, rate, *span)[:, : _EXCERPT_S * rate]
-                self._embeddings[span] = clap_embedding(Clip(Audio(excerpt, rate)))
+                self._embeddings[span] = clap_embedding(ScoredClip(Audio(excerpt, rate)))
         heard = torch.stack([self._embeddings[span] for span in excerpts_s])
         return functional.normalize(heard.mean(dim=0), dim=0)
 
@@ -151,7 +151,7 @@ def _compare(before: _Analysis, after: _Analysis, style: Style) -> Comparison:
         spans = [excerpts_s[i] for i in heard]
         return style_scores([style], [before.embedding(spans)], [after.embedding(spans)])[0]
 
-    def section(index: int) -> Section:
+    def section(index: int) -> SectionScores:
         span = before.spans_s[index]
         source, result = before.tracks.during(*span), after.tracks.during(*span)
         scores = [
@@ -162,7 +162,7 @@ def _compare(before: _Analysis, after: _Analysis, style: Style) -> Comparison:
         ]
         if not before.sounds[index]:  # the spectra of its neighbours reach into it
             scores = [Score(score.name, None, SILENT_SOURCE) for score in scores]
-        return Section(*span, {score.name: score for score in scores})
+        return SectionScores(*span, {score.name: score for score in scores})
 
     everywhere = range(len(before.spans_s))
     kept = with_baselines(before.tracks, after.tracks, shifts_of(before.tracks), SHIFTED)

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from ..chords import PITCH_CLASSES
 from ..features.chroma import relative_chroma
-from .comparison import Comparison, Section
+from .comparison import Comparison, SectionScores
 
 _COLUMNS = 900  # about one for each pixel
 
@@ -44,7 +44,7 @@ def draw_chromagrams(comparison: Comparison) -> Image.Image:
     return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
-def _draw_sections(axes: Axes, sections: Sequence[Section], names: Sequence[str]) -> None:
+def _draw_sections(axes: Axes, sections: Sequence[SectionScores], names: Sequence[str]) -> None:
     edges_s = [0, *(section.end_s for section in sections)]
     for name in names:
         values = np.array([section.scores[name].value for section in sections], dtype=float)

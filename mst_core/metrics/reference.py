@@ -13,10 +13,10 @@ from ..errors import MSTError
 from ..features.clap import CLAP_MODEL
 from ..files import hash_file, open_input
 from ..types import Score
-from .clips import Clip
+from .clap_scores import clap_embedding
+from .clips import ScoredClip
 from .cnn14 import load_cnn14
 from .distances import frechet_distance, kernel_distance
-from .gained import clap_embedding
 from .vggish import load_vggish
 from .wording import DISTANCES
 
@@ -42,7 +42,7 @@ class MetricModels:
 
 class Embedder(NamedTuple):
     model: str
-    embed: Callable[[Clip], Tensor]  # -> (rows, values); a clip that is too short has no rows
+    embed: Callable[[ScoredClip], Tensor]  # -> (rows, values); a clip that is too short has no rows
     tag: Callable[[Tensor], Tensor] | None = None  # those rows -> logits of AudioSet's tags
 
 
@@ -71,8 +71,8 @@ def _embedder(name: str, path: Path, *_version: int) -> Embedder:
 
 
 def distance_scores(
-    reference: Sequence[Clip],
-    results: Sequence[Clip],
+    reference: Sequence[ScoredClip],
+    results: Sequence[ScoredClip],
     embedders: dict[str, Embedder],
     on_clip: Callable[[], None],
 ) -> dict[str, Score]:

@@ -14,11 +14,13 @@ from ..errors import MSTError
 from ..features.spectrum import FRAME_RATE_HZ
 from ..types import OnStep, Score, Style
 from .cache import cached_tensor
-from .clips import Clip, Recording
+from .clap_scores import NO_STYLE, clap_embedding, style_scores, undefined_style
+from .clips import Recording, ScoredClip
 from .comparison import Comparison
-from .gained import NO_STYLE, clap_embedding, style_scores, undefined_style
 from .imsm import NO_CLIP, Picture, Viewer, imsm_scores, music_chances, picture_digest
-from .kept import (
+from .likeness import LIKENESS_MODEL, copy_likeness
+from .pair import compare
+from .preservation import (
     SHIFTED,
     SILENT_RESULT,
     SILENT_SOURCE,
@@ -27,8 +29,6 @@ from .kept import (
     shifts_of,
     with_baselines,
 )
-from .likeness import LIKENESS_MODEL, copy_likeness
-from .pair import compare
 from .reference import MetricModels, distance_scores, load_embedders
 from .tune import Tune, shifted_tunes, tune_kept
 from .wording import AGAINST, PAIR_SCORES, in_order, score_lines, scores_as_dict
@@ -132,10 +132,10 @@ class _Job:
         self.pairs, self.embedders = pairs, load_embedders(models)
         self.viewer = Viewer(models.clip) if models.clip else None
         self.pictures = [tuple(map(picture_digest, pair.pictures)) for pair in pairs]
-        source_clip = lru_cache(maxsize=None)(partial(Clip, name="The source"))
+        source_clip = lru_cache(maxsize=None)(partial(ScoredClip, name="The source"))
         self.sources = [source_clip(pair.source) for pair in pairs]
-        self.results = [Clip(pair.result, "The result") for pair in pairs]
-        self.reference = [Clip(clip, "The reference") for clip in reference]
+        self.results = [ScoredClip(pair.result, "The result") for pair in pairs]
+        self.reference = [ScoredClip(clip, "The reference") for clip in reference]
         self._on_step, self._done = on_step, count(1)
         self._steps = passes * len(pairs) + (len(reference) + len(pairs) if reference else 0)
 
@@ -176,7 +176,7 @@ def _gained(job: _Job) -> list[dict[str, Score]]:
     return found
 
 
-def _likeness(source: Clip, result: Clip) -> Score:
+def _likeness(source: ScoredClip, result: ScoredClip) -> Score:
     def measure() -> Tensor:
         samples = min(len(source.wave), len(result.wave))
         frames = min(source.mel_db.shape[1], result.mel_db.shape[1])
@@ -198,12 +198,14 @@ def _kept(job: _Job) -> list[dict[str, Score]]:
     places = {digest: place for place, digest in enumerate(sorted(sources))}
     ring = [sources[digest] for digest in places]
 
-    def measured(clip: Clip) -> tuple[Tracks, Tune]:
+    def measured(clip: ScoredClip) -> tuple[Tracks, Tune]:
         both = clip.tracks(), clip.tune()
         clip.release()
         return both
 
-    recent: Callable[[Clip], tuple[Tracks, Tune]] = lru_cache(maxsize=_STRANGERS + 1)(measured)
+    recent: Callable[[ScoredClip], tuple[Tracks, Tune]] = lru_cache(maxsize=_STRANGERS + 1)(
+        measured
+    )
     found = {}
     for place, index in sorted((places[clip.digest], i) for i, clip in enumerate(job.sources)):
         near = range(place, place + min(len(ring), _STRANGERS + 1))

@@ -9,7 +9,7 @@ import numpy as np
 from ..features.hearing import hear
 from ..leadsheet import LeadSheet
 from ..types import Audio, Score
-from .kept import SHIFTS, mean_defined
+from .preservation import SHIFTS, mean_defined
 
 NO_TUNE = "the source has no tune"
 ONSET_S = 0.08

@@ -31,7 +31,7 @@ class Text(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Voice:
+class MidiVoice:
     """What one program plays on one channel of one track."""
 
     name: str  # of its track, in lower case; empty where several channels are merged under it
@@ -92,7 +92,7 @@ class Messages:
         ]
         return sorted((text for text in texts if text.text), key=lambda text: text.time_s)
 
-    def voices(self) -> tuple[list[Voice], float]:
+    def voices(self) -> tuple[list[MidiVoice], float]:
         """The voices, and the tuning in semitones that their curves are measured from."""
         sounding = {
             place: events
@@ -126,7 +126,7 @@ class Messages:
             is_drums = number == DRUM_CHANNEL or name in ("drums", "drum", "drum kit")
             for program, played in channel.notes(self.tempo_map, tuning, is_drums).items():
                 notes, released_s = zip(*sorted(played), strict=True)
-                voices.append(Voice(name, channel.code, program, is_drums, notes, released_s))
+                voices.append(MidiVoice(name, channel.code, program, is_drums, notes, released_s))
         return voices, tuning
 
     def _tempo_map(self, division: int) -> TempoMap:

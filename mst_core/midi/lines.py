@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from ..leadsheet import CURVE_STEP_S, Note
-from .events import Voice
+from .events import MidiVoice
 
 TOGETHER_S = 0.03  # notes that start this close are one chord
 _HIGHEST_BASS = 55
@@ -56,7 +56,7 @@ def bass_line(notes: Sequence[Note]) -> list[int]:
     return np.flatnonzero((pitches <= _HIGHEST_BASS) & ~covered.any(axis=1)).tolist()
 
 
-def tune_line(voice: Voice, syllables_s: np.ndarray) -> list[int]:
+def tune_line(voice: MidiVoice, syllables_s: np.ndarray) -> list[int]:
     """The indices of the tune in a voice that also accompanies it, as a pianist's hands do.
 
     Each note gains by being on top and loud, and a line pays for its leaps. The line with the
@@ -96,7 +96,7 @@ def tune_line(voice: Voice, syllables_s: np.ndarray) -> list[int]:
     return candidates[line[::-1]].tolist()
 
 
-def _traits(voice: Voice) -> np.ndarray:
+def _traits(voice: MidiVoice) -> np.ndarray:
     """(notes, traits): how each note stands among the notes around it."""
     starts_s, _, pitches, levels = np.array([note[:4] for note in voice.notes]).T
     released_s = np.array(voice.released_s)

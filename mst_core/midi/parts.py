@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..leadsheet import PARTS, Note, Track
-from .events import Voice
+from .events import MidiVoice
 from .lines import TOGETHER_S, bass_line, top_line, tune_line
 
 _NAMES = {
@@ -23,7 +23,7 @@ _FIRST_EFFECT = 115  # General MIDI's woodblock; from here on, programs have no 
 _ONE_LINE = 0.85  # the share of its notes that begin alone, in a voice that plays one line
 
 
-def assign_parts(voices: Sequence[Voice], syllables_s: np.ndarray) -> list[Track]:
+def assign_parts(voices: Sequence[MidiVoice], syllables_s: np.ndarray) -> list[Track]:
     """Every note of `voices`, in tracks that each play one part.
 
     Names come first. Without one, the tune is taken from the voice that is most like a tune, and
@@ -65,7 +65,7 @@ def assign_parts(voices: Sequence[Voice], syllables_s: np.ndarray) -> list[Track
     return tracks
 
 
-def _named_part(voice: Voice) -> str | None:
+def _named_part(voice: MidiVoice) -> str | None:
     """The part that a voice's name, or the mark on its channel, gives it; "none" for effects."""
     if voice.is_drums:
         return "drums"
@@ -74,14 +74,14 @@ def _named_part(voice: Voice) -> str | None:
     return part or ("none" if voice.program >= _FIRST_EFFECT else None)
 
 
-def _is_bass(voice: Voice) -> bool:
+def _is_bass(voice: MidiVoice) -> bool:
     middle = np.median([note.pitch for note in voice.notes])
     if voice.program in _BASS_PROGRAMS:
         return bool(middle < 60)
     return bool(middle < 48 and _share_alone(voice) >= _ONE_LINE <= _share_clear(voice))
 
 
-def _tune_score(voice: Voice, voices: Sequence[Voice], syllables_s: np.ndarray) -> float:
+def _tune_score(voice: MidiVoice, voices: Sequence[MidiVoice], syllables_s: np.ndarray) -> float:
     """Higher for one line that moves by steps or repeats, in a singer's range, through much of the piece."""
     line = [voice.notes[index] for index in top_line(voice.notes)]
     starts_s, ends_s, pitches, levels = np.array([note[:4] for note in line]).T
@@ -113,13 +113,13 @@ def _tune_score(voice: Voice, voices: Sequence[Voice], syllables_s: np.ndarray) 
     return float(score)
 
 
-def _share_alone(voice: Voice) -> float:
+def _share_alone(voice: MidiVoice) -> float:
     """The share of a voice's attacks that are of one note."""
     new = np.diff([-1.0, *(note.start_s for note in voice.notes), np.inf]) > TOGETHER_S
     return float(np.sum(new[:-1] & new[1:]) / np.sum(new[:-1]))
 
 
-def _share_clear(voice: Voice) -> float:
+def _share_clear(voice: MidiVoice) -> float:
     """The share of a voice's notes that start once all earlier keys are up, or nearly."""
     held_s = np.maximum.accumulate([0.0, *voice.released_s[:-1]])
     return float(np.mean(held_s < np.array([note.start_s for note in voice.notes]) + 0.1))

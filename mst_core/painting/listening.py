@@ -11,7 +11,7 @@ from ..audio.limits import require_audio
 from ..errors import MSTError
 from ..features.clap import embed_places, embed_texts
 from ..features.describe import Description, describe_music
-from ..features.places import places
+from ..features.excerpts import excerpts
 from ..features.rhythm import onset_strength
 from ..features.spectrum import RATE_HZ, magnitudes
 from ..features.text import embed_sentences
@@ -123,7 +123,7 @@ def _hear(audio: Audio, heard: Description) -> tuple[Tensor, Tensor]:
     joy, gloom, wild, still = (
         float(sound @ _by_clap(ends).mean(dim=0)) for ends in (_JOYFUL, _GLOOMY, _WILD, _STILL)
     )
-    waves = [mono(place, RATE_HZ) for place in places(audio, 10, _PLACES)]
+    waves = [mono(place, RATE_HZ) for place in excerpts(audio, 10, _PLACES)]
     attack_db = float(torch.cat([onset_strength(wave) for wave in waves]).mean().clamp(0.8, 1.8))
     spectrum = torch.cat([magnitudes(wave, 1024) for wave in waves], dim=1).mean(dim=1)
     centroid_hz = float(spectrum @ torch.linspace(0, RATE_HZ / 2, len(spectrum)) / spectrum.sum())

@@ -7,7 +7,7 @@ from itertools import cycle, pairwise
 import torch
 from torch import Tensor
 
-from ..types import Tapping, Velocity
+from ..types import ValueHooks, Velocity
 
 Tick = Callable[[], None]  # after each step; may raise to cancel
 
@@ -95,7 +95,7 @@ def rf_edit(
 class ValueSwap:
     """Attention values saved on the way up and put back on the way down, in the noisiest steps."""
 
-    def __init__(self, tapping: Tapping, sigmas: Sequence[float], held_steps: int) -> None:
+    def __init__(self, tapping: ValueHooks, sigmas: Sequence[float], held_steps: int) -> None:
         self._tapping, self._steps = tapping, list(pairwise(sigmas))[:held_steps]
         self._saved: dict[float, dict[str, list[Tensor]]] = {}
 

@@ -7,7 +7,16 @@ from itertools import count
 import torch
 from torch import Tensor
 
-from ..types import Encoded, Guide, GuideSettings, Listener, OnStep, Step, Tapping, Velocity
+from ..types import (
+    ChromaEstimator,
+    Encoded,
+    Guide,
+    GuideSettings,
+    OnStep,
+    Step,
+    ValueHooks,
+    Velocity,
+)
 from . import baselines
 from .flowedit import draw_noise, flow_edit
 from .guidance import ChromaGuide, PaperGuide, giving_way
@@ -22,12 +31,12 @@ def edit_latent(
     plan: Plan,
     source: Encoded,
     velocities: Mapping[str, Velocity],
-    listener: Listener | None,
+    estimator: ChromaEstimator | None,
     *,
     on_step: OnStep | None = None,
     seed: int | None = None,
     weights: Tensor | None = None,
-    tapping: Tapping | None = None,
+    tapping: ValueHooks | None = None,
     on_note: Callable[[str], None] | None = None,
 ) -> Tensor:
     """The edited latent. `velocities` has source and target, and none if the plan needs no prompt.
@@ -42,7 +51,7 @@ def edit_latent(
         named["target"] = along_time(targets, weights, size)
     generator = torch.Generator().manual_seed(int(plan.settings.seed if seed is None else seed))
     method = partial(_baseline, tapping) if plan.is_baseline else _flow_edit
-    guide = _guide(plan, listener) if listener else None
+    guide = _guide(plan, estimator) if estimator else None
     guide = giving_way(guide, on_note) if guide and on_note else guide
     edited = method(plan, source, named, guide, generator, on_step or (lambda *_: None))
     return edited if source.editable is None else edited.where(source.editable > 0, source.latent)
@@ -73,7 +82,7 @@ def _flow_edit(
 
 
 def _baseline(
-    tapping: Tapping | None,
+    tapping: ValueHooks | None,
     plan: Plan,
     source: Encoded,
     velocities: Mapping[str, Velocity],
@@ -131,16 +140,16 @@ def _guided(inner: Velocity, guide: Guide | None, x: Tensor, sigmas: list[float]
     return velocity
 
 
-def _guide(plan: Plan, listener: Listener) -> Guide:
+def _guide(plan: Plan, estimator: ChromaEstimator) -> Guide:
     recipe, melody = plan.recipe, plan.settings.melody
     if plan.is_paper:
         return PaperGuide(
-            listener,
+            estimator,
             rate=recipe.melody_rate,
             iterations=recipe.melody_steps,
             steps=len(plan.schedule.window) - 1,
         )
     goal, rate = chroma_goal(melody), melody * recipe.melody_rate
-    if listener.guide is not None:
-        return listener.guide(GuideSettings(goal, rate, recipe.melody_steps, plan.schedule.steps))
-    return ChromaGuide(listener, goal=goal, rate=rate, iterations=recipe.melody_steps)
+    if estimator.guide is not None:
+        return estimator.guide(GuideSettings(goal, rate, recipe.melody_steps, plan.schedule.steps))
+    return ChromaGuide(estimator, goal=goal, rate=rate, iterations=recipe.melody_steps)

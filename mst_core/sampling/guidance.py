@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..errors import MSTError
-from ..types import Frames, Guide, Listener, Step
+from ..types import ChromaEstimator, Frames, Guide, Step
 
 _CLIP = 2.0  # no value moves more than this many typical steps at once
 _BOUND = 8.0  # nor more than this many in all
@@ -21,7 +21,7 @@ _NO_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory|
 
 
 class NoGradient(MSTError):
-    """The listener's chroma cannot be differentiated by the latent."""
+    """The estimator's chroma cannot be differentiated by the latent."""
 
 
 def centred_distance(chroma: Tensor, target: Tensor) -> Tensor:
@@ -45,19 +45,19 @@ def plain_distance(chroma: Tensor, target: Tensor) -> Tensor:
 
 
 def chroma_gradient(
-    listener: Listener, latent: Tensor, measures: Measures = centred_distance
+    estimator: ChromaEstimator, latent: Tensor, measures: Measures = centred_distance
 ) -> tuple[Tensor, Tensor]:
     """The gradient of the first of `measures`, and each one's mean where the source is audible.
 
-    One stretch is differentiated and freed before the listener makes the next.
+    One stretch is differentiated and freed before the estimator makes the next.
     """
     # ComfyUI runs nodes in inference mode, whose tensors autograd refuses until cloned.
     with torch.inference_mode(False), torch.enable_grad():
         leaf = latent.clone().requires_grad_()
-        floor = 1e-4 * listener.target.values.max()
+        floor = 1e-4 * estimator.target.values.max()
         sums, counts, start = [], [], 0
-        for chroma in listener.hear(leaf):
-            target = _on_grid(listener.target, chroma, start)
+        for chroma in estimator.estimate(leaf):
+            target = _on_grid(estimator.target, chroma, start)
             audible = target.amax(dim=0) > floor
             total = (measures(chroma.values, target) * audible).sum(dim=1)
             if not total.requires_grad:
@@ -79,8 +79,10 @@ class ChromaGuide:
     is met, and at most `rate`.
     """
 
-    def __init__(self, listener: Listener, *, goal: float, rate: float, iterations: int) -> None:
-        self._listener, self._goal = listener, goal
+    def __init__(
+        self, estimator: ChromaEstimator, *, goal: float, rate: float, iterations: int
+    ) -> None:
+        self._estimator, self._goal = estimator, goal
         self._rate, self._iterations = rate, iterations
 
     def __call__(self, step: Step) -> Tensor:
@@ -91,7 +93,7 @@ class ChromaGuide:
         return shift
 
     def _move(self, latent: Tensor) -> Tensor:
-        gradient, (loss, kept) = chroma_gradient(self._listener, latent)
+        gradient, (loss, kept) = chroma_gradient(self._estimator, latent)
         # Averaging over the entries that it touches keeps the step alike in sparse latents.
         typical = gradient.norm() / gradient.count_nonzero().clamp(min=1).sqrt()
         direction = (gradient / (typical + 1e-30)).clamp_(-_CLIP, _CLIP)
@@ -104,8 +106,10 @@ class ChromaGuide:
 class PaperGuide:
     """The paper's guidance: plain gradient steps on the edit, in the window's `steps` alone."""
 
-    def __init__(self, listener: Listener, *, rate: float, iterations: int, steps: int) -> None:
-        self._listener, self._rate = listener, rate
+    def __init__(
+        self, estimator: ChromaEstimator, *, rate: float, iterations: int, steps: int
+    ) -> None:
+        self._estimator, self._rate = estimator, rate
         self._iterations, self._steps = iterations, steps
 
     def __call__(self, step: Step) -> Tensor | float:
@@ -114,7 +118,7 @@ class PaperGuide:
         weight = math.cos(step.number / self._steps * math.pi / 2)
         move: Tensor | float = 0.0
         for _ in range(self._iterations):
-            gradient, _ = chroma_gradient(self._listener, step.clean + move, plain_distance)
+            gradient, _ = chroma_gradient(self._estimator, step.clean + move, plain_distance)
             move = move - self._rate * weight * gradient
         # An Euler step takes up only this share of a shift in the clean latent.
         return move / (1 - step.sigma_next / step.sigma)

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..errors import MSTError
-from ..types import EditSettings, Recipe
+from ..types import EditSettings, SamplerDefaults
 from .schedule import Schedule, cut_schedule, even_grid, even_schedule, shifted_grid
 
-_SHARED = {field.name for field in fields(Recipe)}  # settings of these names override the recipe
+_SHARED = {
+    field.name for field in fields(SamplerDefaults)
+}  # settings of these names override the recipe
 _PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
         "steps": 24,
@@ -45,7 +47,7 @@ def target_name(number: int) -> str:
 class Plan:
     """One edit's values: the backbone's at this strength, except for those that the user set."""
 
-    def __init__(self, recipe: Recipe, settings: EditSettings) -> None:
+    def __init__(self, recipe: SamplerDefaults, settings: EditSettings) -> None:
         self.settings, self.is_paper = settings, settings.preset == "paper"
         self.is_baseline = settings.method != "flowedit"
         self.is_steered = settings.preset == "default" and not self.is_baseline
@@ -72,7 +74,7 @@ class Plan:
         return self.cfg != 1 or self.settings.method == "rf-inversion"
 
 
-def _resolved(recipe: Recipe, settings: EditSettings, is_steered: bool) -> Recipe:
+def _resolved(recipe: SamplerDefaults, settings: EditSettings, is_steered: bool) -> SamplerDefaults:
     """The user's settings take precedence over the preset's, and those over the backbone's."""
     given = {k: v for k, v in asdict(settings).items() if v is not None and k in _SHARED}
     if settings.preset in _PRESETS:
@@ -88,7 +90,7 @@ def _resolved(recipe: Recipe, settings: EditSettings, is_steered: bool) -> Recip
     return replace(recipe, **(defaults | given))
 
 
-def _window_and_tail(recipe: Recipe) -> Schedule:
+def _window_and_tail(recipe: SamplerDefaults) -> Schedule:
     window = recipe.sigma_max, recipe.sigma_min
     if recipe.grid is None:
         return even_schedule(recipe.steps, *window)
@@ -98,7 +100,7 @@ def _window_and_tail(recipe: Recipe) -> Schedule:
     return schedule
 
 
-def _descent(recipe: Recipe, sigma: float) -> Schedule:
+def _descent(recipe: SamplerDefaults, sigma: float) -> Schedule:
     """A baseline's schedule: all tail, from `sigma` exactly unless the model's grid starts lower."""
     if recipe.grid is None:
         return even_schedule(recipe.steps, sigma, sigma)

@@ -13,7 +13,7 @@ from ..errors import MSTError, bare_name, require_range
 from ..files import atomic, require_output, resolved
 from ..types import OnStep
 from .design import Design
-from .items import Item, read_items
+from .items import StudyItem, read_items
 from .questionnaire import MAX_TRIALS, parse_questionnaire, read_questions
 from .store import DATABASE, MAX_PARTICIPANTS, MEDIA, SCHEMA, Study, enrol
 
@@ -50,7 +50,7 @@ def create_study(
         )
     seed = secrets.randbits(64) if seed is None else seed
     design = Design(seed, participants, trials, questionnaire.is_pairwise)
-    chosen: list[Item] = []
+    chosen: list[StudyItem] = []
     for items in read_items(Path(table), questionnaire).values():
         named = {item.name: item for item in items}
         chosen += [named[name] for name in design.choose([*named], len(items[0].results), overlap)]
@@ -79,7 +79,7 @@ def create_study(
 
 def _store(
     database: sqlite3.Connection,
-    items: list[Item],
+    items: list[StudyItem],
     copiers: dict[str, Copier],
     result: str,
     on_step: OnStep | None,

@@ -21,7 +21,7 @@ _ALIASES = {"system": ("method",), "text": ("prompt", "caption"), "image": ("pic
 
 
 @dataclass
-class Item:
+class StudyItem:
     """One task, and each system's result for it. It holds only the prompts that are shown."""
 
     name: str
@@ -31,19 +31,19 @@ class Item:
     lines: dict[str, int] = field(default_factory=dict)  # of each system's row
 
 
-def read_items(table: Path, questionnaire: Questionnaire) -> dict[str, list[Item]]:
+def read_items(table: Path, questionnaire: Questionnaire) -> dict[str, list[StudyItem]]:
     """For each session, the items that have a result from every one of its systems."""
     rows = read_table(table, ("item", "system", "result"), ("session", *PROMPTS), _ALIASES)
     rows = {line: _as_meant(row) for line, row in rows.items()}
     pictured = {row.get("item") for row in rows.values() if "image" in row}
-    sessions: dict[str, dict[str, Item]] = defaultdict(dict)
+    sessions: dict[str, dict[str, StudyItem]] = defaultdict(dict)
     for line, row in rows.items():
         try:
             if missing := [name for name in ("item", "system", "result") if name not in row]:
                 raise MSTError(f"The {missing[0]} is missing.")
             usual = TEXT_AND_PICTURE if row["item"] in pictured else TEXT
             session = _session(row.get("session", usual))
-            item = sessions[session].setdefault(row["item"], Item(row["item"], session))
+            item = sessions[session].setdefault(row["item"], StudyItem(row["item"], session))
             _add(item, row, table.parent, questionnaire)
             item.lines[row["system"]] = line
         except MSTError as error:
@@ -73,7 +73,7 @@ def _shown(questionnaire: Questionnaire, session: str) -> list[str]:
     return [prompt for prompt in questionnaire.show if (prompt, session) != ("image", TEXT)]
 
 
-def _add(item: Item, row: dict[str, str], folder: Path, questionnaire: Questionnaire) -> None:
+def _add(item: StudyItem, row: dict[str, str], folder: Path, questionnaire: Questionnaire) -> None:
     if (system := row["system"]) in item.results:
         raise MSTError(
             f"Line {item.lines[system]} already gives the result of {system!r} for {item.name!r}."
@@ -101,7 +101,7 @@ def _file(typed: str, folder: Path) -> Path:
     return path
 
 
-def _usable(items: list[Item], table: Path, questionnaire: Questionnaire) -> list[Item]:
+def _usable(items: list[StudyItem], table: Path, questionnaire: Questionnaire) -> list[StudyItem]:
     session = items[0].session
     systems = list(dict.fromkeys(system for item in items for system in item.results))
     if len(systems) > _MAX_SYSTEMS:

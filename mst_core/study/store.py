@@ -63,7 +63,7 @@ class Participant(NamedTuple):
         return f"{url.rstrip('/')}/#{self.token}"
 
 
-class Shown(NamedTuple):
+class Stimuli(NamedTuple):
     """What a trial puts before a participant. It knows nothing of systems."""
 
     session: str
@@ -127,14 +127,14 @@ class Study:
     def participant(self, token: str) -> Participant | None:
         return next(iter(self._participants("WHERE token = ?", token)), None)
 
-    def shown(self, participant: int, trial: int) -> Shown:
+    def shown(self, participant: int, trial: int) -> Stimuli:
         ((session, text, *names),) = self._rows(
             f"""SELECT session, text, image, source, first.file, second.file FROM trials {_SHOWN}
             WHERE participant = ? AND number = ?""",
             *(participant, trial),
         )
         roles = zip(("image", "source", "first", "second"), names, strict=True)
-        return Shown(session, text, {role: self.file(name) for role, name in roles if name})
+        return Stimuli(session, text, {role: self.file(name) for role, name in roles if name})
 
     def record(
         self, participant: int, trial: int, answers: Mapping[str, float], seconds: float | None

@@ -12,7 +12,7 @@ from torch.utils.hooks import RemovableHandle
 from ...mst_core.backbones.adapter.mount import between
 from ...mst_core.backbones.codec.value_hooks import value_hooks
 from ...mst_core.errors import MSTError
-from ...mst_core.types import Mount, Read, ValueTap
+from ...mst_core.types import AttentionSites, Read, ValueHook
 from .families import ACE_STEP, ACE_STEP_15, STABLE_AUDIO, identify
 
 _VALUE_LAYERS = {
@@ -26,7 +26,7 @@ def can_tap(model: Any) -> bool:
     return identify(model) in _VALUE_LAYERS
 
 
-def tap_host(model: Any, tap: ValueTap) -> AbstractContextManager[None]:
+def tap_host(model: Any, tap: ValueHook) -> AbstractContextManager[None]:
     """For one call of the host, in which `tap` is given one row of each layer's values.
 
     The host runs a conditioning's entries as batch rows or one after another, as their shapes and
@@ -46,7 +46,7 @@ def tap_host(model: Any, tap: ValueTap) -> AbstractContextManager[None]:
     return value_hooks(layers, once, fused=family is STABLE_AUDIO)
 
 
-def mount_host(model: Any) -> Mount:
+def mount_host(model: Any) -> AttentionSites:
     """Only the layers' own calls are hooked, so the host goes on casting and offloading them."""
     family, network = identify(model), model.model.diffusion_model
     rotate = None
@@ -67,7 +67,9 @@ def mount_host(model: Any) -> Mount:
         raise MSTError(
             f"{family.name} cannot take a cross-adapter; use ACE-Step or Stable Audio Open."
         )
-    return Mount(family.name, sites, heads, width // heads, family.text_width or width, rotate)
+    return AttentionSites(
+        family.name, sites, heads, width // heads, family.text_width or width, rotate
+    )
 
 
 def _rotating(layer: Any, rotate: Any, read: Read) -> Iterator[RemovableHandle]:

@@ -14,19 +14,27 @@ from comfy.conds import CONDConstant
 from torch import Tensor
 from torch.nn import functional
 
-from ...mst_core.backbones.adapter.cues import Cue, cue
-from ...mst_core.backbones.adapter.mount import seeing
+from ...mst_core.backbones.adapter.conditioning import StyleConditioning, style_conditioning
+from ...mst_core.backbones.adapter.mount import with_picture
 from ...mst_core.backbones.codec.backbone import CODEC_DEFAULTS, CodecBackbone
 from ...mst_core.errors import MSTError
 from ...mst_core.features.facts import read_facts
 from ...mst_core.features.hearing import hear
 from ...mst_core.leadsheet import LeadSheet
-from ...mst_core.types import Audio, EditLoop, Encoded, Mount, Recipe, Style, ValueTap
+from ...mst_core.types import (
+    AttentionSites,
+    Audio,
+    EditLoop,
+    Encoded,
+    SamplerDefaults,
+    Style,
+    ValueHook,
+)
 from .. import folders
 from . import conditioning
 from .attention import can_tap, mount_host, tap_host
 from .codec import HOST_LOCK, HostCodec, host_codec
-from .conditioning import Conditioning, Song
+from .conditioning import Conditioning, SongFacts
 from .families import Family, identify, is_flow, require_matching_vae, with_variant
 
 _CFG_PATCHES = ("sampler_cfg_function", "sampler_pre_cfg_function", "sampler_post_cfg_function")
@@ -34,7 +42,7 @@ _CFG_PATCHES = ("sampler_cfg_function", "sampler_pre_cfg_function", "sampler_pos
 
 @dataclass(frozen=True, eq=False)
 class _Source(Encoded):
-    song: Song = field(kw_only=True)
+    song: SongFacts = field(kw_only=True)
     lead: int = 0  # samples at the start that the latent leaves out
 
 
@@ -67,9 +75,9 @@ class HostBackbone(CodecBackbone):
         self._brought: tuple[object, HostBackbone] | None = None
         # Copies share these two, which change only under `HOST_LOCK`.
         self._encodings: dict[object, Conditioning] = {}
-        self._taps: list[ValueTap] = []
+        self._taps: list[ValueHook] = []
         self.tapping = partial(_tapping, self._taps) if can_tap(model) else None
-        self.recipe = Recipe(
+        self.recipe = SamplerDefaults(
             steps=self.family.steps,
             sigma_max=1.0,
             sigma_min=0.0,
@@ -82,7 +90,7 @@ class HostBackbone(CodecBackbone):
         self.recipe = replace(self.recipe, grid=partial(_grid, model, self.family))
 
     @property
-    def mount(self) -> Mount:
+    def mount(self) -> AttentionSites:
         return mount_host(self.model)
 
     def bringing(
@@ -117,7 +125,7 @@ class HostBackbone(CodecBackbone):
                 f"{audio.duration_s:.0f}; split the audio, or leave lyrics empty."
             )
         facts = read_facts(sheet or hear(audio))
-        song = Song(facts, audio.duration_s, self._lyrics, self._language)
+        song = SongFacts(facts, audio.duration_s, self._lyrics, self._language)
         notes = self._notes(song)
         if self._latent is None:
             return _Source(audio, super().encode(audio).latent, notes=notes, song=song)
@@ -142,11 +150,13 @@ class HostBackbone(CodecBackbone):
 
     def _run(self, source: _Source, conditions: Mapping[str, Style], loop: EditLoop) -> Tensor:
         guider = samplers.CFGGuider(self.model)
-        cues = {name: cue(self, style) for name, style in conditions.items()}
+        cues = {name: style_conditioning(self, style) for name, style in conditions.items()}
         branches, device = self._branches(cues, source.song), self.model.load_device
         guider.inner_set_conds({n: conditioning.placed(c, device) for n, c in branches.items()})
         sampler = _Sampler(
-            lambda blind: loop({n: seeing(cues[n].picture, v, device) for n, v in blind.items()}),
+            lambda blind: loop(
+                {n: with_picture(cues[n].picture, v, device) for n, v in blind.items()}
+            ),
             self._velocity,
             type(self.model.model).__name__ == "ACEStep15",
         )
@@ -171,7 +181,9 @@ class HostBackbone(CodecBackbone):
                 return (x - denoise(x, time)) / time
             return (x - denoise(x / (1 - time), time / (1 - time))) / time
 
-    def _branches(self, cues: Mapping[str, Cue], song: Song) -> dict[str, Conditioning]:
+    def _branches(
+        self, cues: Mapping[str, StyleConditioning], song: SongFacts
+    ) -> dict[str, Conditioning]:
         """What the text encoder gave for the latest edit is used again."""
         branches, known = dict(self._conditionings), self._encodings.copy()
         self._encodings.clear()
@@ -200,7 +212,7 @@ class HostBackbone(CodecBackbone):
         # VAEEncodeAudio crops to a whole number of frames, from both ends.
         return self.codec.adopt(samples), spare // 2 if samples.shape[-1] == frames else 0
 
-    def _notes(self, song: Song) -> tuple[str, ...]:
+    def _notes(self, song: SongFacts) -> tuple[str, ...]:
         tempo, key, beats = song.facts
         heard = ", ".join(
             filter(None, [key, f"{song.duration_s:.0f} s", f"{tempo:.0f} bpm" if tempo else ""])
@@ -219,7 +231,7 @@ class HostBackbone(CodecBackbone):
 
 
 @contextmanager
-def _tapping(taps: list[ValueTap], tap: ValueTap) -> Iterator[None]:
+def _tapping(taps: list[ValueHook], tap: ValueHook) -> Iterator[None]:
     taps.append(tap)
     try:
         yield

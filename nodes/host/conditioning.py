@@ -18,7 +18,7 @@ Conditioning = list[list[Any]]  # [tensor, options] for each entry
 _SHARED = ("conditioning_lyrics", "lyrics_strength", "reference_audio_timbre_latents")
 
 
-class Song(NamedTuple):
+class SongFacts(NamedTuple):
     """What every branch is told alike."""
 
     facts: Facts
@@ -28,7 +28,7 @@ class Song(NamedTuple):
 
 
 def encode(
-    clip: Any, family: Family, sentences: Sequence[tuple[str, float]], song: Song
+    clip: Any, family: Family, sentences: Sequence[tuple[str, float]], song: SongFacts
 ) -> Conditioning:
     """One entry for each of a style's sentences; the host averages them by `strength`."""
     if clip is None:
@@ -43,7 +43,7 @@ def encode(
     ]
 
 
-def _tokens(clip: Any, family: Family, text: str, song: Song) -> Any:
+def _tokens(clip: Any, family: Family, text: str, song: SongFacts) -> Any:
     tempo, key, beats = song.facts
     if family.takes_facts:
         facts = {"bpm": tempo and round(tempo), "keyscale": key, "timesignature": beats}
@@ -89,7 +89,7 @@ def placed(conditioning: Conditioning, device: torch.device) -> Conditioning:
 
 
 def fit_for_editing(
-    branches: Mapping[str, Conditioning], family: Family, song: Song
+    branches: Mapping[str, Conditioning], family: Family, song: SongFacts
 ) -> dict[str, Conditioning]:
     """Checked copies, with the source's length, one reference for all and no audio codes."""
     for name, conditioning in branches.items():

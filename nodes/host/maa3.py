@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ...mst_core.backbones.codec.estimators import EXACT_SPAN_S
 from ...mst_core.backbones.maa3.backbone import MakeAnAudio3
-from ...mst_core.types import Encoded, Frames, Hear, Listener
+from ...mst_core.types import ChromaEstimator, Encoded, EstimateChroma, Frames
 
 _WORKING_BYTES = 2 * 2**30
 _GRADIENT_BYTES_PER_S = 1.7e9  # that its decoder and vocoder keep for exact guidance
@@ -32,17 +32,19 @@ class ManagedMakeAnAudio3(MakeAnAudio3):
 
     def listener(
         self, source: Encoded, is_exact: bool, whole: bool, on_step: Callable[[], None]
-    ) -> Listener:
-        listener = super().listener(source, is_exact, whole, on_step)
+    ) -> ChromaEstimator:
+        estimator = super().listener(source, is_exact, whole, on_step)
         if not is_exact:
-            return listener
+            return estimator
         span_s = source.latent.shape[-1] / self.frame_rate_hz if whole else EXACT_SPAN_S
         needed = span_s * _GRADIENT_BYTES_PER_S
-        return listener._replace(hear=partial(_with_room, self._patcher, needed, listener.hear))
+        return estimator._replace(
+            estimate=partial(_with_room, self._patcher, needed, estimator.estimate)
+        )
 
 
 def _with_room(
-    patcher: ModelPatcher, needed_bytes: float, hear: Hear, latent: Tensor
+    patcher: ModelPatcher, needed_bytes: float, hear: EstimateChroma, latent: Tensor
 ) -> Iterable[Frames]:
     _load(patcher, needed_bytes)
     return hear(latent)

@@ -5,16 +5,16 @@ from functools import lru_cache
 from pathlib import Path
 
 from ...errors import MSTError, bare_name
-from ...types import Backbone, Mount
+from ...types import AttentionSites, Backbone
 from ..loading import abilities_of
-from .network import CrossAdapter, Layout
+from .network import AdapterLayout, CrossAdapter
 from .storage import load_adapter, read_layout
 
 SHIPPED = Path(__file__).with_name("weights") / "starter.safetensors"
 NO_ADAPTER = "none"
 
 
-def shipped_adapter(mount: Mount) -> CrossAdapter | None:
+def shipped_adapter(mount: AttentionSites) -> CrossAdapter | None:
     """Ours, unless the starter has other weights than it was trained on."""
     if read_layout(SHIPPED).weights != mount.weights:
         return None
@@ -50,7 +50,7 @@ def _cached(path: Path, written: int) -> CrossAdapter:
     return load_adapter(path)
 
 
-def _require_backbone(layout: Layout, backbone: str, name: str) -> None:
+def _require_backbone(layout: AdapterLayout, backbone: str, name: str) -> None:
     if layout.backbone != backbone:
         raise MSTError(
             f"{bare_name(name)} was trained for {layout.backbone}, but the backbone is {backbone}; "
@@ -58,9 +58,9 @@ def _require_backbone(layout: Layout, backbone: str, name: str) -> None:
         )
 
 
-def _require_fit(layout: Layout, mount: Mount, name: str) -> None:
+def _require_fit(layout: AdapterLayout, mount: AttentionSites, name: str) -> None:
     _require_backbone(layout, mount.backbone, name)
-    if layout != Layout.on(mount, layout.encoders, layout.feature_widths, layout.tokens):
+    if layout != AdapterLayout.on(mount, layout.encoders, layout.feature_widths, layout.tokens):
         raise MSTError(
             f"{bare_name(name)} is for {layout.backbone} of another size or with other weights; "
             "load those, or retrain."

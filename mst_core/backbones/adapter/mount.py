@@ -11,28 +11,28 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.hooks import RemovableHandle
 
-from ...types import Mount, Read, Velocity
+from ...types import AttentionSites, Read, Velocity
 from ..hooks import hook_input, hook_output
 
 
 def between(query: nn.Module, output: nn.Module, read: Read) -> Iterator[RemovableHandle]:
-    """The usual `Site`: what `query` gives reads the picture, which adds to what `output` takes."""
+    """The usual `Site`: the queries attend to the picture, and that is added before `output`."""
     asked: list[Tensor] = []
     yield hook_output(query, lambda _, __, queries: asked.append(queries))
     yield hook_input(output, lambda _, heard: heard[0] + read(asked.pop()))
 
 
-class Shown(NamedTuple):
-    """A picture as each block reads it. Both are (blocks, rows or 1, tokens, width)."""
+class ImageKeysValues(NamedTuple):
+    """A picture's keys and values for each block. Both are (blocks, rows or 1, tokens, width)."""
 
-    mount: Mount
+    mount: AttentionSites
     keys: Tensor
     values: Tensor
 
-    def placed(self, device: torch.device | None) -> "Shown":
+    def placed(self, device: torch.device | None) -> "ImageKeysValues":
         """On `device`, with its keys rotated once and for all."""
         keys = torch.stack([self._rotated(block) for block in self.keys.to(device)])
-        return Shown(replace(self.mount, rotate=None), keys, self.values.to(device))
+        return ImageKeysValues(replace(self.mount, rotate=None), keys, self.values.to(device))
 
     @contextmanager
     def attached(self) -> Iterator[None]:
@@ -60,8 +60,10 @@ class Shown(NamedTuple):
         return self.mount.rotate(keys.unflatten(-1, (self.mount.heads, -1)), positions).flatten(-2)
 
 
-def seeing(picture: Shown | None, inner: Velocity, device: torch.device | None = None) -> Velocity:
-    """`inner`, whose network is on `device`, with the picture attached for each call."""
+def with_picture(
+    picture: ImageKeysValues | None, inner: Velocity, device: torch.device | None = None
+) -> Velocity:
+    """Wrap a velocity so that its network, on `device`, attends to the picture in each call."""
     if picture is None:
         return inner
     placed = picture.placed(device)

@@ -7,14 +7,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...types import Mount
+from ...types import AttentionSites
 
 
-class Layout(NamedTuple):
+class AdapterLayout(NamedTuple):
     """What an adapter was made for. It is stored in the file's metadata."""
 
     backbone: str
-    weights: str  # see `Mount.weights`
+    weights: str  # see `AttentionSites.weights`
     encoders: Mapping[str, str]  # clip, vit or both -> the model
     feature_widths: Mapping[str, int]
     tokens: int  # for each encoder
@@ -24,8 +24,12 @@ class Layout(NamedTuple):
 
     @classmethod
     def on(
-        cls, mount: Mount, encoders: Mapping[str, str], widths: Mapping[str, int], tokens: int
-    ) -> "Layout":
+        cls,
+        mount: AttentionSites,
+        encoders: Mapping[str, str],
+        widths: Mapping[str, int],
+        tokens: int,
+    ) -> "AdapterLayout":
         sizes = mount.token_width, len(mount.sites), mount.heads * mount.head_size
         return cls(mount.backbone, mount.weights, encoders, widths, tokens, *sizes)
 
@@ -41,7 +45,7 @@ class CrossAdapter(nn.Module):
     name = "in memory"  # as the user knows it
     is_shipped = False
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: AdapterLayout) -> None:
         super().__init__()
         self.layout = layout
         self.project = nn.ModuleDict(

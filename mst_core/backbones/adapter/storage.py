@@ -1,4 +1,4 @@
-"""An adapter's file: safetensors, with a format version and its `Layout` as metadata."""
+"""An adapter's file: safetensors, with a format version and its `AdapterLayout` as metadata."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from ...errors import MSTError, bare_name
 from ...types import PICTURE_ENCODERS
 from ...weights import damaged, load_built, read_metadata, save_weights
-from .network import CrossAdapter, Layout
+from .network import AdapterLayout, CrossAdapter
 
 _KIND, _VERSION, _NOUN = "cross-adapter", 1, "cross-adapter"
 _PLAIN = ("backbone", "weights")  # the other fields are JSON
@@ -18,14 +18,15 @@ def save_adapter(adapter: CrossAdapter, path: Path) -> None:
     save_weights(adapter.state_dict(), path, kind=_KIND, version=_VERSION, **metadata)
 
 
-def read_layout(path: Path) -> Layout:
+def read_layout(path: Path) -> AdapterLayout:
     """Quick at any size, as it reads no weights."""
     if path.is_dir():
         raise MSTError(f"{bare_name(path)} is a folder; name the adapter's .safetensors file.")
     found = read_metadata(path, kind=_KIND, version=_VERSION, noun=_NOUN, maker="mst train adapter")
     try:
-        layout = Layout._make(
-            found[name] if name in _PLAIN else json.loads(found[name]) for name in Layout._fields
+        layout = AdapterLayout._make(
+            found[name] if name in _PLAIN else json.loads(found[name])
+            for name in AdapterLayout._fields
         )
         if layout.encoder not in PICTURE_ENCODERS:
             raise ValueError(layout.encoder)

@@ -13,13 +13,13 @@ from ...audio.conform import fit_length, mono, resample
 from ...errors import MSTError
 from ...features.chroma import differentiable_chroma
 from ...leadsheet import LeadSheet
-from ...types import Abilities, Audio, Backbone, EditSettings, Encoded, Frames, Listener
+from ...types import Abilities, Audio, Backbone, ChromaEstimator, EditSettings, Encoded, Frames
 
 # Long audio passes through the codec in pieces, so that its memory does not grow with length.
 _PIECE_S, _HALO_S = 30.0, 3.0
 _FAINTEST_PEAK = 0.2  # a fainter recording is turned up, as codecs learn from finished music
 _FAINTEST_SHARE = 0.01  # a decoder that gives less of the source's level than this has collapsed
-# The parts of a `Recipe` that do not depend on the model, as latents have about unit variance.
+# The parts of a `SamplerDefaults` that do not depend on the model, as latents have about unit variance.
 CODEC_DEFAULTS: dict[str, Any] = {
     "noise_draws": 1,
     "melody_rate": 0.3,
@@ -148,7 +148,7 @@ class CodecBackbone(Backbone):
 
     def listener(
         self, source: Encoded, is_exact: bool, whole: bool, on_step: Callable[[], None]
-    ) -> Listener:
+    ) -> ChromaEstimator:
         from .estimators import exact_estimator, fast_estimator  # which are built on this class
 
         if is_exact:

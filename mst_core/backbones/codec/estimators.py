@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ...audio.conform import fit_length
 from ...sampling.guidance import chroma_gradient
-from ...types import Encoded, Frames, Listener
+from ...types import ChromaEstimator, Encoded, Frames
 from .backbone import CodecBackbone, decoded_chroma, spans
 from .mel import MelReader, MelStage
 from .probe import POOR, load_probe
@@ -22,22 +22,28 @@ _DECODER_WINDOW_S, _MEL_WINDOW_S, _WINDOW_S, _HALO_S = 2.0, 10.0, 60.0, 0.3
 EXACT_SPAN_S = _DECODER_WINDOW_S + 2 * _HALO_S  # the most that exact guidance decodes at once
 
 
-def exact_estimator(backbone: CodecBackbone, source: Encoded, whole: bool = False) -> Listener:
+def exact_estimator(
+    backbone: CodecBackbone, source: Encoded, whole: bool = False
+) -> ChromaEstimator:
     """Through the real decoder: in short windows, or with `whole` all at once."""
     target, hear = _true_chroma(backbone, source), partial(decoded_chroma, backbone.codec)
     if whole:
-        return Listener(lambda latent: [hear(latent)], target)
-    return Listener(partial(_in_windows, backbone.frame_rate_hz, hear, _DECODER_WINDOW_S), target)
+        return ChromaEstimator(lambda latent: [hear(latent)], target)
+    return ChromaEstimator(
+        partial(_in_windows, backbone.frame_rate_hz, hear, _DECODER_WINDOW_S), target
+    )
 
 
 def fast_estimator(
     backbone: CodecBackbone, source: Encoded, on_step: Callable[[], None]
-) -> Listener:
+) -> ChromaEstimator:
     """The quickest sound form: a probe, fitted on first use, or else the mel, or else exact."""
     if backbone.fits_probe and (probe := load_probe(backbone, on_step)).accuracy >= POOR:
         # Aiming at the probe's own reading of the source would keep less of the tune.
         target = _true_chroma(backbone, source)
-        return Listener(partial(_in_windows, backbone.frame_rate_hz, probe, _WINDOW_S), target)
+        return ChromaEstimator(
+            partial(_in_windows, backbone.frame_rate_hz, probe, _WINDOW_S), target
+        )
     if isinstance(backbone.codec, MelStage):
         return _mel_estimator(backbone.codec, source.latent, _true_chroma(backbone, source))
     note = (
@@ -60,10 +66,12 @@ def passes_gradients(backbone: CodecBackbone, source: Encoded) -> bool:
     """Whether exact guidance gets a gradient through the decoder, tried on the first second."""
     latent = source.latent[..., : round(backbone.frame_rate_hz)]
     heard = backbone.wave_chroma(backbone.waveform(source.audio))
-    return bool(chroma_gradient(Listener(lambda z: [backbone.chroma(z)], heard), latent)[0].any())
+    return bool(
+        chroma_gradient(ChromaEstimator(lambda z: [backbone.chroma(z)], heard), latent)[0].any()
+    )
 
 
-def _mel_estimator(codec: MelStage, source: Tensor, true: Frames) -> Listener:
+def _mel_estimator(codec: MelStage, source: Tensor, true: Frames) -> ChromaEstimator:
     """It aims half way between the source's `true` chroma and its own reading of the `source`.
 
     The first alone would push a latent that has not changed, and the second keeps less of the tune.
@@ -79,7 +87,7 @@ def _mel_estimator(codec: MelStage, source: Tensor, true: Frames) -> Listener:
         own = torch.cat([piece.values for piece in in_windows(source)], dim=1)
     played = fit_length(true.values, own.shape[-1])  # a user's own latent may be a frame short
     as_loud = own * (played.std(dim=0) / (own.std(dim=0) + 1e-12))
-    return Listener(in_windows, Frames((played + as_loud) / 2, rate_hz))
+    return ChromaEstimator(in_windows, Frames((played + as_loud) / 2, rate_hz))
 
 
 def _true_chroma(backbone: CodecBackbone, source: Encoded) -> Frames:

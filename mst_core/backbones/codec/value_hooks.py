@@ -7,12 +7,12 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from ...types import ValueTap
+from ...types import ValueHook
 from ..hooks import hook_output
 
 
 @contextmanager
-def value_hooks(layers: Sequence[nn.Module], tap: ValueTap, fused: bool = False) -> Iterator[None]:
+def value_hooks(layers: Sequence[nn.Module], tap: ValueHook, fused: bool = False) -> Iterator[None]:
     """Pass what the later half of `layers` give through `tap`. There is one for each block.
 
     A `fused` layer gives queries, keys and values side by side.

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
-from ...types import Mount, ValueTap
+from ...types import AttentionSites, ValueHook
 from ..adapter.mount import between
 from ..codec.value_hooks import value_hooks
 from .dit import DiT, rotate, turns_at
@@ -12,9 +12,9 @@ from .dit import DiT, rotate, turns_at
 MODEL_NAME = "Make-An-Audio 3"
 
 
-def mount_maa3(dit: DiT) -> Mount:
+def mount_maa3(dit: DiT) -> AttentionSites:
     blocks: Any = dit.blocks
-    return Mount(
+    return AttentionSites(
         MODEL_NAME,
         [partial(between, block.attention.q_rotated, block.attention.wo) for block in blocks],
         blocks[0].attention.heads,
@@ -24,6 +24,6 @@ def mount_maa3(dit: DiT) -> Mount:
     )
 
 
-def tap_dit(dit: DiT, tap: ValueTap) -> AbstractContextManager[None]:
+def tap_dit(dit: DiT, tap: ValueHook) -> AbstractContextManager[None]:
     blocks: Any = dit.blocks
     return value_hooks([block.attention.wv for block in blocks], tap)

@@ -10,10 +10,10 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
-from ...types import Audio, EditLoop, Encoded, Mount, Recipe, Style, Velocity
+from ...types import AttentionSites, Audio, EditLoop, Encoded, SamplerDefaults, Style, Velocity
 from ...weights import quick_dtype
-from ..adapter.cues import cue
-from ..adapter.mount import Shown, seeing
+from ..adapter.conditioning import style_conditioning
+from ..adapter.mount import ImageKeysValues, with_picture
 from ..codec.backbone import CODEC_DEFAULTS, CodecBackbone
 from .attention import MODEL_NAME, mount_maa3, tap_dit
 from .checkpoint import read_release
@@ -31,13 +31,13 @@ class Prompt(NamedTuple):
 
     text: Tensor
     shares: Tensor | None = None
-    picture: Shown | None = None
+    picture: ImageKeysValues | None = None
 
 
 class MakeAnAudio3(CodecBackbone):
     kind, abilities = "maa3", replace(CodecBackbone.abilities, model=MODEL_NAME)
     fits_probe = False
-    recipe = Recipe(
+    recipe = SamplerDefaults(
         steps=24,
         sigma_max=23 / 24,
         sigma_min=15 / 24,
@@ -56,7 +56,7 @@ class MakeAnAudio3(CodecBackbone):
         self.tapping = partial(tap_dit, dit)
 
     @property
-    def mount(self) -> Mount:
+    def mount(self) -> AttentionSites:
         return mount_maa3(self.dit)
 
     @property
@@ -105,7 +105,7 @@ class MakeAnAudio3(CodecBackbone):
         return Audio(self.codec.play(mel, min(heard, mel.shape[-1])), SAMPLE_RATE_HZ)
 
     def condition(self, style: Style, source: Encoded) -> Prompt:
-        prompts, picture = cue(self, style)
+        prompts, picture = style_conditioning(self, style)
         text = torch.cat([self.text_encoder(prompt) for prompt, _ in prompts], dim=1)
         if len(prompts) == 1:
             return Prompt(text, None, picture)
@@ -115,10 +115,12 @@ class MakeAnAudio3(CodecBackbone):
     def run(self, source: Encoded, conditions: Mapping[str, Prompt], loop: EditLoop) -> Tensor:
         return loop({name: self._branch(*prompt) for name, prompt in conditions.items()})
 
-    def _branch(self, text: Tensor, shares: Tensor | None, picture: Shown | None) -> Velocity:
+    def _branch(
+        self, text: Tensor, shares: Tensor | None, picture: ImageKeysValues | None
+    ) -> Velocity:
         device = self.device
         reading = self.dit.read(text.to(device), None if shares is None else shares.to(device))
-        return seeing(picture, partial(self._velocity, reading), device)
+        return with_picture(picture, partial(self._velocity, reading), device)
 
     def _velocity(self, reading: Reading, x: Tensor, sigma: float) -> Tensor:
         """The model's own time is 1 - sigma, so its velocity has the other sign."""

@@ -28,7 +28,7 @@ def _norm(width: int) -> nn.GroupNorm:
     return nn.GroupNorm(32, width, eps=1e-6)
 
 
-class Residual(nn.Module):
+class ResidualBlock(nn.Module):
     def __init__(self, before: int, after: int, kernel: int) -> None:
         super().__init__()
         self.norm1, self.conv1 = _norm(before), _conv(before, after, kernel)
@@ -40,7 +40,7 @@ class Residual(nn.Module):
         return self.nin_shortcut(x) + self.conv2(functional.silu(self.norm2(hidden)))
 
 
-class Attention(nn.Module):
+class AttentionBlock(nn.Module):
     """One head, over the whole clip."""
 
     def __init__(self, width: int) -> None:
@@ -82,13 +82,15 @@ def _chain(**layers: nn.Module) -> nn.Sequential:
 
 
 def _level(before: int, width: int, blocks: int, kernel: int, **resize: nn.Module) -> nn.Module:
-    residuals = (Residual(width if index else before, width, kernel) for index in range(blocks))
+    residuals = (
+        ResidualBlock(width if index else before, width, kernel) for index in range(blocks)
+    )
     return _chain(block=nn.Sequential(*residuals), **resize)
 
 
 def _middle(width: int, kernel: int) -> nn.Module:
-    first, second = (Residual(width, width, kernel) for _ in range(2))
-    return _chain(block_1=first, attn_1=Attention(width), block_2=second)
+    first, second = (ResidualBlock(width, width, kernel) for _ in range(2))
+    return _chain(block_1=first, attn_1=AttentionBlock(width), block_2=second)
 
 
 def _encoder(sizes: VAESizes) -> nn.Module:

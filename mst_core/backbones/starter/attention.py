@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.hooks import RemovableHandle
 
-from ...types import Mount, Read, ValueTap
+from ...types import AttentionSites, Read, ValueHook
 from ..codec.backbone import fingerprint
 from ..hooks import hook_input, hook_output
 from .director import Director
@@ -18,10 +18,10 @@ from .director import Director
 MODEL_NAME = "the starter"
 
 
-def mount_starter(director: Director) -> Mount:
+def mount_starter(director: Director) -> AttentionSites:
     layers: Any = director.layers
     first = layers[0].multihead_attn
-    return Mount(
+    return AttentionSites(
         MODEL_NAME,
         [partial(_fused, layer.multihead_attn) for layer in layers],
         first.num_heads,
@@ -32,7 +32,7 @@ def mount_starter(director: Director) -> Mount:
 
 
 @contextmanager
-def tap_director(director: Director, tap: ValueTap) -> Iterator[None]:
+def tap_director(director: Director, tap: ValueHook) -> Iterator[None]:
     """Pass the values of the director's later layers through `tap`. The band has no attention."""
 
     def swap(name: str, _: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:

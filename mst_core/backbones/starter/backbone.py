@@ -22,26 +22,26 @@ from ...leadsheet import PARTS, LeadSheet, Track
 from ...types import (
     Abilities,
     Advice,
+    AttentionSites,
     Audio,
     Backbone,
+    ChromaEstimator,
     EditLoop,
     Encoded,
-    Listener,
-    Mount,
     Played,
-    Recipe,
+    SamplerDefaults,
     Style,
 )
 from ...weights import load_weights, read_metadata, save_weights
 from ..adapter.choice import shipped_adapter
-from ..adapter.cues import cue, is_shown
-from ..adapter.mount import Shown, seeing
+from ..adapter.conditioning import is_shown, style_conditioning
+from ..adapter.mount import ImageKeysValues, with_picture
 from .attention import MODEL_NAME, mount_starter, tap_director
 from .band import Band
 from .director import Director
 from .encoder import Outline, describe_heard, encode, outline
-from .flow import Brief, Flow, ruled_out
-from .guide import chart_listener
+from .flow import Flow, FlowCondition, ruled_out
+from .guide import chart_estimator
 from .idioms import IdiomHead
 from .latent import by_trait, overall_traits, pack, unpack
 from .mixing import mix_down
@@ -81,8 +81,8 @@ class Transcription(Encoded):
 
 
 class Condition(NamedTuple):
-    brief: Brief
-    picture: Shown | None
+    brief: FlowCondition
+    picture: ImageKeysValues | None
     wishes: Wishes
 
 
@@ -101,7 +101,7 @@ class Starter(Backbone):
         overflow=_REINSTALL,
         no_denoising=f"The model does not denoise. {_REINSTALL}",
     )
-    recipe = Recipe(
+    recipe = SamplerDefaults(
         steps=6,
         sigma_max=0.96,
         sigma_min=0.7,
@@ -132,10 +132,10 @@ class Starter(Backbone):
         self.tapping = partial(tap_director, self.director)
 
     @property
-    def mount(self) -> Mount:
+    def mount(self) -> AttentionSites:
         return self._mount
 
-    def recipe_for(self, styles: Sequence[Style]) -> Recipe:
+    def recipe_for(self, styles: Sequence[Style]) -> SamplerDefaults:
         if is_shown(self, *styles):
             return replace(self.recipe, quick_steps=_PICTURE_STEPS)
         return self.recipe
@@ -201,21 +201,23 @@ class Starter(Backbone):
 
     def listener(
         self, source: Transcription, is_exact: bool, whole: bool, on_step: Callable[[], None]
-    ) -> Listener:
+    ) -> ChromaEstimator:
         chroma = chromagram(mono(source.audio, RATE_HZ), source.tuning)
         note = "No gradient passes through this backbone's decoder, so fast guidance was used."
-        return chart_listener(source.song, chroma, note * is_exact)
+        return chart_estimator(source.song, chroma, note * is_exact)
 
     def condition(self, style: Style, source: Transcription) -> Condition:
         wishes = self._wishes(style, source)
         # Wishes alone, such as "no drums", leave the rest as the song has it.
         has_only_wishes = bool(style.prompts) and not (wishes.text.strip() or style.picture)
         words = source.description if has_only_wishes else wishes.text
-        sentences, picture = cue(self, Style(words, style.picture, style.image_weight))
+        sentences, picture = style_conditioning(
+            self, Style(words, style.picture, style.image_weight)
+        )
         prompts = [(self.tokens(text), share) for text, share in sentences]
         only_removes = all(own == {"none"} for own in wishes.allowed.values())
         as_played = has_only_wishes and only_removes and not source.song.sheet.is_bare
-        return Condition(Brief(prompts, wishes.allowed, as_played), picture, wishes)
+        return Condition(FlowCondition(prompts, wishes.allowed, as_played), picture, wishes)
 
     def tokens(self, text: str) -> Tensor:
         """(1, tokens, width), with no tokens for no words."""
@@ -232,13 +234,13 @@ class Starter(Backbone):
             source.seed,
         )
 
-        def velocity(name: str, brief: Brief, x: Tensor, sigma: float) -> Tensor:
+        def velocity(name: str, brief: FlowCondition, x: Tensor, sigma: float) -> Tensor:
             brief = brief._replace(as_played=True) if name == "source" else brief
             return flow.denoise(brief, x, sigma).sub_(x).div_(-sigma)
 
         return loop(
             {
-                name: seeing(picture, partial(velocity, name, brief))
+                name: with_picture(picture, partial(velocity, name, brief))
                 for name, (brief, picture, _) in conditions.items()
             }
         )

@@ -35,7 +35,7 @@ _UNHEARD = 0.02  # an idiom with less weight than this is left out of the mean
 _LEVEL_ROWS = {"chords": slice(0, 1), "bass": slice(1, 2), "drums": slice(2, None)}
 
 
-class Brief(NamedTuple):
+class FlowCondition(NamedTuple):
     """A style as the flow takes it."""
 
     prompts: Prompts
@@ -52,7 +52,7 @@ class Flow(NamedTuple):
     emphasis: Tensor  # of the song's own chart
     seed: int
 
-    def denoise(self, brief: Brief, x: Tensor, sigma: float) -> Tensor:
+    def denoise(self, brief: FlowCondition, x: Tensor, sigma: float) -> Tensor:
         """The mean clean latent behind `x`. The velocity is (x - mean) / sigma."""
         noisy, clean = unpack(x), blank_chart(x.shape[-1])
         clean.tune[:], clean.harmony[:] = (
@@ -65,7 +65,7 @@ class Flow(NamedTuple):
             self._arrange(clean, noisy, (1 - sigma) * (STROKE_AMPLITUDE / sigma) ** 2)
         return pack(clean)
 
-    def _choose(self, brief: Brief, noisy: Chart, sigma: float) -> tuple[Tensor, Tensor]:
+    def _choose(self, brief: FlowCondition, noisy: Chart, sigma: float) -> tuple[Tensor, Tensor]:
         """Once for the whole latent, which keeps one band from the first bar to the last."""
         device = self.director.queries.device
         seen, seen_idioms = (

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ...features.chroma import CHROMA_RATE_HZ
 from ...sampling.guidance import centred_cosine, chroma_gradient
-from ...types import Frames, GuideSettings, Hear, Listener, Step
+from ...types import ChromaEstimator, EstimateChroma, Frames, GuideSettings, Step
 from .encoder import Outline
 from .latent import EMPHASIS_ROWS
 
@@ -23,7 +23,7 @@ _BACKING, _BASS = 0.45, 0.35  # a chord's note and the bass's, beside the tune's
 _OVERTONES = {0: 1.0, 7: 0.25, 4: 0.08}  # what a note adds to the pitch classes above it
 
 
-def chart_listener(song: Outline, chroma: Tensor, note: str) -> Listener:
+def chart_estimator(song: Outline, chroma: Tensor, note: str) -> ChromaEstimator:
     """Estimates a latent's chroma beat by beat, and compares it with the source's `chroma`."""
     edges = (song.grid.edges_s * CHROMA_RATE_HZ).round().astype(int).clip(0, chroma.shape[1])
     sums = np.pad(chroma.double().cumsum(dim=1).numpy(), ((0, 0), (1, 0)))[:, edges]
@@ -41,7 +41,7 @@ def chart_listener(song: Outline, chroma: Tensor, note: str) -> Listener:
         return [Frames(sum(gain * played.roll(step, 0) for step, gain in _OVERTONES.items()), 1.0)]
 
     guide = partial(LevelGuide, EMPHASIS_ROWS, hear, target)
-    return Listener(lambda latent: hear(latent[:, EMPHASIS_ROWS]), target, note, guide)
+    return ChromaEstimator(lambda latent: hear(latent[:, EMPHASIS_ROWS]), target, note, guide)
 
 
 class LevelGuide:
@@ -51,7 +51,9 @@ class LevelGuide:
     grows with its note's level: the loud notes carry the style, and the quiet ones can give way.
     """
 
-    def __init__(self, rows: slice, hear: Hear, target: Frames, settings: GuideSettings) -> None:
+    def __init__(
+        self, rows: slice, hear: EstimateChroma, target: Frames, settings: GuideSettings
+    ) -> None:
         self._rows, self._hear, self._target, self._goal = rows, hear, target, settings.goal
         self._stride, self._last = min(settings.rate / _QUIET, 1.0), settings.steps - 1
         self._iterations = settings.iterations * settings.steps
@@ -61,16 +63,16 @@ class LevelGuide:
             return 0.0
         edit = step.heading_for()
         shift = torch.zeros_like(edit)
-        gains = self._log_gains(Listener(self._hear, self._target), edit[:, self._rows])
+        gains = self._log_gains(ChromaEstimator(self._hear, self._target), edit[:, self._rows])
         shift[:, self._rows] = gains.expm1_().mul_(edit[:, self._rows])
         return shift
 
-    def _log_gains(self, listener: Listener, levels: Tensor) -> Tensor:
+    def _log_gains(self, estimator: ChromaEstimator, levels: Tensor) -> Tensor:
         """By Adam (Kingma and Ba, 2015), with a short memory and a falling rate."""
         gains, mean, power = torch.zeros(3, *levels.shape).to(levels)
         for number in range(self._iterations):
             played = gains.exp().mul_(levels)
-            slope, (kept,) = chroma_gradient(listener, played, centred_cosine)
+            slope, (kept,) = chroma_gradient(estimator, played, centred_cosine)
             if kept >= self._goal:
                 break
             if number == 0:

@@ -343,15 +343,15 @@ DIRECTIONS = [
 ]
 
 
-class Mood(NamedTuple):
+class MoodEntry(NamedTuple):
     """`entry` colours any style; `genres` names the styles that the mood suggests by itself."""
 
     entry: Entry
     genres: list[str]
 
 
-def _mood(names: str, genres: str, **traits: str) -> Mood:
-    return Mood(_entry(names, **traits), genres.split(", "))
+def _mood(names: str, genres: str, **traits: str) -> MoodEntry:
+    return MoodEntry(_entry(names, **traits), genres.split(", "))
 
 
 MOODS = [

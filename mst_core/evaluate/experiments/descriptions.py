@@ -9,7 +9,7 @@ from ...cache import digest
 from ...data.dataset import Triplet
 from ...metrics.cache import clip_digest
 from ...metrics.captioning import CAPTION_SCORES, LIKENESS_SCORES, caption_scores, likeness_scores
-from ...metrics.clips import Clip
+from ...metrics.clips import ScoredClip
 from ...metrics.reference import MetricModels, load_embedders
 from ...metrics.wording import DISTANCES
 from ...types import EditSettings
@@ -34,7 +34,9 @@ def _descriptions_scored(context: EvaluationContext, captions: Mapping[Triplet, 
     songs = [song_of(clip) for clip in clips]
 
     def make() -> Record:
-        found = caption_scores(*texts, [Clip(clip.audio) for clip in clips], songs, context.viewer)
+        found = caption_scores(
+            *texts, [ScoredClip(clip.audio) for clip in clips], songs, context.viewer
+        )
         return {"each": [to_record(scores) for scores in found]}
 
     sounds = [context.runner.content(clip.audio) for clip in clips]
@@ -92,7 +94,7 @@ DESCRIPTIONS = Experiment(
     "Descriptions (MusePainter's Table 6)",
     lambda context: description_tasks(context, context.clips).values(),
     _find_descriptions,
-    require=EvaluationContext.require_listeners,
+    require=EvaluationContext.require_describers,
 )
 
 
@@ -143,7 +145,9 @@ def _regeneration_scored(
     songs = [song_of(targets[n]) for n in pairs]
 
     def make() -> Record:
-        originals, results = ([*map(Clip, side)] for side in zip(*pairs.values(), strict=True))
+        originals, results = (
+            [*map(ScoredClip, side)] for side in zip(*pairs.values(), strict=True)
+        )
         found = likeness_scores(
             originals, results, songs, load_embedders(MetricModels(cnn14=cnn14))
         )

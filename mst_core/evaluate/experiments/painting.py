@@ -125,7 +125,7 @@ def _unplanned_pictures(context: EvaluationContext) -> dict[str, int]:
 
 
 def _require_pictures(context: EvaluationContext) -> None:
-    (context.require_writer if context.settings.image_model else context.require_listeners)()
+    (context.require_writer if context.settings.image_model else context.require_describers)()
     context.paintings.require_models()
 
 

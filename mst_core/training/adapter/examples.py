@@ -18,7 +18,7 @@ from ...features.picture import open_picture
 from ...features.vision import Encoder
 from ...files import hash_file
 from ...types import OnStep
-from .course import Course
+from .objective import Objective
 
 _VERSION = 1
 _IN_MEMORY_BYTES = 2**30
@@ -30,7 +30,7 @@ class EncodedDataset:
     def __init__(
         self,
         triplets: Sequence[Triplet],
-        course: Course,
+        objective: Objective,
         encoders: Mapping[str, Encoder],
         folder: Path,
     ) -> None:
@@ -47,9 +47,9 @@ class EncodedDataset:
                 self._keys[triplet.id, name] = key
                 self._makers[key] = partial(_features, encoder, triplet.image)
         for triplet in triplets:
-            key = _digest(course.fingerprint, contents[triplet.audio], triplet.text)
+            key = _digest(objective.fingerprint, contents[triplet.audio], triplet.text)
             self._keys[triplet.id, "music"] = key
-            self._makers[key] = partial(_music, course, triplet)
+            self._makers[key] = partial(_music, objective, triplet)
         self.fingerprint = _digest(self._keys, [triplet.split for triplet in triplets])
 
     def prepare(self, processes: DistributedContext, on_step: OnStep) -> None:
@@ -93,10 +93,10 @@ def _features(encoder: Encoder, path: Path) -> Tensor:
     return encoder.embed(open_picture(path))
 
 
-def _music(course: Course, triplet: Triplet) -> Any:
+def _music(objective: Objective, triplet: Triplet) -> Any:
     audio = read_audio(triplet.audio)
     try:
-        return course.prepare(audio, triplet.text)
+        return objective.prepare(audio, triplet.text)
     except MSTError as error:
         raise MSTError(f"{bare_name(triplet.audio)} cannot be trained on: {error}") from error
 

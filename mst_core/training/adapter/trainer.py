@@ -10,8 +10,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ...backbones.adapter.mount import Shown
-from ...backbones.adapter.network import CrossAdapter, Layout
+from ...backbones.adapter.mount import ImageKeysValues
+from ...backbones.adapter.network import AdapterLayout, CrossAdapter
 from ...backbones.adapter.storage import save_adapter
 from ...data.dataset import Triplet, read_dataset
 from ...distributed import SINGLE_PROCESS, DistributedContext
@@ -20,8 +20,8 @@ from ...features.vision import ClipChoice, picture_encoders
 from ...types import OnStep
 from ..loop import History
 from ..trainer import Batches, Trainer, require_run_folder, require_same_run, write_record
-from .course import Course, Lesson
 from .examples import EncodedDataset
+from .objective import Objective, TrainingExample
 from .plot import plot_losses
 from .settings import TrainSettings
 
@@ -71,7 +71,7 @@ def plan_training(dataset: Path, folder: Path) -> list[Triplet]:
 
 @torch.inference_mode(False)
 def train_adapter(
-    course: Course,
+    objective: Objective,
     dataset: Path,
     folder: Path,
     settings: TrainSettings | None = None,
@@ -87,8 +87,8 @@ def train_adapter(
     settings = settings or TrainSettings()
     triplets = plan_training(dataset, folder)
     encoders = {name: picture_encoders(clip)[name] for name in settings.encoder.split("+")}
-    examples = EncodedDataset(triplets, course, encoders, folder / "cache")
-    record = {"version": 1, "backbone": course.mount.backbone, **asdict(settings)}
+    examples = EncodedDataset(triplets, objective, encoders, folder / "cache")
+    record = {"version": 1, "backbone": objective.mount.backbone, **asdict(settings)}
     record |= {"dataset or weights": examples.fingerprint}
     require_same_run(folder / _CHECKPOINT, folder / _RECORD, record, ("epochs", "rows"))
     examples.prepare(processes, on_step)
@@ -98,8 +98,8 @@ def train_adapter(
     widths = {name: rows.shape[1] for name, rows in examples.features(triplets[:1]).items()}
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
-        adapter = CrossAdapter(Layout.on(course.mount, models, widths, settings.tokens))
-    trainer = Trainer(adapter, course.device, processes, settings.rows, loss_scale=256)
+        adapter = CrossAdapter(AdapterLayout.on(objective.mount, models, widths, settings.tokens))
+    trainer = Trainer(adapter, objective.device, processes, settings.rows, loss_scale=256)
     batches = Batches([t for t in triplets if t.split == "train"], settings.batch, settings.seed)
     # Validation has the same noise each time, with words and without.
     held_out = [
@@ -110,14 +110,14 @@ def train_adapter(
 
     def loss(draws: Sequence[_Example]) -> Tensor:
         features = examples.features([draw.triplet for draw in draws])
-        keys, values = adapter({name: x.to(course.device) for name, x in features.items()})
+        keys, values = adapter({name: x.to(objective.device) for name, x in features.items()})
         values = values * values.new_tensor([draw.has_picture for draw in draws])[:, None, None]
-        lessons = [
-            Lesson(examples.music(triplet), has_words, torch.Generator().manual_seed(seed))
+        batch = [
+            TrainingExample(examples.music(triplet), has_words, torch.Generator().manual_seed(seed))
             for triplet, has_words, _, seed in draws
         ]
         with processes.autocast():
-            return course.losses(lessons, Shown(course.mount, keys, values))
+            return objective.losses(batch, ImageKeysValues(objective.mount, keys, values))
 
     def validate(step: int, history: History) -> None:
         if held_out:
@@ -126,7 +126,7 @@ def train_adapter(
             if step and losses[step] == min(losses.values()) and processes.is_main:
                 save_adapter(adapter, folder / BEST)
         if step and processes.is_main:
-            title = f"Cross-adapter on {course.mount.backbone}"
+            title = f"Cross-adapter on {objective.mount.backbone}"
             plot_losses(history, batches.epoch_steps, title, folder / PLOT)
 
     history = trainer.fit(

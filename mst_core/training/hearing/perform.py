@@ -12,7 +12,7 @@ from ...features.hearing.vocabulary import SILENT, chord_tones
 from .compose import Composer, compose
 from .players import BASSES, CHORD_PROGRAMS, KITS, LEADS, SOLOISTS, SUSTAINED, Players
 from .scores import Piece
-from .song import SINGER, UNKNOWN, Note, Part, Song
+from .song import SINGER, UNKNOWN, Part, PlayedNote, Song
 
 LINEUPS = {
     "written": 7,
@@ -53,7 +53,7 @@ def any_song(libraries: Sequence[Sequence[Piece]], rng: Random, duration_s: floa
 def with_singer(song: Song, rng: Random) -> Song:
     """A band's piece with a singer over it, in short phrases. Its own leads are then backing."""
     pitch = rng.randint(48, 70)
-    sung: list[Note] = []
+    sung: list[PlayedNote] = []
     home, rests, is_resting = pitch, rng.uniform(0.15, 0.5), rng.random() < 0.4
     for beat, after in pairwise(song.beats):
         is_resting = rng.random() < (0.85 if is_resting else 0.3 * rests)
@@ -70,7 +70,7 @@ def with_singer(song: Song, rng: Random) -> Song:
                     ((tone - pitch + 6) % 12 - 6 for tone in chord_tones(beat.chord)), key=abs
                 )
             end_s = start_s + gap_s / count * rng.choice((0.7, 0.95, 0.95))
-            sung.append(Note(start_s, end_s, pitch, rng.randint(75, 110), Part.LEAD))
+            sung.append(PlayedNote(start_s, end_s, pitch, rng.randint(75, 110), Part.LEAD))
     if not sung:
         return song
     programs = song.programs | {Part.LEAD: SINGER}

@@ -10,7 +10,7 @@ import numpy as np
 from ...features.hearing.vocabulary import SILENT, chord_tones
 from ...leadsheet import METRES
 from .grooves import BASS_LINES, CYMBALS, DRUMS, KICKS, SNARES
-from .song import UNKNOWN, Beat, Note, Part, Song
+from .song import UNKNOWN, Part, PlayedNote, Song, WrittenBeat
 
 KITS = (0, 0, 8, 16, 24, 25, 32, 40)
 # Left out: effects, and programs that sound another pitch than the one written.
@@ -50,13 +50,13 @@ class Players:
         self.beats_s = beats_s[: self.bars[-1] // self.beat + 2 * METRES[metre] + 1].tolist()
         self.chords: list[int] = [SILENT] * len(self.beats_s)  # one a beat
         self.key = UNKNOWN
-        self.notes: list[Note] = []
+        self.notes: list[PlayedNote] = []
 
     def song(self, programs: dict[int, int], has_known_tune: bool = True) -> Song:
         """What has been played so far."""
         notes = sorted(note for note in self.notes if note.start_s < self.duration_s)
         beats = tuple(
-            Beat(time_s, count % METRES[self.metre] + 1, chord)
+            WrittenBeat(time_s, count % METRES[self.metre] + 1, chord)
             for count, (time_s, chord) in enumerate(zip(self.beats_s, self.chords, strict=True))
         )
         return Song(notes, programs, self.duration_s, beats, self.metre, self.key, has_known_tune)
@@ -77,7 +77,7 @@ class Players:
         velocity += self.rng.gauss(0, 6) + 4 * (tick % self.beat == 0)
         if end_s > 0.05 and 24 <= pitch <= 108:
             loudness = int(min(127, max(30, velocity)))
-            self.notes.append(Note(start_s, end_s, pitch, loudness, part))
+            self.notes.append(PlayedNote(start_s, end_s, pitch, loudness, part))
 
     def rhythm(self, density: float) -> list[tuple[int, int]]:
         """(tick, length) pairs that fill one bar, likelier on the strong ticks."""

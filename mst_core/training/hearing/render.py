@@ -16,7 +16,7 @@ from torch import Tensor
 from ...errors import MSTError
 from ...features.spectrum import RATE_HZ
 from .singer import STEP_S, expression, sing
-from .song import SINGER, Note, Part, Song
+from .song import SINGER, Part, PlayedNote, Song
 
 DEBIAN_SOUNDFONTS = (
     Path("/usr/share/sounds/sf2/FluidR3_GM.sf2"),
@@ -52,7 +52,7 @@ class Soundfont:
 
     def play(
         self,
-        notes: list[Note],
+        notes: list[PlayedNote],
         program: int,
         duration_s: float,
         bend: np.ndarray | None = None,
@@ -158,7 +158,7 @@ def _level(stem: np.ndarray) -> float:
     return math.sqrt(power[power >= 0.03 * power.max()].mean())
 
 
-def _bend(notes: list[Note], pitch: np.ndarray) -> np.ndarray:
+def _bend(notes: list[PlayedNote], pitch: np.ndarray) -> np.ndarray:
     """`pitch` as a distance from the latest of `notes`."""
     latest = np.searchsorted([note.start_s for note in notes], np.arange(len(pitch)) * STEP_S)
     return (pitch - np.array([note.pitch for note in notes])[(latest - 1).clip(0)]).clip(-2, 2)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
 
-from .song import Note
+from .song import PlayedNote
 
 STEP_S = 0.01
 _VOWELS_HZ = (
@@ -16,7 +16,9 @@ _VOWELS_HZ = (
 )  # fmt: skip
 
 
-def expression(notes: list[Note], duration_s: float, rng: Random, amount: float) -> np.ndarray:
+def expression(
+    notes: list[PlayedNote], duration_s: float, rng: Random, amount: float
+) -> np.ndarray:
     """The pitch of one line every `STEP_S`, with glides, scoops, falls, drift and vibrato.
 
     `amount` is about 0.3 for a careful player and 1 for a free singer.
@@ -47,7 +49,7 @@ def expression(notes: list[Note], duration_s: float, rng: Random, amount: float)
 
 
 def sing(
-    notes: list[Note], pitch: np.ndarray, samples: int, rate_hz: int, rng: Random
+    notes: list[PlayedNote], pitch: np.ndarray, samples: int, rate_hz: int, rng: Random
 ) -> np.ndarray:
     """One line on syllables, or hummed, or as a tone of few harmonics. `pitch` is `expression`'s."""
     noise = np.random.default_rng(rng.getrandbits(32))
@@ -81,7 +83,7 @@ def sing(
 
 
 def _syllables(
-    notes: list[Note], steps: int, has_words: bool, rng: Random
+    notes: list[PlayedNote], steps: int, has_words: bool, rng: Random
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The voice's level, its consonants' hiss, and three formants, every `STEP_S`."""
     level, hiss = np.zeros((2, steps))

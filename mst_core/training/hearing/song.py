@@ -19,7 +19,7 @@ class Part(IntEnum):
     OTHERS = 5
 
 
-class Note(NamedTuple):
+class PlayedNote(NamedTuple):
     start_s: float
     end_s: float
     pitch: int
@@ -27,7 +27,7 @@ class Note(NamedTuple):
     part: int
 
 
-class Beat(NamedTuple):
+class WrittenBeat(NamedTuple):
     time_s: float
     number: int  # its place in the bar, from 1
     chord: int  # numbered as in the hearing's vocabulary
@@ -35,10 +35,10 @@ class Beat(NamedTuple):
 
 @dataclass(frozen=True)
 class Song:
-    notes: list[Note]
+    notes: list[PlayedNote]
     programs: dict[int, int]  # for each part, its General MIDI number from 0; for drums, the kit
     duration_s: float
-    beats: tuple[Beat, ...] = ()  # from before the start to after the end
+    beats: tuple[WrittenBeat, ...] = ()  # from before the start to after the end
     metre: str = ""
     key: int = UNKNOWN  # the tonic's pitch class, plus 12 if minor
     has_known_tune: bool = True  # otherwise it may be in any of the other parts

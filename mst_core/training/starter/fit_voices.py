@@ -22,7 +22,7 @@ from ...backbones.starter.voices import (
 )
 from ...features.spectrum import pitch_to_hz
 from ..hearing.render import Soundfont
-from ..hearing.song import Note, Part
+from ..hearing.song import Part, PlayedNote
 from .analogue import PATCHES, play_patch
 
 _NOTE_S, _SPAN_S = 3.0, 4  # the span leaves room for the filters' ringing
@@ -47,7 +47,7 @@ def fit_voices(soundfonts: Sequence[Path]) -> dict[str, Tensor]:
             elif name == "piano" and musescore:
                 wave = _musescore_piano(font, pitch)
             else:
-                wave = font.play([Note(0, _NOTE_S, pitch, 96, Part.LEAD)], program, _NOTE_S)
+                wave = font.play([PlayedNote(0, _NOTE_S, pitch, 96, Part.LEAD)], program, _NOTE_S)
             if wave.any():  # soundfonts leave out notes that the real instrument cannot play
                 voices[f"{name}/{pitch}"] = fit_note(torch.from_numpy(wave).float(), pitch)
     return as_tensors(voices | fit_kits(first))
@@ -58,7 +58,7 @@ def fit_kits(font: Soundfont) -> dict[str, Voice]:
     voices, standard = {}, dict[str, np.ndarray]()
     for kit, program in KITS.items():
         for name, drum in KIT.items():
-            wave = font.play([Note(0, _NOTE_S, drum.key, 110, Part.DRUMS)], program, _NOTE_S)
+            wave = font.play([PlayedNote(0, _NOTE_S, drum.key, 110, Part.DRUMS)], program, _NOTE_S)
             usual = standard.setdefault(name, wave)
             is_own = wave is usual or not np.allclose(wave, usual, atol=1e-3 * np.abs(wave).max())
             if is_own and wave.any():
@@ -76,7 +76,7 @@ def as_tensors(voices: Mapping[str, Voice]) -> dict[str, Tensor]:
 
 def _musescore_piano(font: Soundfont, pitch: int) -> np.ndarray:
     """Its filter opens with velocity, which tinysoundfont ignores, leaving it muffled and rumbling."""
-    wave = font.play([Note(0, _NOTE_S, pitch, 60, Part.LEAD)], 0, _NOTE_S)
+    wave = font.play([PlayedNote(0, _NOTE_S, pitch, 60, Part.LEAD)], 0, _NOTE_S)
     shut, opened = (butter(2, hertz, fs=SYNTH_RATE_HZ)[1] for hertz in (300, 1200))
     rumble_hz = 0.6 * float(pitch_to_hz(torch.tensor(pitch)))
     return lfilter(*butter(2, rumble_hz, "highpass", fs=SYNTH_RATE_HZ), lfilter(shut, opened, wave))

@@ -16,7 +16,7 @@ from .casting import Casting
 from .options import MIX_RANGE_DB, read_band, read_mix
 from .prompt import band_in_words, director_prompt
 from .remarks import spelling_notes, unmet_notes
-from .request import Request, read_request
+from .request import BandRequest, read_request
 from .sentence import Sentence
 from .spelling import mend
 from .suitability import SEATS
@@ -77,7 +77,7 @@ def require_band(*styles: Style) -> None:
         read_mix(style.mix)
 
 
-def _traits(request: Request, band: Mapping[str, Choices | None]) -> dict[str, frozenset[str]]:
+def _traits(request: BandRequest, band: Mapping[str, Choices | None]) -> dict[str, frozenset[str]]:
     """What is allowed of every trait but the instruments."""
     allowed = {}
     for trait, options in (TRAITS | IDIOM_TRAITS).items():

@@ -7,7 +7,7 @@ from ..palette import INSTRUMENTS
 from .instruments import BASSES, DRIVEN_GUITARS, MONOPHONIC
 from .options import SLOTS
 from .remarks import quoted
-from .request import Request
+from .request import BandRequest
 from .suitability import PART_OF, SEATS, seat_cost, usual_cost
 from .term import Choices, Tag
 from .tokens import Token
@@ -25,7 +25,7 @@ class Casting:
     Making one adds to the request's silent parts, its mix and its notes.
     """
 
-    def __init__(self, request: Request, text: str, band: Mapping[str, Choices | None]) -> None:
+    def __init__(self, request: BandRequest, text: str, band: Mapping[str, Choices | None]) -> None:
         self._request, self._text = request, text
         set_by_band = (asks.items() for asks in band.values() if asks)
         self.seats = {seat: own for asks in set_by_band for seat, own in asks if seat in SEATS}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from .instruments import BASSES
 from .options import IDIOM_OF, SLOTS
-from .request import Request
+from .request import BandRequest
 from .sentence import Sentence
 from .term import Choices, Tag
 from .tokens import Token
@@ -12,7 +12,7 @@ from .tokens import Token
 _GUITAR_WAYS = frozenset({"strumming", "picking", "rock"})  # these also tell of an instrument
 
 
-def director_prompt(sentence: Sentence, request: Request) -> str:
+def director_prompt(sentence: Sentence, request: BandRequest) -> str:
     """Beside a genre, a wish about one part is left out, as it would colour all of the others.
 
     Given "rock, tuba on bass", the director would drop the drums and give the tune to a bass.

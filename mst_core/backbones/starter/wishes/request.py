@@ -24,7 +24,7 @@ _HEARD = re.compile(
 
 
 @dataclass
-class Request:
+class BandRequest:
     scope: Scope = field(default_factory=Scope)
     genres: list[Token] = field(default_factory=list)
     players: list[Token] = field(default_factory=list)  # instruments, some with their parts
@@ -48,7 +48,7 @@ class Request:
         return {n for own in asks for seat in seats or SLOTS.values() for n in own.get(seat, ())}
 
 
-def read_request(sentence: Sentence, sheet: LeadSheet | None) -> Request:
+def read_request(sentence: Sentence, sheet: LeadSheet | None) -> BandRequest:
     """`sentence` is left with the cuts that make it the director's text."""
     settle_meanings(sentence)
     join_degrees(sentence)
@@ -59,7 +59,9 @@ def read_request(sentence: Sentence, sheet: LeadSheet | None) -> Request:
         if all(token.words == "or" for token in match.tagged(Tag.OR)):
             sentence.join(either(match[0]), match[0])
     heard = _HEARD.search(sentence.text)
-    request = Request(find_scope(sentence), heard_from=heard.end() if heard else len(sentence.text))
+    request = BandRequest(
+        find_scope(sentence), heard_from=heard.end() if heard else len(sentence.text)
+    )
     request.genres = [genre for token in sentence.tokens for genre in _genres(token)]
     for token in sentence.tokens:
         if token.term.note:
@@ -82,7 +84,9 @@ def _genres(token: Token) -> list[Token]:
     return [word for word in words if word.tag is Tag.GENRE]
 
 
-def _remark(request: Request, sentence: Sentence, token: Token, sheet: LeadSheet | None) -> None:
+def _remark(
+    request: BandRequest, sentence: Sentence, token: Token, sheet: LeadSheet | None
+) -> None:
     if token.term.tag is Tag.DRUMS:  # a single drum can be asked for, as it comes with the kit
         if token.is_negated or (token.level and token.level.tag is not Tag.LOUD):
             request.unmet.append(token)
@@ -94,7 +98,7 @@ def _remark(request: Request, sentence: Sentence, token: Token, sheet: LeadSheet
             sentence.cut(token, *(token.modifiers if token.tag is Tag.VOCALS else ()))
 
 
-def _refuse(request: Request, token: Token) -> None:
+def _refuse(request: BandRequest, token: Token) -> None:
     term = token.term
     if term.tag is Tag.ROLE:
         banned = term.bans.get("instrument", frozenset())
@@ -117,7 +121,7 @@ def _refuse(request: Request, token: Token) -> None:
         request.bans[trait] |= options
 
 
-def _ask(request: Request, sentence: Sentence, token: Token) -> None:
+def _ask(request: BandRequest, sentence: Sentence, token: Token) -> None:
     term, level = token.term, token.level
     if term.tag in (Tag.INSTRUMENT, Tag.ROLE):
         request.players.append(token)
@@ -142,7 +146,7 @@ def _idioms(token: Token) -> frozenset[str]:
     return genres[0].term.asks["idiom"] if genres else frozenset()
 
 
-def _borrowed_idiom(request: Request, sentence: Sentence, token: Token) -> Choices:
+def _borrowed_idiom(request: BandRequest, sentence: Sentence, token: Token) -> Choices:
     """A part in one genre, under other music. With no other, the genre is left to the director."""
     has_other = bool(request.genres) or sentence.has(Tag.INSTRUMENT, Tag.ROLE, Tag.ENSEMBLE)
     trait = IDIOM_OF.get(token.term.parts[0])
@@ -150,7 +154,7 @@ def _borrowed_idiom(request: Request, sentence: Sentence, token: Token) -> Choic
     return {trait: _idioms(token)} if trait and is_plain and has_other and _idioms(token) else {}
 
 
-def _settle_silence(request: Request, sentence: Sentence) -> None:
+def _settle_silence(request: BandRequest, sentence: Sentence) -> None:
     """Which parts rest, where one wish silences a part and another asks for it."""
     cast = {part for player in request.players for part in player.term.parts}
     own = [token for token in sentence.tokens if not request.is_heard(token)]

@@ -3,7 +3,7 @@
 from ..palette import INSTRUMENTS
 from .instruments import BASSES, GUITARS, KEYBOARDS, MONOPHONIC
 from .options import SLOTS
-from .request import Request
+from .request import BandRequest
 from .term import Tag, Term
 from .tokens import Token
 
@@ -23,7 +23,7 @@ _COSTS = {
 }
 
 
-def seat_cost(request: Request, players: list[Token], player: Token, seat: str) -> float:
+def seat_cost(request: BandRequest, players: list[Token], player: Token, seat: str) -> float:
     """That of `player`, who is one of the `players` that have no seat yet."""
     cost = usual_cost(request, player.term, seat)
     if player.replaces and player.replaces.instruments:
@@ -41,7 +41,7 @@ def seat_cost(request: Request, players: list[Token], player: Token, seat: str) 
     return cost + players.index(player) * (len(SEATS) - SEATS.index(seat)) / 100
 
 
-def usual_cost(request: Request, term: Term, seat: str) -> float:
+def usual_cost(request: BandRequest, term: Term, seat: str) -> float:
     """By its kind, its range, and where the genres that are named have it."""
     cost = _COSTS[_kind(term)][SEATS.index(seat)]
     if request.usual(seat).intersection(term.instruments):
@@ -49,7 +49,7 @@ def usual_cost(request: Request, term: Term, seat: str) -> float:
     return cost + (seat == "bass") * INSTRUMENTS[term.instruments[0]].low / 100
 
 
-def _claim_to_lead(request: Request, players: list[Token], player: Token) -> float:
+def _claim_to_lead(request: BandRequest, players: list[Token], player: Token) -> float:
     kind, claim = _kind(player.term), 0.0
     if kind in ("rhythm", "colour"):
         gaps = (max(g.start - player.end, player.start - g.end) for g in request.genres)

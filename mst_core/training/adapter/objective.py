@@ -7,28 +7,28 @@ from typing import Any, NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from ...backbones.adapter.mount import Shown
-from ...types import Audio, Mount
+from ...backbones.adapter.mount import ImageKeysValues
+from ...types import AttentionSites, Audio
 
 
-class Lesson(NamedTuple):
-    """One example as it is met in one step."""
+class TrainingExample(NamedTuple):
+    """One row of a batch."""
 
-    example: Any  # from `Course.prepare`
+    example: Any  # from `Objective.prepare`
     has_words: bool
-    generator: torch.Generator  # its own, so that it does not matter which process meets it
+    generator: torch.Generator  # its own, so that it does not matter which process takes it
 
 
-class Course(Protocol):
-    mount: Mount  # a course may work on its own copy of a small network
+class Objective(Protocol):
+    mount: AttentionSites  # an objective may work on its own copy of a small network
     device: torch.device
     fingerprint: str  # differs wherever `prepare` would
 
     def prepare(self, audio: Audio, text: str) -> Any:
         """The latent and the encoded words, as tensors on the CPU and plain data. It is cached."""
 
-    def losses(self, lessons: Sequence[Lesson], pictures: Shown) -> Tensor:
-        """One for each lesson, whose picture is the same row of `pictures`."""
+    def losses(self, examples: Sequence[TrainingExample], pictures: ImageKeysValues) -> Tensor:
+        """A loss for each example, whose picture is the same row of `pictures`."""
 
 
 def plain_words(text: str) -> str:

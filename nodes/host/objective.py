@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...mst_core.backbones.adapter.mount import Shown
+from ...mst_core.backbones.adapter.mount import ImageKeysValues
 from ...mst_core.backbones.codec.backbone import fingerprint
 from ...mst_core.errors import MSTError
-from ...mst_core.training.adapter.course import Lesson, noised, plain_words
 from ...mst_core.training.adapter.frozen import Frozen
+from ...mst_core.training.adapter.objective import TrainingExample, noised, plain_words
 from ...mst_core.types import Audio, Style, Velocity
 from . import conditioning
 from .backbone import HostBackbone
@@ -20,7 +20,7 @@ from .gradients import recomputing
 _LOSS_SCALE = 256  # keeps a half-precision model's gradients from rounding to 0
 
 
-class HostCourse:
+class HostObjective:
     """Flow matching through the very velocity that edits use, with the MODEL's own patches.
 
     It takes one example at a time, as ACE-Step 1.5's batch rows leak into each other. Each is
@@ -47,17 +47,17 @@ class HostCourse:
         ]
         return {"latent": source.latent.cpu(), "duration_s": song.duration_s, "words": words}
 
-    def losses(self, lessons: Sequence[Lesson], pictures: Shown) -> Tensor:
+    def losses(self, examples: Sequence[TrainingExample], pictures: ImageKeysValues) -> Tensor:
         mount, keys, values = pictures
         return torch.stack(
             [
-                self._loss(lesson, Shown(mount, keys[:, row, None], values[:, row, None]))
-                for row, lesson in enumerate(lessons)
+                self._loss(one, ImageKeysValues(mount, keys[:, row, None], values[:, row, None]))
+                for row, one in enumerate(examples)
             ]
         )
 
-    def _loss(self, lesson: Lesson, picture: Shown) -> Tensor:
-        example, has_words, generator = lesson
+    def _loss(self, one: TrainingExample, picture: ImageKeysValues) -> Tensor:
+        example, has_words, generator = one
         x, sigma, wanted = noised(example["latent"], self._backbone.recipe.window_frames, generator)
         x, wanted, is_learning = x.to(self.device), wanted.to(self.device), torch.is_grad_enabled()
         network, found = self._backbone.model.model.diffusion_model, []

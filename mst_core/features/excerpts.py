@@ -9,7 +9,7 @@ from ..types import Audio
 _QUIET = 0.02  # of the loudest stretch's amplitude
 
 
-def places(audio: Audio, duration_s: float, most: int) -> list[Audio]:
+def excerpts(audio: Audio, duration_s: float, most: int) -> list[Audio]:
     """Up to `most` excerpts of `duration_s`, spread through the parts that are not silent."""
     samples, size = audio.waveform.shape[-1], round(duration_s * audio.sample_rate)
     count = max(1, math.ceil(samples / size - 0.1))

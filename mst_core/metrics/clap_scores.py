@@ -10,7 +10,7 @@ from ..features.clap import CLAP_MODEL, embed_audio, embed_texts
 from ..types import Score, Style
 from .cache import cached_tensor, model_digest
 from .captions import CAPTIONS
-from .clips import Clip
+from .clips import ScoredClip
 from .wording import AGAINST
 
 NO_STYLE = "no style was given"
@@ -19,7 +19,7 @@ _OTHER_STYLES = f"{AGAINST}the other pairs' styles"
 _BANK = f"{AGAINST}the caption bank"
 
 
-def clap_embedding(clip: Clip) -> Tensor:
+def clap_embedding(clip: ScoredClip) -> Tensor:
     """(512,) of unit length."""
     return clip.embedding(model_digest(CLAP_MODEL), embed_audio)
 

@@ -6,39 +6,39 @@ import torch
 
 from ...errors import MSTError, bare_name
 from ...features.clip import names_a_clip
-from ...features.vision import Encoder, Look, picture_encoders
+from ...features.vision import Encoder, ImageFeatures, picture_encoders
 from ...types import Backbone, Style
-from .mount import Shown
+from .mount import ImageKeysValues
 from .network import CrossAdapter
 
 
-class Cue(NamedTuple):
+class StyleConditioning(NamedTuple):
     sentences: list[tuple[str, float]]  # with shares that sum to 1; "" is no words
-    picture: Shown | None = None
+    picture: ImageKeysValues | None = None
 
 
 @torch.no_grad()
-def cue(backbone: Backbone, style: Style) -> Cue:
+def style_conditioning(backbone: Backbone, style: Style) -> StyleConditioning:
     """An even `image_weight` gives words and picture in full. Either side, the lighter fades.
 
     The shipped adapter was taught to play the picture's reading, whose words therefore take the
     place of the user's as those fade. That settles a picture that lies between two readings.
     """
     if not (seen := _seen(backbone, style)):
-        return Cue(style.sentences or [("", 1.0)])
+        return StyleConditioning(style.sentences or [("", 1.0)])
     (adapter, look), weight = seen, _picture_weight(style)
     names = look.read_by.split("+") if adapter.is_shipped else adapter.layout.encoders
     keys, values = adapter({name: look.features(_encoder(adapter, look, name)) for name in names})
     keys, values = (rows.mean(dim=1, keepdim=True) for rows in (keys, values))  # pictures blend
     words = min(1.0, 2 - 2 * weight)
     sentences = [(style.text.strip(), words), (look.prompt * adapter.is_shipped, 1 - words)]
-    return Cue(
+    return StyleConditioning(
         [(text, share) for text, share in sentences if share],
-        Shown(backbone.mount, keys, values * min(1.0, 2 * weight)),
+        ImageKeysValues(backbone.mount, keys, values * min(1.0, 2 * weight)),
     )
 
 
-def _encoder(adapter: CrossAdapter, look: Look, name: str) -> Encoder:
+def _encoder(adapter: CrossAdapter, look: ImageFeatures, name: str) -> Encoder:
     """The model that the adapter was trained through, which need not be the one that read."""
     model, own = adapter.layout.encoders[name], look.encoders[name]
     if own.model == model:
@@ -88,7 +88,7 @@ def _picture_weight(style: Style) -> float:
     return style.image_weight if style.text.strip() else 1.0
 
 
-def _seen(backbone: Backbone, style: Style) -> tuple[CrossAdapter, Look] | None:
+def _seen(backbone: Backbone, style: Style) -> tuple[CrossAdapter, ImageFeatures] | None:
     """None where the picture counts through its prompt, as it does once that has been edited."""
     adapter, picture = backbone.adapter, style.picture
     if adapter is None or picture is None or picture.look is None or not _picture_weight(style):

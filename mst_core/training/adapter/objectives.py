@@ -1,4 +1,4 @@
-"""The courses of the package's own backbones."""
+"""The training objectives of the package's own backbones."""
 
 import copy
 import zlib
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from ...backbones.adapter.mount import Shown
+from ...backbones.adapter.mount import ImageKeysValues
 from ...backbones.codec.backbone import fingerprint
 from ...backbones.maa3.backbone import TRAINED_FRAMES, MakeAnAudio3
 from ...backbones.maa3.dit import timestep
@@ -25,15 +25,15 @@ from ...features.hearing import hear
 from ...types import Audio, Backbone
 from ..starter.captions import describe_a_style, pick
 from ..starter.train_director import trait_errors, trait_noise
-from .course import Course, Lesson, noised, plain_words
 from .frozen import Frozen
+from .objective import Objective, TrainingExample, noised, plain_words
 
 _HEARD_LOG_ODDS = 3.0  # in favour of what the transcriber hears, which is often wrong
 _SURE, _NAMED_LOG_ODDS = 0.6, 12.0  # words this sure of the lead instrument keep it
 _OTHER_WORDS = 8
 
 
-class StarterCourse:
+class StarterObjective:
     """The director's own objective: the picture reaches the band only through the traits.
 
     The transcriber hears three instruments and whether there are drums, so a clip's traits are
@@ -76,9 +76,9 @@ class StarterCourse:
             by_trait(evidence)["groove"][:, 0] = heard["groove"][:, 0] - 0.5  # none, or any other
         return _HEARD_LOG_ODDS * evidence
 
-    def losses(self, lessons: Sequence[Lesson], pictures: Shown) -> Tensor:
+    def losses(self, examples: Sequence[TrainingExample], pictures: ImageKeysValues) -> Tensor:
         texts, odds, noise = [], [], []
-        for example, has_words, generator in lessons:
+        for example, has_words, generator in examples:
             index = has_words * int(torch.randint(1, len(example["odds"]), (), generator=generator))
             texts.append(example["tokens"][index])
             odds.append(example["odds"][index])
@@ -97,7 +97,7 @@ def _other_words(rng: Random) -> str:
     return min((describe_a_style(rng)[0] for _ in range(4)), key=len)
 
 
-class Maa3Course:
+class Maa3Objective:
     """Flow matching, on captions in the paper's form."""
 
     def __init__(self, model: MakeAnAudio3) -> None:
@@ -109,9 +109,9 @@ class Maa3Course:
         latent, words = self._model.encode(audio).latent, self._model.text_encoder(text)
         return {"latent": latent.cpu(), "words": words.cpu()}
 
-    def losses(self, lessons: Sequence[Lesson], pictures: Shown) -> Tensor:
+    def losses(self, examples: Sequence[TrainingExample], pictures: ImageKeysValues) -> Tensor:
         rows: list[Any] = []
-        for example, has_words, generator in lessons:
+        for example, has_words, generator in examples:
             x, sigma, velocity = noised(example["latent"], TRAINED_FRAMES, generator)
             words = example["words"] if has_words else self._no_words
             rows.append((x, torch.tensor([timestep(sigma)]), words, velocity))
@@ -121,13 +121,16 @@ class Maa3Course:
         return (towards_data.float() + velocities).square().flatten(1).mean(dim=1)
 
 
-COURSES: Mapping[str, Callable[[Any], Course]] = {"starter": StarterCourse, "maa3": Maa3Course}
+OBJECTIVES: Mapping[str, Callable[[Any], Objective]] = {
+    "starter": StarterObjective,
+    "maa3": Maa3Objective,
+}
 
 
-def course_for(
-    backbone: Backbone, courses: Mapping[str, Callable[[Any], Course]] = COURSES
-) -> Course:
-    """The training objective for the backbone's `kind`. A host adds its own to `courses`."""
-    if backbone.kind not in courses:
+def objective_for(
+    backbone: Backbone, objectives: Mapping[str, Callable[[Any], Objective]] = OBJECTIVES
+) -> Objective:
+    """The training objective for the backbone's `kind`. A host adds its own to `objectives`."""
+    if backbone.kind not in objectives:
         raise MSTError(f"An adapter cannot be trained on {backbone.name}; choose another backbone.")
-    return courses[backbone.kind](backbone)
+    return objectives[backbone.kind](backbone)
