@@ -29,7 +29,8 @@ class DiskCache:
     def path(self, key: str) -> Path:
         return self._folder / f"{key}.pt"
 
-    def load(self, key: str) -> Any | None:
+    def load(self, key: str) -> Any:
+        """What was saved under `key`, or None."""
         with suppress(Exception):  # a damaged file can raise anything
             stored = self.path(key).read_bytes()
             if ZipFile(io.BytesIO(stored)).testzip() is None:  # torch ignores the checksums

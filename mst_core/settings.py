@@ -57,5 +57,6 @@ class Settings:
     """The base of a dataclass that checks its declared options when it is made."""
 
     def __post_init__(self) -> None:
-        for name, option in options_of(type(self)).items():
+        kind: type = type(self)
+        for name, option in options_of(kind).items():
             option.require(name, getattr(self, name))

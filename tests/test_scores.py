@@ -92,7 +92,7 @@ def test_the_chromagram_is_librosas(clip, tuning):
 
 def test_one_pair_stands_beside_its_source_shifted_in_time():
     scores = compare(tune(1), tune(1, harmonics=4)).scores
-    for name in kept.BASELINED:
+    for name in preservation.BASELINED:
         assert scores[name].value > scores[name].shuffled + 0.4, name
         assert "shifted in time" in scores[name].note
     drone = compare(tones([60], 2), tones([60], 2, harmonics=2)).scores["melody_kept"]

@@ -42,34 +42,41 @@ def add_group(choices: Any, name: str, metavar: str, text: str) -> Any:
 
 
 def add_output(parser: ArgumentParser, text: str, **more: Any) -> None:
-    more = {"type": Path, "metavar": "DIR", "required": "default" not in more} | more
-    parser.add_argument("-o", "--output", help=text, **more)
+    usual: dict[str, Any] = {"type": Path, "metavar": "DIR", "required": "default" not in more}
+    parser.add_argument("-o", "--output", help=text, **usual | more)
 
 
-def add_options(parser: Any, *names: str, as_typed: bool = False, **own: Option) -> None:
-    """A flag for each of the restyle's options in `names`, and for each of a command's `own`.
-
-    With `as_typed`, a value stays text, or None if left out, to be read as a table's cell is.
-    """
+def add_options(parser: Any, *names: str, **own: Option) -> None:
+    """A flag for each of the restyle's options in `names`, and for each of a command's `own`."""
     for name, option in ({name: OPTIONS[name] for name in names} | own).items():
-        text = f"{option.help}: {', '.join(option.choices)}" if option.choices else option.help
-        how: dict[str, Any] = {
-            "dest": name,
-            "metavar": option.metavar or _METAVARS.get(option.kind),
-        }
-        if option.kind is bool:
-            how = {"action": "store_const", "const": "yes" if as_typed else True}
-        elif name in PICTURES:
-            how["action"] = _Lines
-        elif not as_typed:
-            how["type"] = partial(_value, name, option)
-        if option.repeats_as:
-            how["action"], text = "append", f"{text}; may be repeated"
-        elif not as_typed:
-            how["default"] = option.default
-        if option.default not in (None, "", ()) and option.kind is not bool:
-            text += f" (default: {option.default})"
-        parser.add_argument(f"--{(option.repeats_as or name).replace('_', '-')}", help=text, **how)
+        _add_flag(parser, name, option, as_typed=False)
+
+
+def add_text_options(parser: Any, *names: str) -> None:
+    """Flags whose values stay text, or None if left out, to be read as a table's cells are."""
+    for name in names:
+        _add_flag(parser, name, OPTIONS[name], as_typed=True)
+
+
+def _add_flag(parser: Any, name: str, option: Option, as_typed: bool) -> None:
+    text = f"{option.help}: {', '.join(option.choices)}" if option.choices else option.help
+    how: dict[str, Any] = {
+        "dest": name,
+        "metavar": option.metavar or _METAVARS.get(option.kind),
+    }
+    if option.kind is bool:
+        how = {"action": "store_const", "const": "yes" if as_typed else True}
+    elif name in PICTURES:
+        how["action"] = _Lines
+    elif not as_typed:
+        how["type"] = partial(_value, name, option)
+    if option.repeats_as:
+        how["action"], text = "append", f"{text}; may be repeated"
+    elif not as_typed:
+        how["default"] = option.default
+    if option.default not in (None, "", ()) and option.kind is not bool:
+        text += f" (default: {option.default})"
+    parser.add_argument(f"--{(option.repeats_as or name).replace('_', '-')}", help=text, **how)
 
 
 def _value(name: str, option: Option, text: str) -> Any:

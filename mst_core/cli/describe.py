@@ -14,6 +14,7 @@ from .common import (
     JSON,
     add_command,
     add_options,
+    add_text_options,
 )
 
 _CORRECTIONS = ("bpm", "time_signature", "downbeat", "progression")
@@ -25,7 +26,7 @@ def add_parser(choices: Any) -> None:
     parser.add_argument("file", type=Path, nargs="?", help="a recording, a MIDI file or a picture")
     caption = Option(str, "words on the music, alone or with a recording", "")
     midi = Option(Path, "a MIDI file for the lead sheet that is heard")
-    add_options(parser, *_CORRECTIONS, as_typed=True)
+    add_text_options(parser, *_CORRECTIONS)
     add_options(parser, "lead_sheet", "encoder", "clip", caption=caption, midi=midi, json=JSON)
 
 

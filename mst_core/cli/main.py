@@ -19,6 +19,7 @@ from .common import (
     add_command,
     add_options,
     add_output,
+    add_text_options,
 )
 
 
@@ -36,7 +37,7 @@ def _parser() -> argparse.ArgumentParser:
     restyle.add_argument("audio", metavar="IN", help="an audio, video or MIDI file")
     text = "its suffix picks the format; a video's keeps the picture of IN"
     add_output(restyle, text, type=str, metavar="OUT")
-    add_options(restyle, *OPTIONS, as_typed=True)
+    add_text_options(restyle, *OPTIONS)
 
     text = "restyle every row of a CSV table, loading the models once"
     batch = add_command(choices, "batch", commands.batch, text)
