@@ -108,6 +108,8 @@ def test_genres_and_moods_are_left_to_the_director():
         ("jazz but replace the sax with a clarinet", "jazz, clarinet"),
         ("anything but piano", ""),
         ("rock with walking bass", "rock"),
+        ("rock with soft drums", "rock"),
+        ("quiet trap beat", "quiet trap beat"),
         ("jazz, chords on harp", "jazz"),
         ("pop with a reggae bassline", "pop"),
         ("melody on a celtic flute", "melody on a celtic flute"),
@@ -154,9 +156,10 @@ def test_our_own_descriptions_raise_no_note():
     other = read_wishes(Style(song.replace("C major", "F# minor")), full_sheet())
     assert other.notes == ('Cannot be done: "in F# minor", as the song keeps its key.',)
     for scene in SCENES:
-        for music in (scene.gloomy_music, scene.cheerful_music):
-            wishes = read(f"melancholic, quiet {music}")
-            assert (wishes.notes, wishes.silent, wishes.mix_db) == ((), set(), {})
+        for music in (scene.gloomy_music, scene.music):
+            wishes = read(text := f"dark, brooding {music}")
+            assert (wishes.text, wishes.notes, wishes.mix_db) == (text, (), {})
+            assert not read(f"{text} meets folk music").silent
 
 
 def test_the_description_of_a_style_recording_gives_way_to_the_users_words():

@@ -121,13 +121,14 @@ class Casting:
             request.silent.add("drums")
 
     def _set_level(self, player: Token) -> None:
-        """A soft piano on the tune is a mood. On the chords, it is also a level."""
+        """A soft piano by itself or on the tune is a mood. Behind others, it is also a level."""
         if not player.level:
             return
         own = set(self._options[player])
         seats = [SLOTS.get(part, part) for part in player.term.parts]
         seats = seats or [seat for seat, seated in self.seats.items() if seated <= own]
-        if not (player.level in player.modifiers and "lead" in seats):
+        is_in_front = "lead" in seats or not (self._request.genres or self._request.players[1:])
+        if not (player.level in player.modifiers and is_in_front):
             parts = [PART_OF[seat] for seat in seats if seat != "double"]
             self._request.mix_db |= dict.fromkeys(parts, player.level.term.number)
 

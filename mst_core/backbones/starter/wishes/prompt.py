@@ -25,6 +25,8 @@ def director_prompt(sentence: Sentence, request: BandRequest) -> str:
         elif token.term.is_stand_in and token.tag is Tag.INSTRUMENT:
             sentence.cut(token, put=token.term.instruments[0])
         if has_genre and token.tag in (Tag.PART, Tag.DRUMS) and token.modifiers:
+            if token.level and token.level in token.modifiers and not token.term.asks:
+                sentence.cut(token.level, token)  # "quiet drums" are the same drums, turned down
             genre, trait = token.modifiers[-1], IDIOM_OF.get(token.term.parts[0], "")
             if genre.tag is Tag.GENRE and request.asks.get(trait) == genre.term.asks["idiom"]:
                 sentence.cut(genre)  # "pop with a reggae bassline" is still pop

@@ -77,7 +77,7 @@ def read_request(sentence: Sentence, sheet: LeadSheet | None) -> BandRequest:
 def _genres(token: Token) -> list[Token]:
     """Those in a phrase that tell of the whole band. That of "trap drums" does not."""
     words = [*token.modifiers, token]
-    if token.tag in (Tag.PART, Tag.DRUMS) and not token.level:
+    if token.tag in (Tag.PART, Tag.DRUMS):
         words = token.modifiers[:-1]
     elif token.tag is Tag.ENSEMBLE:  # "jazz trio"
         words.append(replace(token, term=PHRASES.get(token.words.split()[0], token.term)))

@@ -102,6 +102,8 @@ def _has_band(sentence: Sentence, match: Match, player: Token, solo: Token) -> b
     instruments = set(player.term.instruments)
     if any(token.tag is Tag.ENSEMBLE and token.term.asks for token in sentence.tokens):
         return True
+    if " meets " in sentence.text:  # as in the reading of several pictures
+        return True
     if match.follows(Tag.USE) and match.before[-1].words in ("add", "adding", "include"):
         return True
     if solo is match[0][0]:  # "ambient with solo flute", "solo sax over a beat"
