@@ -1,31 +1,35 @@
-"""The default writer's scenes for some recordings, and for calm and fierce playings of each.
+"""Whether songs get scenes of their own, in the mood that `describe` gives them.
 
 python benchmarks/painting.py SONG...
+
+Each song's middle 20 s are painted.
 """
 
 import sys
-import time
 from pathlib import Path
 
-from mst_core import Audio, read_audio, restyle
-from mst_core.painting.brief import write_brief
-from mst_core.painting.catalogue import scenes
-from mst_core.painting.tokens import count_tokens
+from mst_core import Audio, describe_music, read_audio, write_brief
+from mst_core.painting.catalogue import pairings
 
-STYLES = ("calm, gentle solo piano", "fierce heavy metal")
+HALF_S = 10
 
 
 def main(paths: list[Path]) -> None:
-    energy = {scene.iconography: scene.energy for scene in scenes()}
+    scenes, agreed = [], 0
     for path in paths:
-        song, started = read_audio(path), time.process_time()
-        brief = write_brief(song)
-        cost = f"{time.process_time() - started:.1f} CPU-s for {song.duration_s:.0f} s"
-        print(f"{path.stem}: {count_tokens(brief.prompt) + 2} tokens, {cost}\n{brief}")
-        opening = Audio(song.waveform[:, : 10 * song.sample_rate], song.sample_rate)
-        for style in STYLES:
-            played = write_brief(restyle(opening, style).audio)
-            print(f"  as {style}: {played.feel}; {played.scene} ({energy[played.scene]})")
+        song = read_audio(path)
+        middle, half = song.waveform.shape[1] // 2, HALF_S * song.sample_rate
+        excerpt = Audio(song.waveform[:, max(0, middle - half) : middle + half], song.sample_rate)
+        brief, mood = write_brief(excerpt), describe_music(excerpt).mood
+        is_bright, is_still = brief.feel.valence > 0.46, brief.feel.energy < 0.35
+        agreed += mood == (("tense", "melancholic"), ("cheerful", "calm"))[is_bright][is_still]
+        scenes.append(brief.scene)
+        print(f"{path.stem}: {brief.music}\n  {brief.prompt}")
+    figures, places = map(set, zip(*(pairings()[scene] for scene in scenes), strict=True))
+    print(
+        f"{len(paths)} songs: {len(set(scenes))} of {len(pairings())} scenes, with {len(figures)} "
+        f"figures and {len(places)} places; {agreed} in describe's mood"
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Whether rewards are learned and followed: python benchmarks/rewards.py WORK [PART...]
 
-The parts are `preferences`, `untrained` and `tuning`.
+The parts are `preferences`, `untrained`, `balance` and `tuning`.
 The photographs are Debian's mate-backgrounds. The preferences follow the rule in
 tests/known_preferences.py, and the captions below are model-labelled.
 """
@@ -15,8 +15,10 @@ import torch
 from PIL import Image
 
 from mst_core.data.table import write_table
+from mst_core.evaluate.picture_scores import score_pictures
 from mst_core.features.picture import open_picture
 from mst_core.features.vision import pixels, read_texts, see
+from mst_core.painting.rewards.axes import ENCODERS
 from mst_core.painting.rewards.pipeline import generate_pictures, load_pipeline
 from mst_core.painting.rewards.ranking import rank_pictures
 from mst_core.painting.rewards.storage import load_rewards
@@ -30,6 +32,7 @@ import known_preferences as known
 from tiny_image import save_tiny_pipeline
 
 OTHER_WORDINGS = ("{} light over a quiet valley", "an album sleeve that looks {}")
+MUSIC = ("calm folk", "cheerful pop", "sad classical", "fierce metal")
 # What each photograph shows, and how it looks.
 CAPTIONS = {
     "Aqua": ("a drop splashing into water", "cool silver-blue light, smooth and still"),
@@ -61,10 +64,10 @@ def preferences(work: Path) -> None:
 
     opened = {path: pixels(open_picture(path)).permute(2, 0, 1) for path in new}
     with torch.no_grad():
-        seen = {path: see([picture], "vit") for path, picture in opened.items()}
+        seen = {path: see([picture], "clip") for path, picture in opened.items()}
     for name, wordings in (("the same", known.WORDINGS), ("new", OTHER_WORDINGS)):
         tests = known.by_the_rule(new, 500, wordings, seed=1)
-        read = {text: read_texts([text], "vit") for text in {text for text, *_ in tests}}
+        read = {text: read_texts([text], "clip") for text in {text for text, *_ in tests}}
         scorers = {
             axis: lambda text, path, model=model: model(text, *seen[path])
             for axis, model in load_rewards(work / "rewards").items()
@@ -75,27 +78,42 @@ def preferences(work: Path) -> None:
 
 
 def untrained(_: Path) -> None:
-    pictures = [pixels(open_picture(known.PHOTOS / f"{n}.jpg")).permute(2, 0, 1) for n in CAPTIONS]
-    with torch.no_grad():
-        meanings, measured = see(pictures, "vit")[1], torch.stack([*map(looks, pictures)])
+    paths = [known.PHOTOS / f"{name}.jpg" for name in CAPTIONS]
+    pictures = [pixels(open_picture(path)).permute(2, 0, 1) for path in paths]
+    measured = torch.stack([*map(looks, pictures)])
     subjects, moods = zip(*CAPTIONS.values(), strict=True)
     both = [", ".join(captions) for captions in CAPTIONS.values()]
-    for kind, texts in (("subjects", subjects), ("looks", moods), ("both", both)):
-        read = read_texts(texts, "vit")
-        subject, look = read @ meanings.T, torch.stack([look_match(t, measured) for t in read])
-        for part, scores in (("subject", subject), ("look", look), ("sum", subject + look)):
+    for encoder in ENCODERS:
+        with torch.no_grad():
+            meanings = see(pictures, encoder)[1]
+        for kind, texts in (("subjects", subjects), ("looks", moods), ("both", both)):
+            read = read_texts(texts, encoder)
+            scores = read @ meanings.T
+            if encoder == "vit":
+                scores += torch.stack([look_match(text, measured) for text in read])
             beaten = (scores.diag()[:, None] > scores).sum(1)
-            print(
-                f"captions of {kind}, by {part}: first for {int((beaten == 11).sum())} of 12, "
-                f"ahead in {beaten.sum() / 132:.0%} of pairs"
-            )
+            print(f"{encoder}, captions of {kind}: first for {int((beaten == 11).sum())} of 12")
+
+
+def balance(_: Path) -> None:
+    """Under the labels that each of `MUSIC` gets."""
+    rng = np.random.default_rng(1)
+    noises = [Image.fromarray(rng.integers(0, 256, (n, n, 3), np.uint8)) for n in (64, 224, 512)]
+    for name, pictures in (("photographs", sorted(known.PHOTOS.iterdir())), ("noise", noises)):
+        found = [score_pictures(pictures, caption=caption).per_picture for caption in MUSIC]
+        values = np.array([[one["balance"].value for one in each] for each in found])
+        best = values.max(axis=0)
+        print(
+            f"{name}: mean {values.mean():.2f}, least {values.min():.3f}, most {values.max():.3f}"
+        )
+        print(f"  under the music that suits each best: {best.min():.3f} to {best.max():.3f}")
 
 
 def tuning(work: Path) -> None:
     crops = known.crops(work / "small", 6, 32)
     pairs = known.by_the_rule(crops, 2000)
     table = known.write_preferences(work / "small.csv", emotion=pairs)
-    settings = RewardSettings(side=32, folds=2)
+    settings = RewardSettings("vit", side=32, folds=2)
     print(*train_rewards(table, work / "small-reward", settings).values())
     pipeline = load_pipeline(_taught_pipeline(work / "pipeline", list(crops)))
     texts = [f"a dark picture, number {number}" for number in range(40)]
@@ -167,7 +185,7 @@ def _taught_pipeline(folder: Path, crops: list[Path]) -> Path:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (preferences, untrained, tuning)}
+    parts = {part.__name__: part for part in (preferences, untrained, balance, tuning)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="a folder for crops, caches and weights")
     parser.add_argument("parts", nargs="*", default=list(parts))

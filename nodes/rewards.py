@@ -47,8 +47,8 @@ class RankPictures(io.ComfyNode):
                 io.Combo.Input(
                     "encoder",
                     options=list(ENCODERS),
-                    default="vit",
-                    tooltip="With no reward model, what gives the training-free score.",
+                    default="clip",
+                    tooltip="With no reward model, what gives the training-free score: SigLIP (813 MB), or the weaker ViT.",
                 ),
             ],
             outputs=[
@@ -68,7 +68,7 @@ class RankPictures(io.ComfyNode):
 
     @classmethod
     def execute(
-        cls, images: torch.Tensor | None, text: str, encoder: str = "vit", **chosen: str
+        cls, images: torch.Tensor | None, text: str, encoder: str = "clip", **chosen: str
     ) -> io.NodeOutput:
         from ..mst_core.painting.rewards.ranking import rank_pictures
 

@@ -137,7 +137,7 @@ class ScorePictures(io.ComfyNode):
                     tooltip="The music; of a batch, the first clip. Downloads CLAP (615 MB) once.",
                 ),
                 _clip_input(
-                    "The paper's judge: a folder in models/mst, or a download. None is ViT."
+                    "A CLIP's folder in models/mst. Otherwise SigLIP judges; it downloads 813 MB once."
                 ),
             ],
             outputs=[

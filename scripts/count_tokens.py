@@ -1,4 +1,4 @@
-"""Count words in CLIP's tokens, for mst_core/painting/tokens.py. Run it after adding a scene.
+"""Count words in CLIP's tokens, for mst_core/painting/tokens.py. Run it after adding to the catalogue.
 
 python scripts/count_tokens.py ComfyUI/comfy/sd1_tokenizer
 """
@@ -21,7 +21,8 @@ def main(tokenizer_folder: str) -> None:
         return [len(ids) for ids in tokenizer(words, add_special_tokens=False)["input_ids"]]
 
     english = {ending: english_words(ending) for ending in ENDINGS}
-    text = catalogue.SCENES.read_text() + Path(moods.__file__).read_text()
+    paths = [*catalogue.TABLES.glob("*.csv"), Path(moods.__file__)]
+    text = "\n".join(path.read_text("utf-8") for path in paths)
     ours = sorted({"'s", *re.findall("[a-z]+", text.lower())}.difference(*english.values()))
     digits = {ending: "".join(map(str, counts(words))) for ending, words in english.items()}
     assert all(len(digits[ending]) == len(english[ending]) for ending in ENDINGS)

@@ -7,11 +7,13 @@ import torch
 from PIL import Image
 from torch.nn.functional import normalize
 
-from mst_core import read_audio
+from mst_core import Score, read_audio
 from mst_core.data.dataset import read_dataset
 from mst_core.evaluate import context, paintings
 from mst_core.evaluate.picture_scores import Judge
 from mst_core.metrics import captioning
+from mst_core.metrics.weighted import BALANCE, WEIGHTED, balance, weighted_similarity
+from mst_core.metrics.wording import AGAINST
 from mst_core.painting.listening import NoMusic
 from mst_core.painting.request import DIMENSIONS, Feel, Music
 
@@ -25,12 +27,15 @@ def bag(text):
 class RedJudge(Judge):
     """A picture's similarity to any label is its first pixel's red, and to the others 10."""
 
-    def _aims(self, name, label):
-        return torch.eye(2)
+    def __init__(self, clip=None):
+        self.model = "red"
 
-    def _match(self, picture, aims):
+    def scores(self, picture, labels):
         opened = picture if isinstance(picture, Image.Image) else Image.open(picture)
-        return aims @ torch.tensor([opened.getpixel((0, 0))[0], 10.0]) / 100
+        found = {
+            n: Score(n, float(opened.getpixel((0, 0))[0]), AGAINST, "red", 1, 10.0) for n in labels
+        }
+        return found | {WEIGHTED: weighted_similarity(found), BALANCE: balance(found, -100)}
 
 
 def script_painting(monkeypatch, dataset):

@@ -113,7 +113,7 @@ def test_a_reward_model_from_the_models_folder_picks_the_picture(server, tmp_pat
     pairs = [("dark", tmp_path / f"{i + 12}.png", tmp_path / f"{i}.png") for i in range(12)]
     table = write_preferences(tmp_path / "p.csv", content=pairs)
     shelf = server.folder / "models" / "mst" / "contrary"
-    preferences.train_rewards(table, shelf, RewardSettings(side=32, folds=2))
+    preferences.train_rewards(table, shelf, RewardSettings("vit", side=32, folds=2))
 
     def best(content):
         size = {"width": 32, "height": 32, "batch_size": 1}

@@ -127,7 +127,7 @@ def test_with_no_image_model_only_the_datasets_pictures_are_scored(run):
     found = run("pictures")
     (row,) = found["scores"].values()
     assert means(row, "weighted_similarity", "over_shuffled") == [40, 30]  # reds of 0, 40 and 80
-    assert (row["balance"]["mean"], row["balance"]["size"]) == (pytest.approx(1), 2)
+    assert (row["balance"]["mean"], row["balance"]["size"]) == (pytest.approx(2 / 3, abs=0.01), 3)
     labels = found["labels"]["test 2"]
     assert (labels["emotion"], labels["genre"]) == ("tender", "folk")
     assert "--image-model" in found["not_run"]["painted pictures"]

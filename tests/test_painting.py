@@ -13,10 +13,10 @@ from test_language import said, serving
 from tokenizers import Tokenizer
 from torch.nn.functional import pad
 
-from mst_core import Audio, MSTError, read_audio, write_audio
+from mst_core import Audio, MSTError, describe_music, read_audio, write_audio
 from mst_core.painting import moods
 from mst_core.painting.brief import compose, write_brief, write_briefs
-from mst_core.painting.catalogue import Catalogue, scenes
+from mst_core.painting.catalogue import Catalogue, Light, choose_scene, motifs, pairings, parts
 from mst_core.painting.merge import distill, inconsistency
 from mst_core.painting.phrases import is_literal, phrases_of
 from mst_core.painting.request import DIMENSIONS, TAKES, Feel, Music, Request
@@ -42,9 +42,13 @@ def clip_counts(host_path):
     return lambda texts: [len(x) for x in tokenizer.encode_batch(texts, add_special_tokens=False)]
 
 
-def request_for(scene, brightness=0.5, **known):
-    fits = tuple(9.0 * (other == scene) for other in scenes())
-    return Request(Music("a tune", Feel(scene.valence, scene.energy, brightness), fits, **known))
+def request_for(motif, brightness=0.5, **known):
+    fits = tuple(99.0 * (other == motif) for other in motifs())
+    return Request(Music("a tune", Feel(motif.valence, motif.energy, brightness), fits, **known))
+
+
+def feeling_of(scene):
+    return torch.tensor([part[:2] for part in pairings()[scene]]).mean(dim=0).tolist()
 
 
 def calm():
@@ -73,12 +77,17 @@ def test_no_text_takes_more_tokens_than_is_counted(clip_counts, pieces):
     assert clip_counts(["".join(pieces)])[0] <= count_tokens("".join(pieces))
 
 
-def test_every_scene_fills_its_lengths_and_never_passes_them(clip_counts):
-    for scene, style in zip(scenes(), [*moods.MEDIA] * 9, strict=False):
+def test_every_motif_fills_its_lengths_and_never_passes_them(clip_counts):
+    for motif, style in zip(motifs(), [*moods.MEDIA] * 10, strict=False):
         known = {"style": style, "instruments": ("piano", "drums"), "time_signature": "3/4"}
-        brief = compose(request_for(scene, scene.energy, **known), Catalogue())
+        request = request_for(motif, motif.energy, **known)
+        brief, scene = compose(request, Catalogue()), choose_scene(request)
+        assert motif in scene
+        assert scene.place.ground in set(scene.figure.grounds.split()) & set(
+            scene.light.grounds.split()
+        )
         assert brief.prompt.startswith(scene.iconography)
-        assert all(getattr(scene, name) in brief.prompt for name in DIMENSIONS[:4])
+        assert all(scene.facts(name) in brief.prompt for name in DIMENSIONS[:4])
         assert 65 <= clip_counts([brief.prompt])[0] == count_tokens(brief.prompt) <= 75
         assert max(clip_counts([getattr(brief, name) for name in DIMENSIONS])) <= 50
         for drafts in brief.drafts.values():
@@ -89,13 +98,14 @@ def test_every_scene_fills_its_lengths_and_never_passes_them(clip_counts):
 
 
 def test_the_filter_has_nothing_to_take_from_the_catalogue():
-    phrases = [phrase for scene in scenes() for phrase in scene[3:]]
+    phrases = [*pairings(), *(phrase for motif in motifs() for phrase in motif[5:])]
+    phrases += [phrase for light in parts(Light) for phrase in light[3:]]
     phrases += [*moods.TOUCH.values(), *(m for media in moods.MEDIA.values() for m in media)]
     for level, other, name in product((0.1, 0.4, 0.5, 0.9), (0.1, 0.5, 0.9), DIMENSIONS):
         plain, vivid = moods.looks(Feel(level, other, other), name)
         phrases += plain + vivid
     assert [phrase for phrase in phrases if phrases_of(phrase) != [phrase]] == []
-    assert len({scene.iconography for scene in scenes()}) == len(scenes())
+    assert len({motif.shows for motif in motifs()}) == len(motifs())
 
 
 @pytest.mark.parametrize(
@@ -144,7 +154,7 @@ class Parrot:
 )  # fmt: skip
 def test_whatever_a_writer_says_the_limits_and_the_subject_hold(pieces, subject, limit):
     brief = compose(
-        request_for(scenes()[0])._replace(subject=subject), Parrot("".join(pieces)), limit
+        request_for(motifs()[0])._replace(subject=subject), Parrot("".join(pieces)), limit
     )
     assert 0 < count_tokens(brief.prompt) <= limit - 2
     assert all(0 < count_tokens(getattr(brief, name)) <= 50 for name in DIMENSIONS)
@@ -161,7 +171,7 @@ def test_a_subject_is_kept_and_the_music_sets_its_mood():
     assert bright.startswith(f"{PORTRAIT}, ")
     assert re.search("furious|ominous|restless", dark)
     assert re.search("cheerful|joyful", bright)
-    assert not any(scene.iconography in dark + bright for scene in scenes())
+    assert not any(motif.shows in dark + bright for motif in motifs())
     asked = write_brief(caption="jazz", subject="A cat at a piano")
     assert asked.prompt.startswith("A cat at a piano")
     assert "instrument" not in asked.negative
@@ -169,15 +179,43 @@ def test_a_subject_is_kept_and_the_music_sets_its_mood():
 
 
 def test_a_caption_outweighs_the_recording_in_mood_and_genre(clip):
-    alone, told = write_brief(clip), write_brief(clip, "sad, slow blues")
-    assert told.feel.valence < 0.46 < alone.feel.valence
+    happy, told = write_brief(clip, "happy and upbeat"), write_brief(clip, "sad, slow blues")
+    assert told.feel.valence < 0.46 < happy.feel.valence
     assert told.prompt.startswith(f"{told.scene}, {moods.MEDIA['blues'][0]}, ")
+
+
+@quick
+@given(st.floats(0, 1), st.floats(0, 1))
+def test_whatever_is_felt_the_picture_has_the_mood_that_describe_names(valence, energy):
+    shades = {
+        "calm": {"calm", "tender"},
+        "cheerful": {"easy-going", "driving", "cheerful", "euphoric"},
+        "melancholic": {"desolate", "wistful"},
+        "tense": {"ominous", "furious", "mysterious", "restless"},
+    }
+    for mood, names in shades.items():
+        assert moods.mood_of(moods.in_mood(Feel(valence, energy, 0.5), mood)).name in names
+
+
+def test_pieces_that_differ_only_in_key_and_tempo_seldom_share_a_scene():
+    music = Music("", Feel(0.3, 0.2, 0.5), (0.0,) * len(motifs()))
+    pieces = [f"sad, in {key} minor, {bpm} bpm" for key in "ACDEG" for bpm in range(60, 90, 5)]
+    scenes = {choose_scene(Request(music._replace(words=words))).iconography for words in pieces}
+    assert len(scenes) > 20
+    assert all(max(feeling_of(scene)) < 0.46 for scene in scenes)
+
+
+def test_the_most_sections_all_get_scenes_of_their_own():
+    request = request_for(motifs()[0])
+    for _ in range(32):
+        request = request._replace(avoid=(*request.avoid, choose_scene(request).iconography))
+    assert len(set(request.avoid)) == 32
 
 
 def test_a_seed_repeats_its_scene_and_the_next_gives_another():
     briefs = [write_brief(caption="a sad, slow piano", seed=seed) for seed in range(TAKES)]
     assert len({brief.scene for brief in briefs}) == TAKES
-    assert all(s.valence < 0.55 > s.energy for s in scenes() if s[3] in {b.scene for b in briefs})
+    assert all(max(feeling_of(brief.scene)) < 0.55 for brief in briefs)
     assert write_brief(caption=" a sad,\n slow piano ", seed=3) == briefs[3]
 
 
@@ -188,11 +226,14 @@ def test_calm_and_fierce_playings_of_a_tune_get_calm_and_fierce_pictures():
     assert loud.span_s[0] == pytest.approx(10.5, abs=0.5)
     assert quiet.notes[-1].startswith("There is no music to paint from")
     assert quiet.feel.energy < 0.4 < 0.6 < loud.feel.energy
-    assert quiet.feel.valence > loud.feel.valence
+    for brief in (quiet, loud):
+        start, end = (round(22_050 * time_s) for time_s in brief.span_s)
+        assert brief.music.startswith(
+            describe_music(Audio(song.waveform[:, start:end], 22_050)).mood
+        )
     assert "still and spacious" in quiet.composition
     assert "dynamic" in loud.composition
-    energy = {scene.iconography: scene.energy for scene in scenes()}
-    assert energy[quiet.scene] + 0.3 < energy[loud.scene]
+    assert feeling_of(quiet.scene)[1] + 0.3 < feeling_of(loud.scene)[1]
     assert quiet.textures.split(",")[0] == loud.textures.split(",")[0]  # the medium
 
 

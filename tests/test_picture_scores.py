@@ -48,21 +48,22 @@ def test_the_weighted_similarity_is_table_8s(emotion, feature, genre, usage, pub
 
 
 def test_balance_has_its_known_answers_and_is_never_made_up():
-    assert balance(four(1, 1, 4, 4)).value == pytest.approx(0.8)
-    assert [balance(four(*values)).value for values in ((7, 7, 7, 7), (9, 9, 9, -1))] == [1, 0]
-    assert balance(four(-1, -2, 0, -3)) == Score("balance", None, "no similarity is above 0")
-    for measure in (balance, weighted_similarity):
-        lacking = measure(four(1, None, 4, 4))
+    assert balance(four(7, 7, 7, 7), noise=7).value == pytest.approx(1 / 2)
+    level = {name: Score(name, 7, shuffled=7) for name in WEIGHTS}
+    assert balance(level, noise=7).value == pytest.approx(1 / 3)
+    assert balance(four(90, 90, 90, 0), noise=0).value == pytest.approx(0.5**0.25)
+    assert balance(four(-100, 100, 100, 100), noise=100).value == pytest.approx(0, abs=1e-9)
+    for lacking in (balance(four(1, None, 4, 4), 0), weighted_similarity(four(1, None, 4, 4))):
         assert (lacking.value, lacking.note) == (None, "it needs a label for usage")
 
 
 @quick
-@given(st.lists(st.floats(0.01, 100), min_size=4, max_size=4), st.floats(0.01, 100))
-def test_balance_ignores_scale_and_order_and_evening_out_raises_it(values, factor):
-    own, mean = balance(four(*values)).value, sum(values) / 4
-    assert 0 < own <= 1
-    assert balance(four(*(factor * value for value in values[::-1]))).value == pytest.approx(own)
-    assert balance(four(*((value + mean) / 2 for value in values))).value >= own - 1e-12
+@given(st.lists(st.floats(-100, 100), min_size=4, max_size=4), st.floats(-100, 100))
+def test_balance_ignores_order_and_evening_out_raises_it(values, noise):
+    own, mean = balance(four(*values), noise).value, sum(values) / 4
+    assert 0 <= own <= 1
+    assert balance(four(*values[::-1]), noise).value == pytest.approx(own)
+    assert balance(four(*((value + mean) / 2 for value in values)), noise).value >= own - 1e-12
     assert min(values) - 1e-9 <= weighted_similarity(four(*values)).value <= max(values) + 1e-9
 
 
@@ -119,11 +120,19 @@ def test_a_sunny_picture_suits_sunny_labels_and_a_storm_grim_ones():
     )
     assert sunny[0].value > max(sunny[1].value, grim[0].value, sunny[0].shuffled)
     assert grim[1].value > max(sunny[1].value, grim[0].value, grim[1].shuffled)
-    assert "not the paper's CLIP" in sunny[0].model
+    assert "SigLIP" in sunny[0].model
     (ranked,) = rank_pictures(STORM, "ominous").scores
     assert score_pictures(STORM, **GRIM).scores["emotion"].value == pytest.approx(
-        100 * ranked, 1e-3
+        100 * ranked, abs=0.5
     )
+
+
+def test_balance_tells_a_picture_from_noise_and_from_one_that_does_not_suit():
+    static = torch.randint(256, (224, 224, 3), generator=seeded(0), dtype=torch.uint8)
+    found = score_pictures([STORM, DEMO_PICTURE, Image.fromarray(static.numpy())], **SUNNY)
+    storm, sunny, noise = (one["balance"].value for one in found.per_picture)
+    assert noise < 0.01
+    assert sunny > 0.2 > storm
 
 
 def test_with_clip_a_similarity_is_100_cosines_and_a_long_label_is_cut(tmp_path):

@@ -1,5 +1,6 @@
 """Reward models, and ranking by them. The encoders are real, but see few pixels, to save time."""
 
+import hashlib
 import json
 import math
 import shutil
@@ -14,12 +15,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from known_preferences import PHOTOS, needs_photos
 from PIL import Image
+from random_listeners import save_clip
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from support import quick
 
 from mst_core import MSTError
 from mst_core.features import vision
+from mst_core.features.clip import load_clip
+from mst_core.painting.rewards.network import Layout, RewardModel
 from mst_core.painting.rewards.ranking import rank_pictures
 from mst_core.painting.rewards.storage import load_rewards
 from mst_core.training.rewards import features, preferences
@@ -41,7 +45,7 @@ def taught(tmp_path_factory):
     table = known.write_preferences(folder / "p.csv", emotion=pairs, content=known.shuffled(pairs))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(preferences, "LEAST_STEPS", 150)
-        trained = train_rewards(table, folder / "made", RewardSettings(side=32, folds=2))
+        trained = train_rewards(table, folder / "made", RewardSettings("vit", side=32, folds=2))
     return SimpleNamespace(folder=folder / "made", table=table, pairs=pairs, **trained)
 
 
@@ -106,7 +110,19 @@ def test_no_held_out_picture_is_trained_on(numbers, count):
 
 
 def test_the_command_holds_out_texts_and_sees_each_picture_once(mst, greys, tmp_path, monkeypatch):
-    command = ("train", "reward", greys, "-o", "made", "--side", 32, "--folds", 2)
+    command = (
+        "train",
+        "reward",
+        greys,
+        "-o",
+        "made",
+        "--side",
+        32,
+        "--folds",
+        2,
+        "--encoder",
+        "vit",
+    )
     status, said, _ = mst(*command)
     assert status == 0
     assert "12 held-out pairs (new texts and pictures)" in said
@@ -122,22 +138,59 @@ def test_the_command_holds_out_texts_and_sees_each_picture_once(mst, greys, tmp_
     torch.testing.assert_close(again, first, atol=1e-2, rtol=1e-2)
 
 
-def test_a_reward_learns_through_clip(greys, tmp_path):
-    (trained,) = train_rewards(greys, tmp_path, RewardSettings("clip", side=64, folds=2)).values()
+def test_a_reward_learns_through_clip_by_default(greys, tmp_path):
+    (trained,) = train_rewards(greys, tmp_path, RewardSettings(side=64, folds=2)).values()
     with safe_open(trained.path, "pt") as file:
         assert (
             file.metadata()["picture_model"] == file.metadata()["text_model"] == vision.CLIP_MODEL
         )
     assert rank_pictures([BLACK, WHITE], "word " * 200, trained.path).order == [1, 0]
-    untrained = rank_pictures(WHITE, "snow", encoder="clip")
+    untrained = rank_pictures(WHITE, "snow")
     cosine = vision.picture_encoders()["clip"].embed(WHITE) @ vision.read_texts(["snow"], "clip")[0]
     assert untrained.scores == pytest.approx([float(cosine)], abs=1e-3)
+
+
+def test_a_model_of_the_first_release_looks_through_the_clip_that_it_names(tmp_path, monkeypatch):
+    tiny, asked = load_clip(save_clip(tmp_path / "eye")), []
+    monkeypatch.setattr(vision, "load_clip", lambda name: asked.append(name) or tiny)
+    model = RewardModel(layout := Layout("emotion", "clip", 64, 32, 8)).eval()
+    laion = "laion/CLIP-ViT-B-32-laion2B-s34B-b79K"
+    metadata = {"kind": "picture-reward", "version": "1", "record": "null"}
+    metadata |= {
+        "layout": json.dumps(layout._asdict()),
+        "picture_model": laion,
+        "text_model": laion,
+    }
+    save_file(model.state_dict(), tmp_path / "emotion.safetensors", metadata)
+    scores = rank_pictures(WHITE, "snow", tmp_path).scores
+    assert set(asked) == {laion}
+    expected = model.score(["snow"], [vision.pixels(WHITE).permute(2, 0, 1)])
+    assert scores == pytest.approx(expected.tolist(), abs=1e-5)
+
+
+def test_features_of_the_first_release_serve_their_own_encoder_alone(greys, tmp_path, monkeypatch):
+    pairs = read_preferences(greys)["creativity"][:1]
+    models = "google/vit-base-patch16-224", "sentence-transformers/all-MiniLM-L6-v2"
+    for picture in pairs[0][1:]:
+        key = hashlib.sha256(repr((models, 32, picture.digest)).encode()).hexdigest()[:32]
+        kept = {"features": torch.ones(3), "meaning": torch.ones(2)}
+        save_file(
+            kept, tmp_path / f"{key}.safetensors", {"kind": "picture-features", "version": "1"}
+        )
+    monkeypatch.setattr(features, "see", lambda *_: (torch.zeros(2, 3), torch.zeros(2, 2)))
+    monkeypatch.setattr(features, "read_texts", lambda *_: torch.zeros(1, 2))
+    for encoder, total in (("vit", 6), ("clip", 0)):
+        settings, cpu = RewardSettings(encoder, side=32), torch.device("cpu")
+        read = features.PairFeatures(pairs, settings, tmp_path, cpu, lambda *_: None)
+        assert read.features.sum() == total
 
 
 @needs_photos
 def test_with_no_model_the_score_is_training_free_and_says_so():
     photos = [PHOTOS / "Storm.jpg", PHOTOS / "YellowFlower.jpg"]
-    sunny, gloomy = (rank_pictures(photos, text) for text in ("a sunny daisy", "a bleak blue dusk"))
+    texts = "a sunny daisy", "a bleak blue dusk"
+    assert [rank_pictures(photos, text).order for text in texts] == [[1, 0], [0, 1]]
+    sunny, gloomy = (rank_pictures(photos, text, encoder="vit") for text in texts)
     assert (sunny.order, gloomy.order) == ([1, 0], [0, 1])
     assert sunny.parts["subject"][1] > sunny.parts["subject"][0]
     assert gloomy.parts["look"][0] > gloomy.parts["look"][1]

@@ -31,7 +31,7 @@ _OPTIONS = {
 _PICTURE_OPTIONS = {
     "audio": Option(Path, "the music, to propose the labels left out"),
     "caption": Option(str, "the music in English words, for the same", ""),
-    "clip": Option(str, "a CLIP's folder or Hugging Face name (default: use ViT)", metavar="NAME"),
+    "clip": Option(str, "a CLIP's folder or Hugging Face name (default: SigLIP)", metavar="NAME"),
 }
 
 

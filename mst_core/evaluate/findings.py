@@ -19,8 +19,9 @@ PAIR_SCORES = ("tune_kept", STYLE, MELODY, "rhythm_kept", "copy_likeness")
 STUDY_ITEMS = 20  # of each session, as in the paper
 PICTURES_NOTE = (
     "Weighted similarity is 0.5 emotion + 0.3 usage + 0.15 genre + 0.05 feature. Balance, our own, "
-    "is the geometric over the arithmetic mean of the four. The genre is the dataset's; the other "
-    "labels are proposed by the analysis that also guides the brief, which flatters the brief."
+    "is the geometric mean of each label's chance against the others and noise. The genre is the "
+    "dataset's; the other labels are proposed by the analysis that also guides the brief, which "
+    "flatters the brief."
 )
 _EXAMPLES = 2
 

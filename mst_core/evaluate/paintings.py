@@ -19,7 +19,6 @@ from ..data.dataset import Triplet
 from ..errors import MSTError, bare_name
 from ..features.text import TEXT_MODEL
 from ..files import atomic
-from ..metrics.cache import clip_digest
 from ..metrics.captioning import meaning
 from ..metrics.preservation import mean_defined
 from ..metrics.weighted import WEIGHTS
@@ -201,7 +200,7 @@ class PaintingTasks:
 
     @cached_property
     def _judge_key(self) -> object:
-        return self._settings.clip and clip_digest(self._settings.clip)
+        return self.judge.model
 
     def _model_key(self, model: str | Path | None) -> object:
         return model and (

@@ -3,26 +3,21 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
+from statistics import fmean
 
-import torch
 from PIL import Image
-from torch import Tensor
 
 from ..errors import MSTError
+from ..features.clip import CLIP_MODEL
 from ..features.picture import open_picture
-from ..features.text import TEXT_MODEL
-from ..features.vision import VIT_MODEL, pixels, see
-from ..metrics.cache import cached, model_digest
-from ..metrics.captioning import meaning
-from ..metrics.imsm import Picture, Viewer, picture_digest
+from ..metrics.imsm import Picture, Viewer
 from ..metrics.sets import mean_score
-from ..metrics.weighted import BALANCE, WEIGHTED, WEIGHTS, balance, weighted_similarity
+from ..metrics.weighted import BALANCE, NOISE, WEIGHTED, WEIGHTS, balance, weighted_similarity
 from ..metrics.wording import AGAINST, scores_as_dict
 from ..painting.labels import known_labels, propose_labels
 from ..painting.listening import NoMusic, listen
-from ..painting.rewards.untrained import look_match, looks
 from ..types import Audio, OnStep, Score
 
 MAX_SCORED = 1024
@@ -83,7 +78,7 @@ def score_pictures(
     """Each picture's similarity to four labels (MusePainter, Table 8).
 
     A label that is left empty is proposed from the recording, the caption or both. `clip` is a CLIP
-    model's folder or name on the Hugging Face hub.
+    model's folder or name on the Hugging Face hub, in place of SigLIP.
     """
     given = [pictures] if isinstance(pictures, Picture) else pictures
     if not 0 < len(given) <= MAX_SCORED:
@@ -122,50 +117,27 @@ def score_pictures(
 
 
 class Judge:
-    """A similarity is 100 times CLIP's cosine; with no CLIP, times the training-free ranking score."""
+    """A similarity is 100 times a CLIP's cosine. With no model named, that is SigLIP."""
 
     def __init__(self, clip: str | Path | None = None) -> None:
-        self._viewer = Viewer(clip) if clip else None
-        self.model = f"{VIT_MODEL} and {TEXT_MODEL} with colour and light, not the paper's CLIP"
-        self.model = self._viewer.model if self._viewer else self.model
-        self._read = lru_cache(maxsize=256)(self._viewer.read if self._viewer else meaning)
+        self._viewer = Viewer(clip or CLIP_MODEL)
+        self.model, self._read = self._viewer.model, lru_cache(maxsize=256)(self._viewer.read)
 
     def scores(self, picture: Picture, labels: Mapping[str, str]) -> dict[str, Score]:
         """Each of `PICTURE_SCORES`. A dimension whose label is empty is undefined."""
         found = {
             n: Score(n, None, f"no {n} was given or found; see the option {n}") for n in WEIGHTS
         }
-        named = [name for name in WEIGHTS if labels[name]]
-        aims = torch.cat([self._aims(name, labels[name]) for name in named])
-        values = 100 * self._match(picture, aims).view(-1, 2)
-        for name, (own, wrong) in zip(named, values.tolist(), strict=True):
-            found[name] = Score(name, own, _OTHER_LABELS, self.model, 1, wrong)
-        return found | {WEIGHTED: weighted_similarity(found), BALANCE: balance(found)}
-
-    def _aims(self, name: str, label: str) -> Tensor:
-        """(2, width): the label, and the mean of the others, as both matches are linear."""
-        own = _worded(name, label)
-        others = [_worded(name, other) for other in known_labels()[name]]
-        wrong = torch.stack([self._read(other) for other in others if other != own])
-        return torch.stack([self._read(own), wrong.mean(dim=0)])
-
-    def _match(self, picture: Picture, aims: Tensor) -> Tensor:
-        if self._viewer:
-            return aims @ self._viewer.see(picture)
-        key = (
-            "picture",
-            model_digest(VIT_MODEL),
-            model_digest(TEXT_MODEL),
-            picture_digest(picture),
-        )
-        rgb = pixels(open_picture(picture)).permute(2, 0, 1)
-        subject = cached(key, partial(_subject, rgb))["subject"]
-        return aims @ subject + look_match(aims.T, looks(rgb)[None])[0]
-
-
-@torch.no_grad()
-def _subject(rgb: Tensor) -> dict[str, Tensor]:
-    return {"subject": see([rgb], "vit")[1][0]}
+        seen = 100 * self._viewer.see(picture)
+        for name in filter(labels.get, WEIGHTS):
+            own = _worded(name, labels[name])
+            others = {_worded(name, other) for other in known_labels()[name]} - {own}
+            wrong = fmean(float(self._read(other) @ seen) for other in others)
+            found[name] = Score(
+                name, float(self._read(own) @ seen), _OTHER_LABELS, self.model, 1, wrong
+            )
+        noise = float(self._read(NOISE) @ seen)
+        return found | {WEIGHTED: weighted_similarity(found), BALANCE: balance(found, noise)}
 
 
 def _worded(name: str, label: str) -> str:

@@ -13,6 +13,8 @@ LABELS = {
     "feature": "its most striking quality, such as soothing",
 }
 WEIGHTED, BALANCE = "weighted_similarity", "balance"
+NOISE = "random noise"
+_TEMPERATURE = 2.0  # about the spread of one photograph's similarities over the labels
 
 
 def weighted_similarity(similarities: Mapping[str, Score]) -> Score:
@@ -27,21 +29,22 @@ def weighted_similarity(similarities: Mapping[str, Score]) -> Score:
     return Score(WEIGHTED, value, first.note, first.model, first.size, shuffled)
 
 
-def balance(similarities: Mapping[str, Score]) -> Score:
-    """The geometric over the arithmetic mean of the four, each floored at 0.
+def balance(similarities: Mapping[str, Score], noise: float) -> Score:
+    """Whether a picture expresses all four labels: the geometric mean of a chance for each.
 
-    It is 1 if they are equal, and 0 if the picture misses one. The measure is our own: the paper
-    gives no formula for its Balanced Expressiveness Score.
+    That chance is the label's share of a softmax with two rivals: its `shuffled` baseline, and
+    `noise`, the picture's similarity to `NOISE`. So one missed label lowers it, and noise gets 0.
+    The measure is our own: the paper gives no formula for its Balanced Expressiveness Score.
     """
     if lack := _lack(similarities):
         return Score(BALANCE, None, lack)
-    values = [max(0.0, similarities[name].value or 0) for name in WEIGHTS]
-    first = similarities[next(iter(WEIGHTS))]
-    if not (top := max(values)):
-        return Score(BALANCE, None, "no similarity is above 0", first.model)
-    shares = [value / top for value in values]
-    ratio = math.prod(shares) ** (1 / len(shares)) * len(shares) / sum(shares)
-    return Score(BALANCE, min(1.0, ratio), "", first.model, first.size)
+    parts, chances = [similarities[name] for name in WEIGHTS], []
+    for part in parts:
+        rivals = [
+            rival - (part.value or 0) for rival in (noise, part.shuffled) if rival is not None
+        ]
+        chances.append(1 / (1 + sum(math.exp(lead / _TEMPERATURE) for lead in rivals)))
+    return Score(BALANCE, math.prod(chances) ** (1 / len(parts)), "", parts[0].model, parts[0].size)
 
 
 def _lack(similarities: Mapping[str, Score]) -> str:

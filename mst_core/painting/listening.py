@@ -1,4 +1,4 @@
-"""A recording, a caption or both as `Music`: descriptors, a feeling, and the scenes that suit it."""
+"""A recording, a caption or both as `Music`: descriptors, a feeling, and the motifs that suit it."""
 
 import math
 from functools import cache
@@ -16,8 +16,8 @@ from ..features.rhythm import onset_strength
 from ..features.spectrum import RATE_HZ, magnitudes
 from ..features.text import embed_sentences
 from ..types import Audio
-from .catalogue import scenes
-from .moods import mood_of
+from .catalogue import motifs
+from .moods import in_mood, mood_of
 from .request import Feel, Music
 
 _PLACES = 4
@@ -39,7 +39,7 @@ _STATED = {
 _PACES = {"slow": -1, "fast": 1}
 _DULL_HZ, _BRILLIANT_HZ = 450, 3600  # the spectral centroids at a brightness of 0 and 1
 _MOOD_WEIGHT = 6.0  # of a mood that a caption names, which must win over the opposite one
-_UNRELATED = 0.35  # a caption less like every scene than this gives nothing to go on
+_UNRELATED = 0.35  # a caption less like every motif than this gives nothing to go on
 
 
 class NoMusic(MSTError):
@@ -83,10 +83,11 @@ def listen(audio: Audio | None = None, caption: str = "") -> Music:
     total = sum(weight for weight, _, _ in readings)
     mean = torch.stack([weight / total * feel for weight, feel, _ in readings]).sum(dim=0)
     fits = torch.stack([fit for _, _, fit in readings]).mean(dim=0)
-    feel = Feel(*(round(value, 2) for value in mean.clamp(0, 1).tolist()))
+    feel = in_mood(Feel(*mean.clamp(0, 1).tolist()), known.mood)
+    mood = " and ".join(dict.fromkeys(filter(None, [known.mood, mood_of(feel).name])))
     sound = heard.prompt.removeprefix(f"{heard.mood} ") if heard and heard.style_prompt else ""
     return Music(
-        "; ".join(filter(None, [mood_of(feel).name, caption, sound])),
+        "; ".join(filter(None, [mood, caption, sound])),
         feel,
         tuple(fits.tolist()),
         _genre(known, fits),
@@ -108,14 +109,14 @@ def _without_padding(audio: Audio) -> Audio:
 
 
 def _genre(known: Description, fits: Tensor) -> str | None:
-    """It chooses the medium. A doubtful one gives way to that of the scene that suits best."""
+    """It chooses the medium. A doubtful one gives way to that of the motif that suits best."""
     if "style" not in known.doubtful:
         return known.style
-    return describe_music(caption=scenes()[int(fits.argmax())].music).style or known.style
+    return describe_music(caption=motifs()[int(fits.argmax())].music).style or known.style
 
 
 def _hear(audio: Audio, heard: Description) -> tuple[Tensor, Tensor]:
-    """The feeling, (3,), and each scene's fit in standard deviations.
+    """The feeling, (3,), and each motif's fit in standard deviations.
 
     The factors spread Debian's game music over the scales. Loudness plays no part.
     """
@@ -133,7 +134,7 @@ def _hear(audio: Audio, heard: Description) -> tuple[Tensor, Tensor]:
         0.37 + 1.3 * (wild - still) + 0.15 * (attack_db - 1.3) + 0.05 * pace,
         math.log(max(centroid_hz, _DULL_HZ) / _DULL_HZ, _BRILLIANT_HZ / _DULL_HZ),
     ]
-    suited = tuple(scene.music for scene in scenes())
+    suited = tuple(motif.music for motif in motifs())
     worded = _by_clap(suited)
     # A wording that is close to all the others is close to all music, and would win too often.
     by_sound = worded @ (sound - 0.5 * worded.mean(dim=0))
@@ -144,18 +145,18 @@ def _hear(audio: Audio, heard: Description) -> tuple[Tensor, Tensor]:
 
 
 def _read(caption: str, stated: Description) -> tuple[Tensor, Tensor] | None:
-    """As `_hear`. It feels like the scenes that it resembles, unless it says how it feels."""
+    """As `_hear`. It feels like the motifs that it resembles, unless it says how it feels."""
     words = embed_sentences([caption])[0]
-    by_music = _by_minilm(tuple(scene.music for scene in scenes())) @ words
-    by_sight = _by_minilm(tuple(scene.iconography for scene in scenes())) @ words
+    by_music = _by_minilm(tuple(motif.music for motif in motifs())) @ words
+    by_sight = _by_minilm(tuple(motif.shows for motif in motifs())) @ words
     likeness = torch.maximum(by_music, by_sight)
     if not stated.style_prompt and likeness.max() < _UNRELATED:
         return None
-    feel = (25 * likeness).softmax(dim=0) @ torch.tensor([scene[:2] for scene in scenes()])
+    feel = (25 * likeness).softmax(dim=0) @ torch.tensor([motif[:2] for motif in motifs()])
     if stated.mood in _STATED:
         feel = feel.lerp(torch.tensor(_STATED[stated.mood]), 0.55 * stated.agreement["mood"])
     feel += torch.tensor([0.08 * _mode(stated), 0.12 * _PACES.get(stated.pace or "", 0)])
-    return torch.cat([feel, feel.mean()[None]]), 2 * _standard(likeness)
+    return torch.cat([feel, feel.mean()[None]]), 4 * _standard(likeness)
 
 
 def _mode(description: Description) -> float:

@@ -1,5 +1,6 @@
 """How a feeling, a tone, an instrument and a genre look, in any scene. All model-labelled."""
 
+import math
 from bisect import bisect
 from typing import NamedTuple
 
@@ -77,6 +78,13 @@ _MOODS = (
     ),
 )
 _VALENCE_EDGES, _ENERGY_EDGES, _BRIGHTNESS_EDGES = (0.28, 0.46, 0.64), (0.35, 0.62), (0.35, 0.65)
+# Where each of `describe`'s moods lies: its lowest and highest valence, and the same of energy.
+_DARK, _BRIGHT, _STILL, _MOVING = (0.0, 0.45), (0.48, 1.0), (0.0, 0.34), (0.38, 1.0)
+_DESCRIBED = {
+    "calm": (_BRIGHT, _STILL), "cheerful": (_BRIGHT, _MOVING),
+    "melancholic": (_DARK, _STILL), "tense": (_DARK, _MOVING),
+}
+_MARGIN = 0.12
 _COMPOSITIONS = (
     "a still and spacious composition, generous empty space, long level lines, one quiet focal point, "
     "the eye left free to wander, distance opening layer after layer",
@@ -129,6 +137,22 @@ ANY_MEDIA = ("atmospheric oil painting", "cinematic photograph", "detailed illus
 
 def mood_of(feel: Feel) -> Mood:
     return _MOODS[bisect(_VALENCE_EDGES, feel.valence)][bisect(_ENERGY_EDGES, feel.energy)]
+
+
+def is_gloomy(valence: float) -> bool:
+    return valence < _VALENCE_EDGES[1]
+
+
+def in_mood(feel: Feel, mood: str | None) -> Feel:
+    """`feel`, rounded, and drawn into the quarter of the scales where `describe`'s `mood` lies."""
+    ranges = (*_DESCRIBED.get(mood or "", ((0.0, 1.0),) * 2), (0.0, 1.0))
+    return Feel(*(round(_within(value, *own), 2) for value, own in zip(feel, ranges, strict=True)))
+
+
+def _within(value: float, low: float, high: float) -> float:
+    """Near an edge that is not the scale's own, values are squeezed, so that they keep their order."""
+    inside = min(max(value, low + _MARGIN * (low > 0)), high - _MARGIN * (high < 1))
+    return inside + _MARGIN * math.tanh((value - inside) / (2 * _MARGIN))
 
 
 def looks(feel: Feel, dimension: str) -> tuple[list[str], list[str]]:

@@ -21,7 +21,7 @@ class Feel(NamedTuple):
 
 
 class Music(NamedTuple):
-    """What is known of a piece. `fits` says how well it suits each scene of the catalogue."""
+    """What is known of a piece. `fits` says how well it suits each of the catalogue's motifs."""
 
     words: str
     feel: Feel

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ...features import vision
+from ...features.clip import CLIP_MODEL
 from ...features.text import TEXT_MODEL
 
 _WIDTH = 64
@@ -20,6 +21,14 @@ class Layout(NamedTuple):
     text_width: int
 
 
+class View(NamedTuple):
+    """How pictures are looked at, as `vision.see` takes it."""
+
+    encoder: str
+    side: int = 224
+    clip: str = CLIP_MODEL  # the model that the encoder "clip" stands for
+
+
 class Record(NamedTuple):
     """How a model did on pairs that were held out of its training."""
 
@@ -27,9 +36,9 @@ class Record(NamedTuple):
     pairs: int
 
 
-def encoder_models(encoder: str) -> tuple[str, str]:
+def encoder_models(encoder: str, clip: str = CLIP_MODEL) -> tuple[str, str]:
     """The names of the picture's model and the text's."""
-    return (vision.CLIP_MODEL,) * 2 if encoder == "clip" else (vision.VIT_MODEL, TEXT_MODEL)
+    return (clip, clip) if encoder == "clip" else (vision.VIT_MODEL, TEXT_MODEL)
 
 
 class _Standard(nn.Module):
@@ -55,9 +64,12 @@ class RewardModel(nn.Module):
     A trained model's unit is the spread of its training pictures' scores under one text.
     """
 
-    def __init__(self, layout: Layout, record: Record | None = None) -> None:
+    def __init__(
+        self, layout: Layout, record: Record | None = None, clip: str = CLIP_MODEL
+    ) -> None:
         super().__init__()
         self.layout, self.record, self.name = layout, record, layout.axis
+        self.view = View(layout.encoder, layout.side, clip)
         self.picture_scale, self.text_scale = map(_Standard, layout[-2:])
         self.likeness_scale, self.score_scale = _Standard(1), _Standard(1)
         self.picture = nn.Sequential(nn.Dropout(0.3), nn.Linear(layout.picture_width, _WIDTH))
@@ -78,6 +90,6 @@ class RewardModel(nn.Module):
 
     def score(self, texts: Sequence[str], pictures: Iterable[Tensor]) -> Tensor:
         """Each text with its (3, height, width) picture in 0..1. Gradients reach the pixels."""
-        features, meanings = vision.see(pictures, self.layout.encoder, self.layout.side)
-        read = vision.read_texts(texts, self.layout.encoder).to(features.device)
+        features, meanings = vision.see(pictures, *self.view)
+        read = vision.read_texts(texts, self.view.encoder, self.view.clip).to(features.device)
         return self(read, features, meanings)

@@ -13,7 +13,7 @@ from ...features.picture import open_picture
 from ...features.vision import pixels, read_texts, see
 from ...types import OnStep
 from .axes import ENCODERS
-from .network import RewardModel
+from .network import RewardModel, View
 from .storage import Rewards, load_rewards
 from .untrained import look_match, looks
 
@@ -21,7 +21,7 @@ MAX_RANKED = 1024
 _UNTRAINED = {
     "vit": "subject (the names of what ViT sees, matched to the text by MiniLM) plus look "
     "(colour, light and detail, against those that the text suggests)",
-    "clip": "CLIP's cosine between the text and the picture",
+    "clip": "SigLIP's cosine between the text and the picture",
 }
 
 Picture = str | Path | Image.Image
@@ -60,7 +60,7 @@ def rank_pictures(
     text: str,
     rewards: Rewards = (),
     *,
-    encoder: str = "vit",
+    encoder: str = "clip",
     on_step: OnStep = lambda done, total: None,
 ) -> Ranking:
     """Rank by the sum of the `rewards` (files, or a folder of them), one for each axis at most.
@@ -74,8 +74,8 @@ def rank_pictures(
     models, text = load_rewards(rewards), " ".join(text.split())
     if not models and not text:
         raise MSTError("The text is empty; say what the pictures should show.")
-    views = {(m.layout.encoder, m.layout.side) for m in models.values()} or {(encoder, 224)}
-    seen: dict[tuple[str, int], list[tuple[Tensor, Tensor]]] = {view: [] for view in views}
+    views = {model.view for model in models.values()} or {View(encoder)}
+    seen: dict[View, list[tuple[Tensor, Tensor]]] = {view: [] for view in views}
     measured = []
     for done, one in enumerate(given):
         on_step(done, len(given))
@@ -84,13 +84,16 @@ def rank_pictures(
         for view, rows in seen.items():
             rows.append(see([picture], *view))
     inputs = {
-        view: (read_texts([text], view[0]), *map(torch.cat, zip(*rows, strict=True)))
+        view: (
+            read_texts([text], view.encoder, view.clip),
+            *map(torch.cat, zip(*rows, strict=True)),
+        )
         for view, rows in seen.items()
     }
     if models:
         parts = {}
         for axis, model in models.items():
-            read, features, meanings = inputs[model.layout.encoder, model.layout.side]
+            read, features, meanings = inputs[model.view]
             parts[axis] = model(read.expand(len(given), -1), features, meanings)
         method = f"Ranked by trained reward models: {'; '.join(map(_credit, models.values()))}."
     else:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...errors import MSTError, bare_name
+from ...features.clip import CLIP_MODEL, LAION_MODEL
 from ...weights import damaged, load_built, read_metadata, save_weights
 from .axes import AXES, ENCODERS, SIDES
 from .network import Layout, Record, RewardModel, encoder_models
@@ -17,7 +18,7 @@ Rewards = str | Path | RewardModel | Sequence[str | Path | RewardModel]
 
 
 def save_reward(model: RewardModel, path: Path) -> None:
-    picture_model, text_model = encoder_models(model.layout.encoder)
+    picture_model, text_model = encoder_models(model.view.encoder, model.view.clip)
     save_weights(
         model.state_dict(),
         path,
@@ -51,10 +52,8 @@ def load_rewards(given: Rewards) -> dict[str, RewardModel]:
 
 
 def load_reward(path: Path) -> RewardModel:
-    layout, record = _header(path)
-    model = load_built(
-        lambda: RewardModel(layout, record), path, kind=_KIND, version=_VERSION, noun=_NOUN
-    )
+    header = _header(path)
+    model = load_built(lambda: RewardModel(*header), path, kind=_KIND, version=_VERSION, noun=_NOUN)
     model.name = path.name
     return model
 
@@ -69,21 +68,21 @@ def _files(path: Path) -> list[Path]:
     return files
 
 
-def _header(path: Path) -> tuple[Layout, Record | None]:
+def _header(path: Path) -> tuple[Layout, Record | None, str]:
+    """Also the CLIP that it was trained through, which release 0.3.0 took from LAION."""
     found = read_metadata(path, kind=_KIND, version=_VERSION, noun=_NOUN, maker="mst train reward")
     try:
         layout, record = Layout(**json.loads(found["layout"])), json.loads(found["record"])
         is_known = layout.axis in AXES and layout.encoder in ENCODERS
         if not is_known or layout.side not in range(SIDES[0], SIDES[1] + 1):
             raise ValueError(layout)
-        if (named := (found["picture_model"], found["text_model"])) != encoder_models(
-            layout.encoder
-        ):
+        named = found["picture_model"], found["text_model"]
+        clip = LAION_MODEL if LAION_MODEL in named else CLIP_MODEL
+        if named != encoder_models(layout.encoder, clip):
             raise MSTError(
                 f"{bare_name(path)} was trained through {' and '.join(named)}, which this release "
-                "does not "
-                "use; train it again."
+                "does not use; train it again."
             )
-        return layout, record and Record(float(record["accuracy"]), int(record["pairs"]))
+        return layout, record and Record(float(record["accuracy"]), int(record["pairs"])), clip
     except (KeyError, ValueError, TypeError) as error:
         raise damaged(path, _NOUN) from error

@@ -17,7 +17,7 @@ from ...data.table import read_table, read_text
 from ...distributed import DistributedContext
 from ...errors import MSTError, bare_name
 from ...painting.brief import compose
-from ...painting.catalogue import scenes
+from ...painting.catalogue import pairings
 from ...painting.listening import NoMusic, listen
 from ...painting.painter import question
 from ...painting.request import DIMENSIONS, TAKES, Request, Writer
@@ -103,7 +103,7 @@ def _teach(teacher: Writer, piece: CaptionedPiece) -> list[tuple[str, str]]:
         music = listen(read_audio(piece.audio) if piece.audio else None, caption)
     except NoMusic:
         return []
-    subject = rng.choice(scenes()).iconography if rng.random() < _WITH_SUBJECT else ""
+    subject = rng.choice(list(pairings())) if rng.random() < _WITH_SUBJECT else ""
     request = Request(music, subject, rng.randrange(TAKES))
     brief = compose(request, teacher)
     return [

@@ -7,10 +7,12 @@ import torch
 from torch import Tensor
 
 from ...cache import DiskCache, digest
+from ...errors import MSTError
 from ...features.picture import open_picture
 from ...features.vision import pixels, read_texts, see
 from ...painting.rewards.network import encoder_models
 from ...types import OnStep
+from ...weights import load_weights
 from .settings import RewardSettings
 from .tables import Picture, Preference
 
@@ -56,7 +58,11 @@ def _pictures(
 ) -> tuple[Tensor, Tensor]:
     stored, models = DiskCache(cache), encoder_models(settings.encoder)
     keys = {one: digest(_VERSION, models, settings.side, one.digest) for one in pictures}
-    kept = {picture: stored.load(key) for picture, key in keys.items()}
+    kept = {
+        picture: stored.load(key)
+        or _first_format(cache, digest(models, settings.side, picture.digest))
+        for picture, key in keys.items()
+    }
     missing = [picture for picture in pictures if kept[picture] is None]
     for start in range(0, len(missing), _AT_ONCE):
         on_step(start, len(missing))
@@ -71,3 +77,11 @@ def _pictures(
         for name in ("features", "meaning")
     )
     return features, meanings
+
+
+def _first_format(cache: Path, key: str) -> dict[str, Tensor] | None:
+    """The features that release 0.3.0 kept, under a key that names their encoders."""
+    try:
+        return load_weights(cache / f"{key}.safetensors", kind="picture-features", version=1)
+    except MSTError:  # missing or damaged
+        return None
