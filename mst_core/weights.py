@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from json import JSONDecodeError
@@ -18,6 +17,7 @@ from torch.overrides import TorchFunctionMode
 
 from .errors import MSTError, bare_name
 from .files import atomic, is_full_disk, open_input
+from .old_checkpoints import CodeInPickle, read_old_checkpoint
 
 _LEAST_VOCABULARY = 0.9  # of a network's table of tokens, which is often padded a little
 
@@ -144,21 +144,27 @@ def load_pickle(path: Path) -> Any:
         raise MSTError(
             f"{bare_name(path)} is a web page; save the file from that page's download link."
         )
-    with torch.serialization.safe_globals(_numpy_floats()):
-        try:
-            return torch.load(path, map_location="cpu", weights_only=True, mmap=is_zip)
-        except Exception as error:  # a damaged pickle can raise anything
-            refused = isinstance(error, pickle.UnpicklingError) and zipfile.is_zipfile(path)
-            if refused and (names := _unsafe_globals(path)):
-                raise MSTError(
-                    f"{bare_name(path)} was not opened, because it could run code "
-                    f"({', '.join(names)}); "
-                    "use a copy that holds only tensors."
-                ) from error
-            raise MSTError(
-                f"{bare_name(path)} is cut short, damaged or not a PyTorch checkpoint; "
-                "download it again."
-            ) from error
+    try:
+        if not is_zip:
+            with open_input(path) as file:
+                return read_old_checkpoint(file)
+        with torch.serialization.safe_globals(_numpy_floats()):
+            try:
+                return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+            except pickle.UnpicklingError as error:
+                if names := _unsafe_globals(path):
+                    raise CodeInPickle(", ".join(names)) from error
+                raise
+    except CodeInPickle as error:
+        raise MSTError(
+            f"{bare_name(path)} was not opened, because it could run code ({error}); "
+            "use a copy that holds only tensors."
+        ) from error
+    except Exception as error:  # a damaged pickle can raise anything
+        raise MSTError(
+            f"{bare_name(path)} is cut short, damaged or not a PyTorch checkpoint; "
+            "download it again."
+        ) from error
 
 
 def _numpy_floats() -> list[Any]:

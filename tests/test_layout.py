@@ -30,7 +30,7 @@ LAYERS = [
     {"backbones", "metrics", "data", "painting"},
     {"features", "sampling"},
     {"audio", "midi", "weights", "cache"},
-    {"options", "files"},
+    {"options", "files", "old_checkpoints"},
     {"paths", "interrupts", "distributed"},
     {"storyboard"},
     {"types"},

@@ -5,8 +5,10 @@ import os
 import shutil
 from dataclasses import replace
 from itertools import pairwise
+from zipfile import ZipFile
 
 import huggingface_hub
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
@@ -479,24 +481,47 @@ def test_a_wrong_file_is_named_in_one_sentence(folder, message):
     assert ". " not in str(caught.value)
 
 
-def test_a_pickle_that_would_run_code_is_refused_by_name(tmp_path):
+@pytest.mark.parametrize("is_zip", [True, False])
+def test_a_pickle_that_would_run_code_is_refused_by_name(is_zip, tmp_path):
     class MakesAFolder:
         def __reduce__(self):
             return os.makedirs, (str(tmp_path / "made"),)
 
-    torch.save({"state_dict": {}, "callbacks": MakesAFolder()}, tmp_path / "a.ckpt")
+    torch.save(
+        {"state_dict": {}, "callbacks": MakesAFolder()},
+        tmp_path / "a.ckpt",
+        _use_new_zipfile_serialization=is_zip,
+    )
     with pytest.raises(MSTError, match=r"a.ckpt was not opened.*\(os.makedirs\)"):
         load_pickle(tmp_path / "a.ckpt")
     assert not (tmp_path / "made").exists()
 
 
 def test_a_learning_rate_pickled_by_numpy_1_is_allowed(tiny, tmp_path):
-    rate = load_pickle(tiny / CHECKPOINT)["optimizer_states"][0]["param_groups"][0]["lr"]
     path = tmp_path / "old.ckpt"
-    torch.save({"lr": rate}, path, _use_new_zipfile_serialization=False)
-    path.write_bytes(path.read_bytes().replace(b"numpy._core.", b"numpy.core."))
+    with ZipFile(tiny / CHECKPOINT) as new, ZipFile(path, "w") as old:
+        for name in new.namelist():
+            old.writestr(name, new.read(name).replace(b"numpy._core.", b"numpy.core."))
     assert b"numpy.core.multiarray\nscalar" in path.read_bytes()
-    assert load_pickle(path) == {"lr": 3e-6}
+    assert load_pickle(path)["optimizer_states"][0]["param_groups"][0]["lr"] == 3e-6
+
+
+def test_torchs_older_format_is_read_exactly_and_refused_wherever_it_is_cut(tmp_path):
+    whole, path = torch.arange(24.0).view(4, 6), tmp_path / "old.pth"
+    tensors = {"views": [whole[1:, ::2], whole.T], "empty": whole[:0], "count": torch.tensor(7)}
+    tensors |= {"half": torch.nn.Parameter(whole.half()), "mask": whole > 9}
+    tensors |= {"layer": torch.nn.BatchNorm1d(2).state_dict()}
+    others = {"step": (1, "one"), "order": np.arange(3), "lr": np.float64(0.1)}
+    torch.save([tensors, others], path, _use_new_zipfile_serialization=False)
+    found, rest = load_pickle(path)
+    torch.testing.assert_close(found, tensors, rtol=0, atol=0)
+    assert rest == {"step": (1, "one"), "order": None, "lr": None}
+
+    content = path.read_bytes()
+    for size in range(1, len(content), 7):
+        path.write_bytes(content[:size])
+        with pytest.raises(MSTError, match="cut short"):
+            load_pickle(path)
 
 
 def test_pickles_are_not_opened_with_a_torch_whose_guard_has_a_hole(tiny, monkeypatch):
