@@ -1,13 +1,12 @@
-"""How far the tune stands in front in real restyles: python benchmarks/balance.py
+"""How far the tune stands in front in real restyles: python benchmarks/balance.py SONG...
 
-Each recording of validation.json is restyled in its own few styles. In every three seconds that
-the tune plays for at least half of, its stem is compared with each other stem, by RMS and by
+The middle 20 s of each song is restyled, in the sixteen genres by turns. In every three seconds
+that the tune plays for at least half of, its stem is compared with each other stem, by RMS and by
 pyloudnorm's loudness.
 """
 
 import argparse
 import json
-from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,6 @@ import mst_core as mst
 from mst_core.backbones.starter.balance import sounding
 from mst_core.backbones.starter.palette import GENRE_IDIOMS
 
-CLIPS = json.loads(Path(__file__).with_name("validation.json").read_text("utf-8"))["clips"]
 CLIP_S, STRETCH_S = 20, 3
 
 
@@ -27,7 +25,7 @@ def leads_db(result: mst.Restyled) -> list[dict[str, tuple[float, float]]]:
     rate, found = result.audio.sample_rate, []
     tune = [n for track in result.arrangement.tracks if track.part == "melody" for n in track.notes]
     plays, meter = sounding(tune, 10 * CLIP_S), pyloudnorm.Meter(rate)
-    for start_s in range(0, CLIP_S - STRETCH_S + 1, 2):
+    for start_s in range(0, int(result.audio.duration_s) - STRETCH_S + 1, 2):
         if plays[10 * start_s :][: 10 * STRETCH_S].mean() >= 0.5:
             levels = {}
             for part, stem in result.stems.items():
@@ -43,17 +41,17 @@ def leads_db(result: mst.Restyled) -> list[dict[str, tuple[float, float]]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--share", type=Path, default=Path("/usr/share"), help="of the packages")
-    parser.add_argument("--styles", type=int, default=2, help="for each recording")
+    parser.add_argument("songs", type=Path, nargs="+")
     parser.add_argument("--soundfont", type=Path)
     arguments = parser.parse_args()
-    stretches, genres = [], cycle(GENRE_IDIOMS)
-    for name, start_s in CLIPS.items():
-        song = mst.read_audio(arguments.share / name)
+    stretches = []
+    for number, path in enumerate(arguments.songs):
+        song = mst.read_audio(path)
         rate = song.sample_rate
-        clip = mst.Audio(song.waveform[:, start_s * rate :][:, : CLIP_S * rate].clone(), rate)
-        for _ in range(arguments.styles):
-            result = mst.restyle(clip, next(genres), stems=True, soundfont=arguments.soundfont)
+        first = max(0, song.waveform.shape[1] - CLIP_S * rate) // 2
+        clip = mst.Audio(song.waveform[:, first:][:, : CLIP_S * rate].clone(), rate)
+        for genre in list(GENRE_IDIOMS)[number :: len(arguments.songs)]:
+            result = mst.restyle(clip, genre, stems=True, soundfont=arguments.soundfont)
             stretches += leads_db(result)
     least = np.array([np.min(list(stretch.values()), axis=0) for stretch in stretches])
     report = {
