@@ -370,6 +370,29 @@ def test_what_a_soundfont_lacks_is_played_by_its_nearest_and_said(sampled):
 
 
 @needs_tinysoundfont
+def test_a_filter_that_velocity_opens_is_open(tmp_path):
+    def level_db(name, **font):
+        font = load_soundfont(write_soundfont(tmp_path / name, **font))
+        return db(cut(font.play(font.presets[0], 69, 0.7, RATE, RATE), 0.5, 1))
+
+    # At velocity 90 of 128, the cutoff is three octaves up, on the note itself.
+    plain_db = level_db("plain.sf2")
+    assert level_db("shut.sf2", opening=0) - plain_db == pytest.approx(-36, abs=1)
+    assert level_db("open.sf2", opening=5120) - plain_db == pytest.approx(0, abs=3.5)
+
+
+@needs_tinysoundfont
+@pytest.mark.parametrize("table", [b"phdr", b"pgen", b"inst", b"igen"])
+def test_a_soundfont_whose_tables_are_spoilt_is_refused(table, tmp_path):
+    content = bytearray(write_soundfont(tmp_path / "a.sf2").read_bytes())
+    at = content.index(table) + 8 + {b"phdr": 62, b"pgen": 2, b"inst": 42, b"igen": 10}[table]
+    content[at : at + 2] = b"\xee\x07"
+    (tmp_path / "a.sf2").write_bytes(content)
+    with pytest.raises(MSTError, match=r"a\.sf2 is damaged"):
+        load_soundfont(tmp_path / "a.sf2")
+
+
+@needs_tinysoundfont
 def test_the_command_plays_on_a_soundfont(mst, tmp_path, clip):
     write_audio(clip, tmp_path / "in.wav")
     write_soundfont(tmp_path / "my fönt.SF2")

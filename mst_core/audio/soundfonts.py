@@ -1,6 +1,7 @@
 """Reading SF2 and SF3 soundfonts, and playing single notes on them through TinySoundFont."""
 
 import os
+import struct
 from collections.abc import Sequence
 from functools import lru_cache
 from importlib.util import find_spec
@@ -12,9 +13,11 @@ import numpy as np
 from ..errors import MSTError, bare_name
 from ..files import open_input
 from ..leadsheet import CURVE_STEP_S
+from .sf2 import with_open_filters
 
 SOUNDFONT_SUFFIXES = (".sf2", ".sf3")
 KIT_BANK = 128
+_MOST_BYTES = 2 * 10**9  # TinySoundFont counts them in a signed 32-bit number
 _BEND_STEP_S = 0.005
 _TAIL_STEP_S, _LONGEST_TAIL_S = 0.25, 4.0
 _DIED_AWAY = 1e-3  # of a note's peak
@@ -36,9 +39,8 @@ class SoundfontFile:
 
         self.name, self._library = bare_name(path), library
         try:
-            # On Windows, the library opens only paths in the system's code page.
-            self._font = library.SoundFont(str(path) if str(path).isascii() else path.read_bytes())
-        except RuntimeError as error:
+            self._font = library.SoundFont(with_open_filters(memoryview(path.read_bytes())))
+        except (RuntimeError, ValueError, struct.error) as error:
             raise _damaged(path) from error
         self.presets = sorted(map(self._preset, range(self._font.get_preset_count())))
         if not self.presets:
@@ -111,6 +113,8 @@ def require_soundfont(path: Path) -> None:
         raise MSTError(f"{bare_name(path)} is not a soundfont; give an .sf2 or .sf3 file.")
     if int.from_bytes(header[4:8], "little") > size:
         raise _damaged(path)
+    if size > _MOST_BYTES:
+        raise MSTError(f"{bare_name(path)} is over the limit of 2 GB; choose a smaller soundfont.")
     if find_spec("tinysoundfont") is None:
         # It lists PyAudio, which is only for live sound and needs PortAudio to build.
         raise MSTError("A soundfont needs its player; run pip install --no-deps tinysoundfont.")
