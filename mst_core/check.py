@@ -177,9 +177,7 @@ def _explain(error: Exception) -> tuple[str, str]:
 def _setting(backbone: Backbone, device: str) -> tuple[str, ...]:
     recipe = backbone.recipe
     hardware = f"{device}, {torch.cuda.get_device_name(device)}" if "cuda" in device else device
-    libraries = ", ".join(
-        f"{name} {version(name)}" for name in ("torch", "transformers", "librosa")
-    )
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("torch", "transformers", "av"))
     return (
         f"Backbone: {backbone.name} on {hardware}",
         f"Defaults: {recipe.quick_steps or recipe.steps} steps, "
