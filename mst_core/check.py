@@ -34,7 +34,7 @@ class Stage(NamedTuple):
 
 @dataclass(frozen=True)
 class CheckReport:
-    """As text, it holds nothing about the user but versions and devices."""
+    """The outcome of `mst check`. Its text tells nothing of the user but versions and devices."""
 
     setting: tuple[str, ...]
     stages: tuple[Stage, ...]

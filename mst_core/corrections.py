@@ -21,7 +21,7 @@ _MONTHS = {"feb": "2", "mar": "3", "apr": "4", "jun": "6", "aug": "8", "sep": "9
 
 @dataclass(frozen=True)
 class Corrections:
-    """Each one that is left out is heard from the recording.
+    """What the user states about a song. Whatever is left out is heard from the recording.
 
     Values may be given as they are typed. They are checked at once and kept in one plain form,
     so two corrections that mean the same are equal.

@@ -23,7 +23,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def cache_folder(usual: str | Path | None = None) -> Path:
-    """For what can be made again: `MST_CACHE` if that is set, else `usual`, else the user's cache."""
+    """The folder for caches: `MST_CACHE` if that is set, else `usual`, else the user's own."""
     chosen = os.environ.get("MST_CACHE") or usual
     return Path(chosen or user_cache_path("music-style-transfer", appauthor=False)).expanduser()
 

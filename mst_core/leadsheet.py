@@ -101,12 +101,12 @@ class LeadSheet:
 
     @property
     def time_signature(self) -> str | None:
-        """That of most of the beats."""
+        """The time signature that most of the beats have."""
         metres = Counter(beat.metre for beat in self.beats)
         return max(metres, key=metres.__getitem__, default=None)
 
     def resting(self, spans_s: Sequence[tuple[float, float]]) -> "LeadSheet":
-        """With no melody in those spans, which are in order. What it had there accompanies."""
+        """A copy whose melody rests in those spans, given in order. Its notes there accompany."""
         ends_s, melody, moved = [end_s for _, end_s in spans_s], [], []
         for note in self.melody:
             index = bisect_right(ends_s, note.start_s)
@@ -121,7 +121,7 @@ class LeadSheet:
         return replace(self, melody=tuple(melody), accompaniment=accompaniment)
 
     def excerpt(self, start_s: float, end_s: float) -> "LeadSheet":
-        """That stretch, with its start at time 0. Outside the song, the song repeats."""
+        """The sheet of that stretch, with its start at time 0. Outside the song, the song repeats."""
         length_s, slack_s = end_s - start_s, 1e-6
         first = math.floor((start_s + slack_s) / self.duration_s)
         rounds = range(first, math.ceil((end_s - slack_s) / self.duration_s))

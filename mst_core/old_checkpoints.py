@@ -38,7 +38,7 @@ _LEFT_OUT = {
 
 
 class CodeInPickle(pickle.UnpicklingError):
-    """Its argument names a Python object that the file asked for."""
+    """A pickle asked for a Python object that is not allowed. The argument names it."""
 
 
 class _View(NamedTuple):

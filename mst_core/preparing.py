@@ -54,7 +54,7 @@ class Prepared:
         return self._cache.description
 
     def conditions(self, styles: Mapping[str, Style]) -> dict[str, Any]:
-        """Only those of the latest edit are kept."""
+        """Each style in the backbone's own terms. Only those of the latest edit stay cached."""
         keys = {name: _style_key(style) for name, style in styles.items()}
         known = dict(self._cache.conditions)
         for name, key in keys.items():

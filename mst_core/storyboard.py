@@ -48,13 +48,13 @@ class Storyboard:
 
     @property
     def overall(self) -> Style:
-        """All of it in words, to score a whole result against."""
+        """The whole storyboard in words, to score a whole result against."""
         if len(self.styles) == 1:
             return self.styles[0]
         return Style(", ".join(dict.fromkeys(map(str, self.styles))))
 
     def with_band(self, band: str, mix: str) -> Storyboard:
-        """With this `band` and this `mix` in every style."""
+        """A copy with this `band` and this `mix` in every style."""
         return replace(self, styles=[style.with_band(band, mix) for style in self.styles])
 
     def require_within(self, duration_s: float) -> None:
@@ -81,7 +81,7 @@ class Storyboard:
         return weights
 
     def told(self, name: Callable[[Style], str]) -> str:
-        """In words, with each style as `name` calls it."""
+        """The storyboard in words, with each style as `name` calls it."""
         times = [f" at {time:g} s" for time in self.times_s or ()] or [""] * len(self.styles)
         return ", then ".join(name(s) + at for s, at in zip(self.styles, times, strict=True))
 

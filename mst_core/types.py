@@ -120,7 +120,7 @@ class Style:
         return [(sentence, share) for sentence, share in both if share]
 
     def with_band(self, band: str, mix: str) -> Style:
-        """With this `band` and this `mix` in place of its own. An empty one changes nothing."""
+        """A copy with this `band` and this `mix` in place of its own. An empty one changes nothing."""
         return replace(self, band=band.strip() or self.band, mix=mix.strip() or self.mix)
 
     def require_something(self) -> None:
@@ -396,7 +396,7 @@ class Backbone:
         raise MSTError(f"{self.abilities.model} cannot take a cross-adapter; use the starter.")
 
     def play(self, latent: Tensor, source: Any, stems: bool = False) -> Played:
-        """`decode`, with the notes that it played and their stems, if `abilities.plays_parts`.
+        """Decode a latent, with its notes and stems too if `abilities.plays_parts`.
 
         The caller may write over the samples.
         """
@@ -408,13 +408,13 @@ class Backbone:
         raise MSTError(f"{self.abilities.model} cannot use a soundfont; use the starter.")
 
     def recipe_for(self, styles: Sequence[Style]) -> SamplerDefaults:
-        """Its recipe for an edit towards `styles`."""
+        """Its sampler defaults for an edit towards `styles`."""
         return self.recipe
 
     def constrain(
         self, edited: Tensor, conditions: Sequence[Any], weights: Tensor | None
     ) -> Tensor:
-        """`edited`, made to meet whatever the targets' `conditions` ask for outright.
+        """Change `edited` to meet the hard constraints in the targets' `conditions`.
 
         Several are weighted by `weights`, (conditions, frames).
         """

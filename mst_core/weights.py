@@ -110,7 +110,7 @@ def damaged(path: Path, noun: str) -> MSTError:
 
 
 def load_safetensors(path: Path, *, prefixes: tuple[str, ...]) -> dict[str, Tensor]:
-    """From someone else's file, the tensors whose names start with one of `prefixes`."""
+    """Load the tensors whose names start with one of `prefixes` from any safetensors file."""
     try:
         with safe_open(path, framework="pt") as file:
             names = file.keys()

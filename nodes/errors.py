@@ -17,7 +17,7 @@ class PopUpError(Exception):
 
 
 def with_short_errors(node: type[io.ComfyNode]) -> type[io.ComfyNode]:
-    """`node`, raising a user's mistake in a form that leaves the pop-up to the message."""
+    """Wrap `node` so that ComfyUI's pop-up shows only the message of a user's mistake."""
 
     def execute(cls: type[io.ComfyNode], **inputs: Any) -> io.NodeOutput:
         try:

@@ -38,7 +38,7 @@ def input_file(name: str) -> Path:
 
 
 def input_files(suffixes: Collection[str], folder: str = "") -> list[str]:
-    """Those in the input folder, or in a `folder` within it, as `input_file` takes them."""
+    """The files in the input folder, or in a `folder` within it, as `input_file` takes them."""
     root = folder_paths.get_input_directory()
     found = (path for path in _inside(root, folder).glob("[!.]*") if path.is_file())
     names = (os.path.join(folder, path.name) for path in found if path.suffix.lower() in suffixes)
@@ -46,7 +46,7 @@ def input_files(suffixes: Collection[str], folder: str = "") -> list[str]:
 
 
 def offered(names: list[str]) -> list[str]:
-    """Those of `names` that a list may offer, which a link out of the input folder is not."""
+    """The `names` that a list may offer: all but links that lead out of the input folder."""
     root = Path(folder_paths.get_input_directory()).resolve()
     return [name for name in names if (root / name).resolve().is_relative_to(root)]
 

@@ -7,7 +7,7 @@ from ..mst_core.types import OnStep
 
 
 def progress_bar(part: int = 0, parts: int = 1) -> OnStep:
-    """For one of a node's equal `parts`."""
+    """A callback that moves ComfyUI's progress bar through one of a node's equal `parts`."""
     bar = ProgressBar(1)
 
     def on_step(done: int, total: int) -> None:

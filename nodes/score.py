@@ -247,7 +247,7 @@ def scored(
     on_step: OnStep,
     region_s: tuple[float, float] | None = None,
 ) -> list["Take"]:
-    """In the batch's order. The sampler's own scores serve, if they are of this audio and style."""
+    """Score a batch in order, reusing the sampler's scores if they are of this audio and style."""
     from ..mst_core.metrics.pair import compare_all
     from ..mst_core.metrics.takes import Take
 

@@ -38,7 +38,7 @@ class StyleChange(NamedTuple):
     story: Storyboard | None = None
 
     def with_band(self, band: str, mix: str) -> "StyleChange":
-        """With this `band` and this `mix` in every style that it moves to."""
+        """A copy with this `band` and this `mix` in every style that it moves to."""
         story = self.story and self.story.with_band(band, mix)
         return StyleChange(self.target.with_band(band, mix), self.source, story)
 

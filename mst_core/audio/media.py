@@ -53,7 +53,7 @@ def _open(file: BinaryIO, name: str) -> InputContainer:
 
 
 def sound_track(container: InputContainer) -> AudioStream | None:
-    """Of the tracks that can be decoded, the one marked as the default, or else the first."""
+    """The default sound track among those that can be decoded, or else the first."""
     readable = [stream for stream in container.streams.audio if stream.codec_context is not None]
     return max(readable, key=_is_default, default=None)
 
@@ -74,7 +74,7 @@ def start_s(container: InputContainer) -> float:
 
 
 def read_tag(container: InputContainer, name: str) -> str:
-    """Without any bytes that are not UTF-8. Ogg tags the sound track, and others the file."""
+    """Read a tag, less any bytes that are not UTF-8. Ogg tags the sound track, and others the file."""
     track = sound_track(container)
     tags = (track.metadata if track else {}) | container.metadata
     # Newer FFmpeg adds an MP3 comment's language to its name, as in "comment-eng".

@@ -40,7 +40,7 @@ class _Page(NamedTuple):
 
 
 def content_of(file: BinaryIO) -> bytes:
-    """All of an Ogg file of sound. Nothing for any other file."""
+    """The bytes of an Ogg audio file, or none for any other file."""
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     return MAGIC + file.read() if size <= _LARGEST_FILE and file.read(4) == MAGIC else b""

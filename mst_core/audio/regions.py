@@ -172,7 +172,7 @@ def cut_note(note: Note, start_s: float, end_s: float) -> Note:
 
 
 def crossfade_gains(leaving: Tensor, coming: Tensor) -> tuple[Tensor, Tensor]:
-    """For two (channels, samples): the gain on each that keeps the level, however alike they are."""
+    """Gains for two (channels, samples) that keep the level, however alike the two are."""
     share = torch.linspace(0, torch.pi / 2, leaving.shape[1]).sin().square()
     mixed = torch.lerp(leaving, coming, share)
     likeness = (leaving * coming).sum() / (leaving.norm() * coming.norm() + 1e-20)

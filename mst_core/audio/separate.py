@@ -23,7 +23,7 @@ _BLOCK_STRIDES = 24  # about two minutes, which bounds the memory that four stem
 
 
 class Stems(NamedTuple):
-    """Both have the recording's rate, channels and length, and they add up to it."""
+    """Vocals and backing, in the recording's rate, channels and length. They add up to it."""
 
     vocals: Audio
     backing: Audio

@@ -46,7 +46,7 @@ def without_vocals(song: Audio, vocals: Audio) -> Stems:
 
 
 def sung_spans(vocals: Audio, backing: Audio) -> list[tuple[float, float]]:
-    """From just before each sung passage to its end, in seconds. A breath does not end one."""
+    """The start and end of each sung passage, in seconds. A breath does not end one."""
     _require_one_song(vocals, backing, "backing")
     size = block_size(vocals.sample_rate)
     voice = plain_power(vocals.waveform, size).mean(axis=0)

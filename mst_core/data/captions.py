@@ -35,7 +35,7 @@ _PART = r"\{[^{}]+ & (?:all|start|mid|end)\}"
 
 
 def tidy(caption: str) -> str:
-    """On one line, as the functions below expect it. Empty if it has no words."""
+    """Put a caption on one line, as the functions below expect. Empty if it has no words."""
     line = " ".join("".join(c if c.isprintable() else " " for c in caption).split())
     return line if _content(line) else ""
 

@@ -66,7 +66,7 @@ class Drop(NamedTuple):
 
 
 class TooManyFiles(MSTError):
-    """It stops the build, where other faults only cost one item."""
+    """A folder is too large. This stops the build, where other faults only cost one item."""
 
 
 def known_genre(name: str) -> str:

@@ -88,7 +88,7 @@ class Shelf:
 
 
 def read_listing(table: Path, clips: Path | None, pictures: Path | None) -> Iterator[Item | Drop]:
-    """Each row. Files are looked for under `clips` and `pictures`, or else beside the table."""
+    """Read a table's rows. Files are looked for under `clips` and `pictures`, or else beside the table."""
     rows = _rows(table)
     sounds = Shelf([clips or table.parent], SOUNDS)
     images = Shelf([pictures] if pictures else [table.parent, *filter(None, [clips])], PICTURES)

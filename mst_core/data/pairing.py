@@ -11,7 +11,7 @@ _SEPARATORS = "._- "
 
 
 def recordings(folder: Path) -> list[Path]:
-    """Those in `folder` and the folders under it. There is at least one."""
+    """The audio files in `folder` and its subfolders. It is an error if there are none."""
     if not folder.is_dir():
         fault = "is not a folder" if folder.exists() else "does not exist"
         raise MSTError(f"{bare_name(folder)} {fault}; name a folder of recordings.")

@@ -149,7 +149,7 @@ def search_size(context: EvaluationContext) -> dict[str, int]:
 
 
 def tune(context: EvaluationContext) -> TunedBaselines:
-    """For each of its settings, bisect for the least strength at which a baseline gains our style.
+    """Tune each baseline, by bisecting for the least strength at which it gains our style.
 
     More strength only costs melody, so that is where the settings are at their best.
     """

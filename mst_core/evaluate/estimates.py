@@ -20,7 +20,7 @@ Scores = Mapping[str, Score]
 
 
 class Estimate(NamedTuple):
-    """Of `size` values. With none there is no mean, and with only one song no interval."""
+    """The mean of `size` values and its interval. An interval needs two songs."""
 
     mean: float | None = None
     low: float | None = None

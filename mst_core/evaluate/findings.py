@@ -123,7 +123,7 @@ def set_scores(
     found: Mapping[str, ArmResults],
     only: Container[str] = (),
 ) -> list[Part]:
-    """With no `only`, every score."""
+    """The table of set scores, limited to those in `only` if any are named."""
     if context.settings.quick:
         return []
     scored = zip(found, context.sets.score(list(found.values())), strict=True)
@@ -153,7 +153,7 @@ def examples(found: Mapping[str, ArmResults], count: int = _EXAMPLES) -> list[Ex
 
 
 def study_rows(systems: Mapping[str, ArmResults]) -> list[StudyRow]:
-    """For the first pairs that every system has. An arm with no picture is of the text session."""
+    """Study rows for the first pairs that every system has. With no picture, the session is text."""
     rows: list[StudyRow] = []
     for each in zip(*(runs.each for runs in systems.values()), strict=True):
         results = [run.audio for run in each if run.audio]
@@ -170,7 +170,7 @@ def study_rows(systems: Mapping[str, ArmResults]) -> list[StudyRow]:
 
 
 def left_out(asked: Sized, kept: Sized) -> dict[str, str]:
-    """For `Findings.not_run`."""
+    """An entry for `Findings.not_run`, if any of the clips were left out."""
     what = f"{len(asked) - len(kept)} of the {len(asked)} clips"
     return {what: "No music is heard in them, or they failed."} if len(kept) < len(asked) else {}
 

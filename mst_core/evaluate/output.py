@@ -38,7 +38,7 @@ _PATTERNS = ("tables/{}-*.csv", "plots/{}-*.png", "players/{}-*.html")
 
 
 def plain(value: Any) -> Any:
-    """As JSON holds it. A file goes by its name alone, as its folders may say who made it."""
+    """Convert to JSON's types. A path becomes a bare name, as its folders may identify the user."""
     if isinstance(value, Estimate):
         return value._asdict()
     if isinstance(value, Score):

@@ -51,7 +51,7 @@ class LoraSetting(NamedTuple):
 
 
 def read_loras(given: Sequence[Path]) -> dict[LoraSetting, tuple[Path, ...]]:
-    """From files, and folders at any depth. Several of one axis and weight are repeated runs."""
+    """Find LoRAs in files and folders. Several of one axis and weight are repeated runs."""
     found: dict[LoraSetting, list[Path]] = {}
     for path in dict.fromkeys(file.resolve() for one in given for file in _files(Path(one))):
         found.setdefault(_tuning(path), []).append(path)
@@ -80,7 +80,7 @@ def _tuning(path: Path) -> LoraSetting:
 def draft_scores(
     texts: Mapping[str, str], written: Mapping[str, str], caption: str, others: Sequence[str]
 ) -> dict[str, Score]:
-    """Of `texts`, by dimension. `written` is all that was drafted for each, at any length.
+    """Score a draft's `texts`, by dimension. `written` is all that was drafted, at any length.
 
     `caption` is of the music, and `others` are the captions of other songs.
     """
@@ -155,7 +155,7 @@ class PaintingTasks:
         return self._runner.clip_tasks("briefs", "brief", clips, self._brief, lambda _: inputs)
 
     def briefs(self, clips: Sequence[Triplet]) -> dict[Triplet, Record]:
-        """From the sound alone: "prompt", and by dimension "drafts" and "merged". Only for music."""
+        """The brief of each clip that holds music: "prompt", and by dimension "drafts" and "merged"."""
         records = self._runner.run_each(self.brief_tasks(clips)).items()
         return {clip: record for clip, record in records if "prompt" in record}
 

@@ -72,7 +72,7 @@ class Split:
         return pairs
 
     def pair(self, source: Triplet, genre: str) -> TransferPair:
-        """Always the same for one clip and genre, so that experiments share their restyles."""
+        """Pair `source` with a clip of `genre`, always the same one, so experiments share restyles."""
         draw, choices = self._draw(source.id, genre, "target"), self.genres[genre]
         return TransferPair(source, choices[draw % len(choices)], draw >> 32)
 

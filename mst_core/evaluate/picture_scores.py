@@ -35,7 +35,7 @@ class PictureScores:
 
     @property
     def scores(self) -> dict[str, Score]:
-        """Each one's mean over the pictures where it is defined."""
+        """Each score's mean over the pictures where it is defined."""
         return {n: mean_score([one[n] for one in self.per_picture]) for n in PICTURE_SCORES}
 
     def as_dict(self) -> dict[str, object]:

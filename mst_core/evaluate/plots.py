@@ -114,7 +114,7 @@ def draw_chromagrams(clips: Mapping[str, Path]) -> Figure:
 
 
 def draw_spectrograms(clips: Mapping[str, Path]) -> Figure:
-    """On one scale of 80 dB, so that levels can be compared."""
+    """Mel spectrograms on one scale of 80 dB, so that levels can be compared."""
     figure, panels = _figure(1, len(clips), 2.8, sharey=True)
     levels = [mel_db(_start(path), range_db=np.inf).numpy() for path in clips.values()]
     top = max(float(level.max()) for level in levels)

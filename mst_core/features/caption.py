@@ -110,7 +110,7 @@ _TERM = re.compile(
 
 
 def read_caption(caption: str) -> Stated:
-    """Of English prose, tags or `name: value` lines."""
+    """Read the descriptors from English prose, tags or `name: value` lines."""
     if len(caption) > _MOST_CHARACTERS:
         raise MSTError(
             f"The caption has {len(caption):,} characters; shorten it to {_MOST_CHARACTERS:,}."

@@ -114,7 +114,7 @@ def describe_audio(audio: Audio, corrections: Corrections | None = None) -> Desc
 def describe_music(
     audio: Audio | None = None, caption: str = "", corrections: Corrections | None = None
 ) -> Description:
-    """From a recording, an English caption or both. A caption alone needs no model."""
+    """Describe music from a recording, an English caption or both. A caption alone needs no model."""
     if audio is None and not caption.strip():
         raise MSTError("There is nothing to describe; give a recording, a caption or both.")
     stated = read_caption(caption)

@@ -78,7 +78,7 @@ class Tags(NamedTuple):
 
 
 def read_tags(heard: Tensor) -> Tags:
-    """From CLAP's embeddings of a recording's places, (places, 512)."""
+    """Tag a recording from CLAP's embeddings of its excerpts, (excerpts, 512)."""
     played = heard @ _worded(_INSTRUMENTS, "{}", "the sound of {}", "music played on {}").mT
     played = played.flatten(0, 1)  # (readings, instruments)
     mean = played.mean(dim=0)

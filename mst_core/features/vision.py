@@ -32,7 +32,7 @@ ClipChoice = Encoder | str | Path | None  # a host's own, a model as `load_clip`
 
 
 def picture_encoders(clip: ClipChoice = None) -> dict[str, Encoder]:
-    """By name. Nothing is loaded until a picture is embedded."""
+    """The image encoders by name. Nothing is loaded until a picture is embedded."""
     if not isinstance(clip, Encoder):
         model = os.path.abspath(clip) if clip and os.path.isdir(clip) else str(clip or CLIP_MODEL)
         clip = Encoder(model, partial(_by_clip, model))

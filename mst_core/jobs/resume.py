@@ -27,7 +27,7 @@ def is_done(job: Job) -> bool:
 
 
 def fingerprint(job: Job) -> str:
-    """Of all that decides the result. It is the same for a copy of the job in another folder."""
+    """A digest of all that decides a job's result. A copy in another folder has the same one."""
     options = {
         name: value for name, value in job.options.items() if not isinstance(value, Path | tuple)
     }

@@ -30,7 +30,7 @@ def cached_tensor(key: tuple[str, ...], compute: Callable[[], Tensor]) -> Tensor
 
 
 def model_digest(model: str | Path) -> str:
-    """Of a model's folder, or the revision of one on the Hugging Face hub. Nothing is loaded."""
+    """A digest of a model's folder, or its revision on the Hugging Face hub. Nothing is loaded."""
     if not os.path.isdir(model):
         return _revision(str(model))
     files = sorted(

@@ -12,7 +12,7 @@ from ..weights import load_pickle, load_safetensors
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
-    """By name, from safetensors or from a PyTorch checkpoint, whose code never runs."""
+    """Read named tensors from safetensors or from a PyTorch checkpoint, whose code never runs."""
     if path.suffix.lower() == ".safetensors":
         return load_safetensors(path, prefixes=("",))
     with torch.serialization.safe_globals(_numpy_arrays()):

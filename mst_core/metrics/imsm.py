@@ -33,7 +33,7 @@ NO_CLIP = "no CLIP model was given; see the option clip"
 def imsm_scores(
     pictures: Tensor, music: Tensor, groups: Sequence[Hashable], model: str = ""
 ) -> list[Score]:
-    """For each pair of rows of chances, both (pairs, captions). A group shares one picture."""
+    """Score each pair from two tables of chances, (pairs, captions). A group shares one picture."""
     own = (pictures * music).sum(dim=1).tolist()
     if len(set(groups)) < 2:
         note = f"a baseline needs two pictures; even chances give {1 / pictures.shape[1]:.3f}"

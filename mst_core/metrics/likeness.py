@@ -35,6 +35,6 @@ def _coherent_share(source: Tensor, result: Tensor) -> float:
 
 
 def floored(level_db: Tensor, range_db: float) -> Tensor:
-    """With a floor `range_db` under its loudest band."""
+    """Give a spectrogram a floor `range_db` under its loudest band."""
     per_db = math.log(10) / 10
     return torch.logaddexp(level_db * per_db, (level_db.max() - range_db) * per_db) / per_db

@@ -38,12 +38,12 @@ class Tracks(NamedTuple):
         return Tracks._make([*pitched, during(self.onsets, FRAME_RATE_HZ, start_s, end_s)])
 
     def shifted(self, share: float) -> "Tracks":
-        """With `share` of its length moved from the end to the start."""
+        """A copy with `share` of its length moved from the end to the start."""
         return Tracks._make(values.roll(round(share * values.shape[-1]), -1) for values in self)
 
 
 def follow(wave: Tensor, mel_db: Tensor) -> Tracks:
-    """Of a mono wave at `RATE_HZ`, and its spectrogram with no floor."""
+    """The chroma, pitch and onsets of a mono wave at `RATE_HZ`. `mel_db` must have no floor."""
     chroma, level_db = chromagram(wave), floored(mel_db, range_db=70)
     onsets = level_db.diff(prepend=level_db[:, :1]).clamp(min=0).mean(dim=0)
     return Tracks(chroma, audible_frames(chroma), track_pitch(wave), onsets)

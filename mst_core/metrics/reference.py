@@ -51,7 +51,7 @@ def no_weights(network: str) -> str:
 
 
 def load_embedders(models: MetricModels) -> dict[str, Embedder]:
-    """Those that can be had, by name. A file that was named and does not fit is refused."""
+    """Load the embedding models that are available. A file that was named and does not fit is refused."""
     embedders = {"clap": Embedder(CLAP_MODEL, lambda clip: clap_embedding(clip)[None])}
     for name in _NETWORKS:
         if given := getattr(models, name):

@@ -105,7 +105,7 @@ def score_pair(
     on_step: OnStep | None = None,
     corrections: Corrections | None = None,
 ) -> Comparison:
-    """`compare`, with the scores that need a picture or a reference added."""
+    """Score one pair as `compare` does, and add the scores that need a picture or a reference."""
     job = _Job([pair], reference, models, on_step, passes=0)
     comparison = compare(
         job.sources[0].audio, job.results[0].audio, pair.style, corrections=corrections
@@ -238,7 +238,7 @@ def _pictured(job: _Job) -> list[Score]:
 
 
 def mean_score(scores: Sequence[Score]) -> Score:
-    """Of those that are defined."""
+    """The mean of the scores that are defined."""
     defined = [score for score in scores if score.value is not None]
     if not defined:
         return replace(scores[0], note="; ".join(dict.fromkeys(score.note for score in scores)))

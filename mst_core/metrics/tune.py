@@ -78,7 +78,7 @@ def match_tunes(source: Tune, result: Tune, span: Span) -> Matching:
 
 
 def tune_kept(source: Tune, result: Tune, span: Span, others: Iterable[Tune], note: str) -> Score:
-    """From 0 to 1, beside its mean with `others` in the source's place; `note` says what they are.
+    """The F-measure of the tune's notes. Its baseline takes `others`, named by `note`, as source.
 
     Lost notes, wrong notes, extra notes, late notes and leaps into another octave all lower it.
     """

@@ -29,7 +29,7 @@ def in_order(scores: Mapping[str, Score]) -> dict[str, Score]:
 
 
 def scores_as_dict(scores: Mapping[str, Score]) -> dict[str, object]:
-    """Each value, None where undefined; then, by score, what else is known of it."""
+    """Scores as JSON: each value, or None, and then their reasons, baselines, models and sizes."""
     defined = {name: score for name, score in scores.items() if score.value is not None}
     return {
         **{name: score.value for name, score in scores.items()},

@@ -47,7 +47,7 @@ def mistyped_chord(texts: Sequence[Text], chords: Sequence[Text]) -> Text | None
 
 
 def read_chords(symbols: Sequence[Text], duration_s: float) -> tuple[Chord, ...]:
-    """Each of `chord_texts` lasts until the next."""
+    """Read the chord symbols of `chord_texts`, each lasting until the next."""
     ends_s = [*(text.time_s for text in symbols[1:]), duration_s]
     return tuple(
         Chord(text.time_s, min(end_s, duration_s), symbol)

@@ -12,7 +12,7 @@ _AFTER_THE_BEAT_S = 0.05  # a chord from a MIDI file may start a little late
 
 
 def sheet_view(sheet: LeadSheet) -> dict[str, Any] | None:
-    """For JSON, with times to the millisecond. None if there is nothing to draw."""
+    """The lead sheet as JSON, with times to the millisecond. None if there is nothing to draw."""
     chords = [
         (round(chord.start_s, 3), round(chord.end_s, 3), chord.symbol, parsed.root)
         for chord in sheet.chords

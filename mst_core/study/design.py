@@ -31,7 +31,7 @@ class Design:
         return shuffled[: max(each, self.planned * each // overlap)]
 
     def trials_of(self, number: int, sessions: Sequence[Mapping[int, list[int]]]) -> list[Trial]:
-        """For participant `number`, from 1. A session maps each of its items to its results."""
+        """The trials of participant `number`, from 1. A session maps each of its items to its results."""
         random, trials = self._random("participant", number), []
         for session in sessions if number % 2 else reversed(sessions):  # each goes first in turn
             items = list(session)

@@ -41,7 +41,7 @@ class Run:
 def train(
     model: nn.Module, losses: Callable[[int], Iterator[Losses]], run: Run, learning_rate: float
 ) -> None:
-    """`fit`, where `losses(step)` yields the loss terms of each batch from that step on."""
+    """Fit `model`, where `losses(step)` yields the loss terms of each batch from that step on."""
 
     def gradients(step: int, _: History) -> Iterator[Losses]:
         torch.manual_seed(step)

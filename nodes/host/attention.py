@@ -27,7 +27,7 @@ def can_tap(model: Any) -> bool:
 
 
 def tap_host(model: Any, tap: ValueHook) -> AbstractContextManager[None]:
-    """For one call of the host, in which `tap` is given one row of each layer's values.
+    """Hook one call of the host, so that `tap` is given one row of each layer's values.
 
     The host runs a conditioning's entries as batch rows or one after another, as their shapes and
     the free memory allow. So the first stands for all, and what takes its place does for all.
@@ -47,7 +47,7 @@ def tap_host(model: Any, tap: ValueHook) -> AbstractContextManager[None]:
 
 
 def mount_host(model: Any) -> AttentionSites:
-    """Only the layers' own calls are hooked, so the host goes on casting and offloading them."""
+    """The host model's attention sites. They are only hooked, so it still casts and offloads them."""
     family, network = identify(model), model.model.diffusion_model
     rotate = None
     if family is ACE_STEP:

@@ -26,7 +26,7 @@ def host_codec(vae: Any, model: Any) -> "HostCodec":
 
 
 class HostCodec:
-    """Its latents are in the MODEL's scale, and on its device."""
+    """A ComfyUI VAE as a codec. Its latents are in the MODEL's scale, and on its device."""
 
     channels = 2
 

@@ -79,7 +79,7 @@ def shared_with(conditioning: Conditioning, leader: Conditioning) -> Conditionin
 
 
 def placed(conditioning: Conditioning, device: torch.device) -> Conditioning:
-    """With its words on `device`. The host would otherwise copy them there at every evaluation."""
+    """A copy on `device`, which the host would otherwise make at every evaluation."""
 
     def moved(options: dict[str, Any]) -> dict[str, Any]:
         lyrics = options.get("conditioning_lyrics")

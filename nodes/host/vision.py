@@ -33,7 +33,7 @@ def clip_inputs() -> list[io.Input]:
 
 
 def chosen_clip(clip_vision: Any, clip: str) -> "ClipChoice":
-    """From the values of `clip_inputs`."""
+    """The CLIP that the values of `clip_inputs` choose."""
     if not (name := clip.strip()):
         return None if clip_vision is None else _host_clip(clip_vision)
     if clip_vision is not None:

@@ -30,7 +30,7 @@ class ImageKeysValues(NamedTuple):
     values: Tensor
 
     def placed(self, device: torch.device | None) -> "ImageKeysValues":
-        """On `device`, with its keys rotated once and for all."""
+        """A copy on `device`, with its rotary positions applied to the keys."""
         keys = torch.stack([self._rotated(block) for block in self.keys.to(device)])
         return ImageKeysValues(replace(self.mount, rotate=None), keys, self.values.to(device))
 

@@ -35,12 +35,12 @@ class AdapterLayout(NamedTuple):
 
     @property
     def encoder(self) -> str:
-        """As the `encoder` option names it."""
+        """The adapter's encoders, as the `encoder` option names them."""
         return "+".join(sorted(self.encoders))
 
 
 class CrossAdapter(nn.Module):
-    """Its values start at zero, so that an untrained one adds exactly nothing."""
+    """Maps image features to keys and values. Values start at zero, so an untrained one adds nothing."""
 
     name = "in memory"  # as the user knows it
     is_shipped = False

@@ -38,7 +38,7 @@ def read_layout(path: Path) -> AdapterLayout:
 
 
 def load_adapter(path: Path) -> CrossAdapter:
-    """On the CPU, where it stays: it runs once for a picture, not once a step."""
+    """Load an adapter onto the CPU, where it stays: it runs once for a picture, not once a step."""
     layout = read_layout(path)
     adapter = load_built(
         lambda: CrossAdapter(layout), path, kind=_KIND, version=_VERSION, noun=_NOUN

@@ -61,7 +61,7 @@ class MakeAnAudio3(CodecBackbone):
 
     @property
     def networks(self) -> nn.ModuleList:
-        """All but the text encoder. After moving them some other way, call `to` as well."""
+        """The networks, all but the text encoder. After moving them some other way, call `to` as well."""
         return self._networks
 
     @property

@@ -32,7 +32,7 @@ Weights = Mapping[str, Tensor]
 
 
 def read_release(release: Release, precision: torch.dtype) -> tuple[DiT, MelCodec, TextEncoder]:
-    """On the CPU. The files are mapped, not read, so a wrong one is refused at once."""
+    """Load the networks on the CPU. The files are mapped, not read, so a wrong one is refused at once."""
     path = release.checkpoint
     weights = _entry(path, "state_dict", _MUSIC)
     if under(weights, "cond_stage_model.caption_encoder."):

@@ -19,7 +19,7 @@ _CONVOLUTIONS = (functional.conv1d, functional.conv2d, functional.conv_transpose
 
 
 class Linear(nn.Linear):
-    """It works in its weight's precision, whatever it is given."""
+    """A linear layer that casts its input to its weight's precision."""
 
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(input.to(self.weight.dtype))

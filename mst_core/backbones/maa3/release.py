@@ -24,7 +24,7 @@ class Release:
     from_hub: bool = False  # whether large files may be downloaded
 
     def vocoder(self) -> tuple[Path, Path]:
-        """Its weights, and their `args.yml`."""
+        """The paths of the vocoder's weights and of their `args.yml`."""
         found = _prefer(self._named(_VOCODER), "bigvnat")
         if not found:
             raise self._lacks("The vocoder", f"{_TOP}/bigvnat/{_VOCODER}", SPACE)

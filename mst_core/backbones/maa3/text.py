@@ -52,7 +52,7 @@ def t5_sized_for(weights: Mapping[str, Tensor]) -> Any:
 
 
 class TextEncoder:
-    """It runs once for a prompt, so it stays in its file, off the GPU and in float32."""
+    """The T5 encoder. It runs once a prompt, so it stays in its file, off the GPU and in float32."""
 
     def __init__(self, t5: Any, tokenizer: Tokenizer) -> None:
         self.t5, self.tokenizer = t5, tokenizer

@@ -127,7 +127,7 @@ def _decoder(sizes: VAESizes) -> nn.Module:
 
 
 class VAE(nn.Module):
-    """Its latents are unscaled: the flow's are these times the checkpoint's `scale_factor`."""
+    """The mel autoencoder. The flow's latents are its own times the checkpoint's `scale_factor`."""
 
     def __init__(self, sizes: VAESizes) -> None:
         super().__init__()

@@ -114,7 +114,7 @@ def _refined(frames: np.ndarray, logits: np.ndarray) -> np.ndarray:
 
 
 def in_quarter_notes(pulse: Pulse, tune_s: np.ndarray, starts_s: np.ndarray) -> Pulse:
-    """`pulse`, twice as fast wherever a musician would count it so.
+    """Double the tempo of `pulse` wherever a musician would count it twice as fast.
 
     A slow beat in four is usual under sixteenths. Where the tune moves in its halves and nothing
     moves faster, those are the beats. `tune_s` and `starts_s` are when its notes, and loud ones, begin.
@@ -142,7 +142,7 @@ def in_quarter_notes(pulse: Pulse, tune_s: np.ndarray, starts_s: np.ndarray) -> 
 
 
 def as_a_loop(pulse: Pulse, duration_s: float, first_s: float) -> Pulse:
-    """`pulse`, leaning to the beats of 1, 2, 4 or 8 whole bars if the clip may be a loop.
+    """Bias `pulse` towards the beats of 1, 2, 4 or 8 whole bars if the clip may be a loop.
 
     That is a short one whose first note, at `first_s`, is at its very start. An excerpt is
     usually cut to whole seconds.

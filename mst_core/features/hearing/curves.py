@@ -20,7 +20,7 @@ _LARGEST_STEP = 0.9  # a longer jump from frame to frame is another instrument's
 def with_curves(
     melody: list[Note], line: Notes, wavers: Tensor, wave: Tensor, tuning: float
 ) -> list[Note]:
-    """`melody`, whose frames are `line`, with a curve on each note that `wavers` says has one.
+    """Add a pitch curve to each note of `melody` that `wavers`. `line` holds the notes' frames.
 
     A frame's pitch is the one near its note whose partials are strongest together.
     """

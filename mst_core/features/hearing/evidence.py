@@ -33,7 +33,7 @@ class Evidence(NamedTuple):
 
 @torch.inference_mode()
 def gather_evidence(networks: Networks, wave: Tensor, duration_s: float) -> Evidence:
-    """Of a mono wave at `RATE_HZ`."""
+    """Run the hearing's networks on a mono wave at `RATE_HZ`."""
     if len(wave) < _LEAST_SAMPLES:
         wave = functional.pad(wave, (0, _LEAST_SAMPLES - len(wave)))
     tuning = tuning_semitones(wave)

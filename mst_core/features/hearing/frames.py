@@ -38,7 +38,7 @@ class Transcript(NamedTuple):
 
 
 def transcribe(transcriber: Transcriber, wave: Tensor, tuning: float) -> Transcript:
-    """Of a mono wave at `RATE_HZ`, a chunk at a time to bound memory."""
+    """Run the transcriber on a mono wave at `RATE_HZ`, a chunk at a time to bound memory."""
     frames = len(wave) // HOP + 1
     rolls, amplitude = torch.empty(6, ROWS, frames), torch.empty(ROWS, frames)
     drums, bands, programs = torch.empty(3, frames), torch.empty(BANDS, frames), []

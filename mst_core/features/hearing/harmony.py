@@ -50,7 +50,7 @@ def read_chords(
     key: str | None,
     bass: Sequence[Note],
 ) -> tuple[list[Chord], float]:
-    """From probabilities, (steps, numbered chords and silence). Also returns their confidence."""
+    """Decode chords and their confidence from probabilities, (steps, chords and silence)."""
     edges_s, costs = _changes(beats, duration_s)
     totals = np.concatenate([np.zeros((1, odds.shape[1])), odds.cumsum(axis=0, dtype=float)])
     steps = (edges_s / _STEP_S).round().astype(int)

@@ -20,7 +20,7 @@ _HIT_S = 0.1
 
 
 def melody_line(melody: Tensor, entry: Tensor) -> tuple[Notes, float]:
-    """From `follow`'s rolls: the likeliest single line with rests, and how sure it is."""
+    """The likeliest single line with rests through `follow`'s rolls, and its confidence."""
     melody = torch.maximum(melody, entry)
     rest = (1 - melody.sum(dim=0, keepdim=True)).clamp_(min=0.02).log_() - _REST_BIAS
     gains = torch.cat([rest, melody.clamp(min=1e-3).log_()])
@@ -67,7 +67,7 @@ def _is_bass(notes: Notes, by_bassist: Tensor, frames: int) -> Tensor:
 
 
 def timed(notes: Notes, heard: Transcript, attacks: Tensor) -> list[Note]:
-    """In seconds. `attacks` is the roll whose peaks, between frames, are where they begin."""
+    """Convert notes from frames to seconds. They begin at the interpolated peaks of `attacks`."""
     last = attacks.shape[1] - 1
     around = [attacks[notes.row, (notes.start + step).clamp(0, last)] for step in (-1, 0, 1)]
     starts = (notes.start + peak_offset(*around).double()).clamp(min=0)

@@ -40,7 +40,7 @@ _SAME_TEMPO = 0.12  # a local tempo this near the song's is the same one
 
 
 def write_sheet(evidence: Evidence, corrections: Corrections) -> LeadSheet:
-    """Each step builds on the corrected results of those before it."""
+    """Work out notes, beats, harmony and sections, each from the corrected results before it."""
     given = corrections.lead_sheet or LeadSheet(0)
     sheet = _with_notes(evidence.sheet, given)
     if not (given.bass or given.accompaniment):

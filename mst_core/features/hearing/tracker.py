@@ -61,7 +61,7 @@ class Tracker(nn.Module):
         nn.init.constant_(self.beats.bias, -2.5)
 
     def forward(self, rhythm: Tensor, harmony: Tensor) -> Tracked:
-        """From (batch, RHYTHM_CUES, frames) and (batch, HARMONY_CUES, 12, frames)."""
+        """Takes (batch, RHYTHM_CUES, frames) and (batch, HARMONY_CUES, 12, frames)."""
         classes = harmony.unflatten(3, (-1, STRIDE)).mean(dim=4)
         h = self.before(self.harmony_stem(classes.permute(0, 3, 2, 1)))
         seen = torch.cat([h.mean(dim=2), h.amax(dim=2), _changes(classes).to(h.dtype)], dim=-1)

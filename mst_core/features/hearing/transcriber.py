@@ -40,7 +40,7 @@ def spectra(wave: Tensor, tuning: float = 0.0) -> Tensor:
 
 
 def harmonic(bands: Tensor, semitones: int) -> Tensor:
-    """From `spectra`: (batch, WINDOWS, sub-bands, pitch, frames), `semitones` above each pitch."""
+    """The bands of `spectra`, (batch, WINDOWS, sub-bands, pitch, frames), `semitones` above each pitch."""
     start = semitones - HARMONIC_SEMITONES[0]
     by_pitch = bands.unflatten(2, (-1, BANDS_PER_SEMITONE))
     return by_pitch[:, :, start : start + ROWS].transpose(2, 3)

@@ -67,7 +67,7 @@ class EncodedDataset:
         return self._load(self._keys[triplet.id, "music"])
 
     def features(self, triplets: Sequence[Triplet]) -> dict[str, Tensor]:
-        """For each encoder, (triplets, width)."""
+        """The pictures' features from each encoder, (triplets, width)."""
         return {
             name: torch.stack([self._load(self._keys[triplet.id, name]) for triplet in triplets])
             for name in self._encoders

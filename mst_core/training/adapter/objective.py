@@ -39,7 +39,7 @@ def plain_words(text: str) -> str:
 def noised(
     latent: Tensor, frames: int | None, generator: torch.Generator
 ) -> tuple[Tensor, float, Tensor]:
-    """For at most `frames` of `latent`: a point on the flow, its sigma, and the velocity there."""
+    """Crop `latent` to `frames` and noise it. Returns the point, its sigma and its velocity."""
     frames = min(frames or latent.shape[-1], latent.shape[-1])
     start = int(torch.randint(latent.shape[-1] - frames + 1, (), generator=generator))
     clean = latent[..., start : start + frames]

@@ -26,7 +26,7 @@ _LOW_VOICES = (42, 43, 48, 52, 57, 58, 60, 67, 70, 70)
 
 
 def any_song(libraries: Sequence[Sequence[Piece]], rng: Random, duration_s: float) -> Song:
-    """From the whole mixture. A library is drawn by the square root of its number of pieces."""
+    """Draw a song from the whole mixture. A library is drawn by the square root of its number of pieces."""
     kind = rng.random()
     if kind < 0.025:
         return Song([], {}, duration_s)

@@ -101,7 +101,7 @@ def require_soundfonts(paths: Sequence[Path] | None) -> Sequence[Path]:
 
 
 def load_soundfonts(paths: Sequence[Path] | None) -> list[Soundfont]:
-    """At the rate at which music is heard."""
+    """Load the soundfonts at the hearing's sample rate."""
     return [Soundfont(path, RATE_HZ) for path in require_soundfonts(paths)]
 
 

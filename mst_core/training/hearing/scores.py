@@ -49,7 +49,7 @@ class Piece(NamedTuple):
 
 
 def read_pieces(path: Path) -> list[Piece]:
-    """From a MusicXML song, a MIDI file, or one of POP909's with its annotations beside it."""
+    """Read a MusicXML song, a MIDI file, or one of POP909's with its annotations beside it."""
     import pretty_midi
 
     with warnings.catch_warnings():

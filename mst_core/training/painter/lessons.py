@@ -43,7 +43,7 @@ class TeacherAnswer(NamedTuple):
 
 
 def read_pieces(source: Path) -> list[CaptionedPiece]:
-    """From a dataset, a table with a caption column, or a .txt file with a caption on each line."""
+    """Read captions from a dataset, a table's caption column, or the lines of a .txt file."""
     if source.is_dir() or source.name == INDEX:
         pieces = [
             CaptionedPiece(

@@ -38,7 +38,7 @@ class Student:
         self.lora = nn.ParameterList(trained).float()
 
     def answer_tokens(self, lesson: TeacherAnswer) -> list[int]:
-        """With the end mark, from which the student learns the length."""
+        """The answer's tokens with the end mark, from which the student learns the length."""
         tokenizer = self.model.tokenizer
         text = lesson.answer if tokenizer.chat_template else f" {lesson.answer}"
         return [*tokenizer.encode(text, add_special_tokens=False), tokenizer.eos_token_id]
@@ -67,7 +67,7 @@ class Student:
         return output.loss * tokens
 
     def factors(self) -> dict[str, Tensor]:
-        """As a painter's file holds them."""
+        """The LoRA's two factors for each layer, as a painter's file holds them."""
         from peft.tuners.lora import Linear
 
         factors: dict[str, Tensor] = {}

@@ -33,7 +33,7 @@ class _Encoded(NamedTuple):
 
 
 class Objectives:
-    """Each method gives one value for each draw, and takes all its chance from the draws' seeds."""
+    """The losses of reward fine-tuning: one for each draw, with noise from that draw's seed."""
 
     def __init__(self, pipeline: Pipeline, reward: RewardModel, settings: TuneSettings) -> None:
         from diffusers import DDIMScheduler

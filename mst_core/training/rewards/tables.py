@@ -38,7 +38,7 @@ class Captioned(NamedTuple):
 
 
 def read_preferences(table: Path) -> dict[str, list[Preference]]:
-    """By axis, from the columns axis, text, preferred and other."""
+    """Read preferences by axis, from the columns axis, text, preferred and other."""
     rows = read_table(table, ("axis", "text", "preferred", "other"), ("rater",), _TEXT_ALIASES)
     found: dict[str, list[Preference]] = {axis: [] for axis in AXES}
     pictures, same = _Pictures(table), 0
@@ -66,7 +66,7 @@ def read_preferences(table: Path) -> dict[str, list[Preference]]:
 
 
 def read_captioned(source: Path) -> list[Captioned]:
-    """From a table of image and text, a table of preferences, or a folder with a .txt for each."""
+    """Read pictures and texts from a table, from preferences, or from a folder with .txt files."""
     found = list(dict.fromkeys(_in_folder(source) if os.path.isdir(source) else _in_table(source)))
     if len({one.picture for one in found}) < 2:
         raise MSTError(

@@ -171,7 +171,7 @@ def _tune(
 
 
 def hold_out(examples: Sequence[Captioned], seed: int) -> tuple[list[Captioned], list[Captioned]]:
-    """Those to train on, and a few with other texts; or other pictures, if texts are too few."""
+    """Split off a few examples with other texts, or with other pictures if texts are too few."""
     texts = [example.text.casefold() for example in examples]
     keys = texts if len(set(texts)) >= 5 else [example.picture.digest for example in examples]
     distinct = sorted(set(keys))
