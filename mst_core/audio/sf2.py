@@ -51,7 +51,7 @@ def _opened(tables: dict[bytes, bytes], level: bytes) -> dict[bytes, bytes]:
     if any(own.get(last, 0) % 2**16 >= targets for own, _ in zones):
         raise ValueError("A zone names an instrument or a sample that is not there.")
     for (first,), (end,) in pairwise(struct.iter_unpack(layout, tables[headers])):
-        shared = zones[first] if first < end and last not in zones[first][0] else ({}, {})
+        shared: Zone = zones[first] if first < end and last not in zones[first][0] else ({}, {})
         for own, moving in (zones[index] for index in range(first, end)):
             if last in own:
                 own |= _filter((shared[0] | own, shared[1] | moving), level == b"i")

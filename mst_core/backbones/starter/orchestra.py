@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import soxr
+import torch
 from torch import Tensor
 
 from ...leadsheet import CURVE_STEP_S, Track
@@ -93,7 +94,7 @@ class Orchestra:
     def hit(self, kit: str, drum: str, take: int = 0, rate: int = SYNTH_RATE_HZ) -> np.ndarray:
         """One of `ROUND_ROBIN` takes of a drum, until it has died away."""
         voice = self._drum(kit, drum)
-        power = sum(rows.square().sum(dim=0) for rows in amplitudes(voice, KNOTS_S))
+        power = torch.cat(amplitudes(voice, KNOTS_S)).square().sum(dim=0)
         rings_s = float(KNOTS_S[power > _DIED_AWAY * power.max()][-1]) + 0.02
         wave = synthesise(voice, rings_s, take=take).numpy()[: round(rings_s * SYNTH_RATE_HZ)]
         wave *= np.linspace(4, 0, len(wave), dtype=np.float32).clip(max=1)

@@ -156,9 +156,8 @@ class VoicePlayer(Performer):
         rows = np.empty((3, samples), np.float32)
         rows[0] = self._picked_up(wave)
         attack = rows[0, : rate // 10]
-        centre_hz = (
-            rate / math.tau * np.linalg.norm(np.diff(attack)) / (np.linalg.norm(attack) + 1e-9)
-        )
+        slope = float(np.linalg.norm(np.diff(attack)) / (np.linalg.norm(attack) + 1e-9))
+        centre_hz = slope * rate / math.tau
         rows[1] = treble_of(rows[0], rate, min(max(2.5 * root_hz, 1.5 * centre_hz, 500), 6000))
         lag = min(samples - 1, max(1, round(0.29 * rate / root_hz)))
         rows[2, :lag], rows[2, lag:] = 0, rows[1, :-lag]
