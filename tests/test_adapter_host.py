@@ -61,11 +61,12 @@ def red(core):
     return core("types").PictureReading(0.5, 0.5, "red", look=look)
 
 
-def offloaded(backbone):
+def offloaded(backbone, lend=lambda weight: weight, kind=torch.nn.Module):
     """As when the GPU is short of room: each layer's weights are copied in for every call."""
-    for layer in backbone.model.model.diffusion_model.modules():
-        if hasattr(layer, "comfy_cast_weights"):
-            layer.comfy_cast_weights, layer.weight_function = True, [lambda weight: weight]
+    for name, layer in backbone.model.model.diffusion_model.named_modules(prefix="diffusion_model"):
+        if isinstance(layer, kind) and hasattr(layer, "comfy_cast_weights"):
+            layer.comfy_cast_weights = True
+            backbone.model.add_weight_wrapper(f"{name}.weight", lend)
     return backbone
 
 
@@ -128,10 +129,7 @@ def streamed(backbone, as_inference):
         place.numpy()[:] = weight.numpy()  # unseen by autograd, as the host's transfers are
         return place
 
-    for layer in backbone.model.model.diffusion_model.modules():
-        if isinstance(layer, torch.nn.Linear) and hasattr(layer, "comfy_cast_weights"):
-            layer.comfy_cast_weights, layer.weight_function = True, [lend]
-    return backbone
+    return offloaded(backbone, lend, torch.nn.Linear)
 
 
 @pytest.mark.parametrize("as_inference", [False, True])
