@@ -103,8 +103,10 @@ def open_example(page, name):
 
 def example_graph(page, name):
     """An example as the front end would queue it, and the id of each kind of node in it."""
+    page.evaluate("holdFrames(false)")
     open_example(page, name)
     graph = page.evaluate("app.graphToPrompt()")["output"]
+    page.evaluate("holdFrames(true)")  # the graph runs without the page
     return graph, {entry["class_type"]: key for key, entry in graph.items()}
 
 

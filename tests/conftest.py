@@ -21,7 +21,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """In parallel, one worker has the server, and each other file stays on one worker."""
+    """In parallel, one worker has the server, and each other file stays on one worker.
+
+    The server's tests take longest together, so they start first.
+    """
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        items.sort(key=lambda item: "server" not in item.fixturenames)
     for item in items:
         group = "server" if "server" in item.fixturenames else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
