@@ -67,16 +67,15 @@ def test_pitch_bands_leave_out_only_zeros(size):
 
 def test_a_roll_block_and_its_gradients_are_those_of_its_formula():
     torch.manual_seed(0)
-    block, x = RollBlock(8, 3), torch.randn(2, PITCHES, 7, 8)
+    block, x = RollBlock(8, 3), torch.randn(2, PITCHES, 7, 8, requires_grad=True)
     torch.nn.init.normal_(block.out.weight)
-    steer = torch.randn(2, 1, 7, 16, requires_grad=True)
     taps = functional.pad(block.norm(x), (0, 0, 3, 3))
     h = functional.gelu(block.along_time(torch.cat([taps[:, :, n : n + 7] for n in (0, 3, 6)], -1)))
     kernels = block.along_pitch[:, torch.arange(PITCHES) - torch.arange(PITCHES)[:, None] + 83]
-    h = block.expand(torch.cat([h, torch.einsum("cqp,bptc->bqtc", kernels, h)], -1)) + steer
-    results = block(x, steer), x + block.out(h[..., :8] * functional.silu(h[..., 8:]))
+    h = block.expand(torch.cat([h, torch.einsum("cqp,bptc->bqtc", kernels, h)], -1))
+    results = block(x), x + block.out(h[..., :8] * functional.silu(h[..., 8:]))
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
-    gradients = (torch.autograd.grad(y.mean(), [steer, *block.parameters()]) for y in results)
+    gradients = (torch.autograd.grad(y.mean(), [x, *block.parameters()]) for y in results)
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
 
 

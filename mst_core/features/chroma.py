@@ -13,7 +13,6 @@ from .spectrum import RATE_HZ
 _HOP = 512
 CHROMA_RATE_HZ = RATE_HZ / _HOP
 _BINS_PER_OCTAVE = 36
-WINDOW_PERIODS = 1 / (2 ** (1 / _BINS_PER_OCTAVE) - 1)
 _OCTAVES, _TOP_C = 7, 96  # the highest octave starts at this MIDI note
 _FFT_SIZE = 1024  # holds its longest filter
 _SPARSITY = 0.01  # the share of each filter's spectrum that is dropped

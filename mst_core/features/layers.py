@@ -1,4 +1,4 @@
-"""The block that the transcriber and the flow are both built from."""
+"""The transcriber's residual block, and what makes it quick on a CPU."""
 
 import torch
 from torch import Tensor, nn
@@ -25,8 +25,7 @@ class RollBlock(nn.Module):
         self.out = nn.Linear(width, width)
         nn.init.zeros_(self.out.weight)
 
-    def forward(self, x: Tensor, steer: Tensor | None = None) -> Tensor:
-        """`steer`, (batch, 1, time, 2 * width), shifts the values and gates of the last stage."""
+    def forward(self, x: Tensor) -> Tensor:
         taps = self.along_time.weight.unflatten(1, (3, -1)).transpose(1, 2)
         h = functional.gelu(_convolve(self.norm(x), taps, self.along_time.bias, self.dilation))
         # Entry (q, p) is the kernel at the interval p - q.
@@ -37,9 +36,6 @@ class RollBlock(nn.Module):
         # Values and gates are made apart, as arithmetic on every other stretch of memory is slow.
         halves = zip(self.expand.weight.chunk(2), self.expand.bias.chunk(2), strict=True)
         value, gate = (_of_both(h, mixed, weight, bias) for weight, bias in halves)
-        if steer is not None:
-            for half, shift in zip((value, gate), steer.chunk(2, dim=-1), strict=True):
-                half.add_(shift.contiguous())
         return x + pointwise(self.out, functional.silu(gate, inplace=True).mul_(value))
 
 

@@ -61,8 +61,3 @@ def peaks(roll: Tensor, floor: float, reach: int) -> Tensor:
 def smoothed(row: Tensor, reach: int) -> Tensor:
     """The mean of the values within `reach` frames."""
     return functional.avg_pool1d(row[None], 2 * reach + 1, 1, reach, count_include_pad=False)[0]
-
-
-def inside_roll(rows: Tensor) -> Tensor:
-    """A note may pass either end of the roll, and then counts in the nearest octave inside."""
-    return rows.clamp(rows % 12, PITCHES - 12 + rows % 12)
