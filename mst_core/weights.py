@@ -33,17 +33,23 @@ def save_weights(
 
 def load_weights(path: Path, *, kind: str, version: int) -> dict[str, Tensor]:
     """Read what `save_weights` wrote, refusing another kind or version of file."""
+    with _opened(path) as file:
+        found = file.metadata() or {}
+        if (found.get("kind"), found.get("version")) != (kind, str(version)):
+            raise MSTError(
+                f"{bare_name(path)} does not hold {kind} weights of version {version}; "
+                "use the file that was trained for it."
+            )
+        # Copies, as Windows locks a file for as long as any tensor is mapped to it.
+        return {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     open_input(path).close()
     try:
         with safe_open(path, framework="pt") as file:
-            found = file.metadata() or {}
-            if (found.get("kind"), found.get("version")) != (kind, str(version)):
-                raise MSTError(
-                    f"{bare_name(path)} does not hold {kind} weights of version {version}; "
-                    "use the file that was trained for it."
-                )
-            # Copies, as Windows locks a file for as long as any tensor is mapped to it.
-            return {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+            yield file
     except (OSError, SafetensorError) as error:
         raise MSTError(
             f"{bare_name(path)} is cut short, or is not a safetensors file; copy it again."
@@ -52,14 +58,8 @@ def load_weights(path: Path, *, kind: str, version: int) -> dict[str, Tensor]:
 
 def read_metadata(path: Path, *, kind: str, version: int, noun: str, maker: str) -> dict[str, str]:
     """The header of what `save_weights` wrote for a user: a `noun`, from the command `maker`."""
-    open_input(path).close()
-    try:
-        with safe_open(path, framework="pt") as file:
-            found = file.metadata() or {}
-    except (OSError, SafetensorError) as error:
-        raise MSTError(
-            f"{bare_name(path)} is cut short, or is not a safetensors file; copy it again."
-        ) from error
+    with _opened(path) as file:
+        found = file.metadata() or {}
     if found.get("kind") != kind:
         raise MSTError(f"{bare_name(path)} is not a {noun}; make one with {maker}.")
     if not found.get("version", "").isdecimal():

@@ -17,8 +17,6 @@ from .load import ready
 from .progress import progress_bar
 from .sockets import CATEGORY, BackboneSocket, backbone_input, to_image, widget
 
-_NONE = "none"
-
 # A seed that changed after each run could never resume.
 _WIDGETS: dict[str, Any] = {
     "seed": {"control_after_generate": False},
@@ -37,7 +35,7 @@ class LoadAdapter(io.ComfyNode):
             inputs=[
                 io.Combo.Input(
                     "adapter",
-                    options=[*_adapter_files(), _NONE],
+                    options=[*_adapter_files(), folders.NONE],
                     tooltip="With none, pictures are read as words, which needs no training.",
                 ),
                 backbone_input(),
@@ -47,13 +45,11 @@ class LoadAdapter(io.ComfyNode):
 
     @classmethod
     def fingerprint_inputs(cls, adapter: str | None, **_: Any) -> object:
-        if adapter is None:
-            return float("nan")  # linked, so unknown here
-        return adapter == _NONE or folders.model_path(adapter).stat().st_mtime_ns
+        return folders.model_stamps(adapter)
 
     @classmethod
     def execute(cls, adapter: str, backbone: Backbone | None = None) -> io.NodeOutput:
-        path = None if adapter == _NONE else folders.model_path(adapter)
+        path = folders.chosen_model(adapter)
         return io.NodeOutput(mst_core.with_adapter(backbone or ready(None), path))
 
 

@@ -12,6 +12,7 @@ from ..mst_core.errors import MSTError, bare_name
 from ..mst_core.files import atomic
 
 _DEMO = Path(__file__).parents[1] / "mst_core" / "demo"
+NONE = "none"  # the choice of no model
 _MODELS = "mst"  # our folder in models, and our key in extra_model_paths.yaml
 
 # ComfyUI asks the system's MIME table what a file is, and a slim container has none.
@@ -115,3 +116,15 @@ def _inside(folder: str, name: str) -> Path:
             f"{bare_name(name)} is outside ComfyUI's {Path(folder).name} folder; copy it there."
         )
     return path
+
+
+def chosen_model(choice: str) -> Path | None:
+    """The file that a `model_input` names, if any."""
+    return None if choice == NONE else model_path(choice)
+
+
+def model_stamps(*choices: str | None) -> object:
+    """For `fingerprint_inputs`: it changes with any of the chosen files."""
+    if None in choices:
+        return float("nan")  # linked, so unknown here
+    return [path.stat().st_mtime_ns for name in choices if name and (path := chosen_model(name))]

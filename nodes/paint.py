@@ -8,14 +8,12 @@ from comfy_api.latest import io, ui
 
 from ..mst_core.errors import MSTError
 from ..mst_core.features.language import KEY_VARIABLE, SERVER_VARIABLE, is_hub_name
-from ..mst_core.painting.request import CLIP_TOKENS, DIMENSIONS, MAX_SECTIONS, TOKEN_LIMITS, Writer
-from ..mst_core.types import MAX_SEED
+from ..mst_core.painting.request import BRIEF_OPTIONS, DIMENSIONS, Writer
 from . import folders
 from .audio import clips
 from .progress import progress_bar
-from .sockets import CATEGORY
+from .sockets import CATEGORY, model_input, widget
 
-_NONE = "none"
 _OUTPUTS = {
     "prompt": "For any image model's text encoder.",
     "negative": "What such a picture should not show.",
@@ -31,29 +29,7 @@ class VisualBrief(io.ComfyNode):
             category=CATEGORY,
             description="Writes a scene that evokes the music, as a prompt for any image model. Downloads CLAP (615 MB).",
             inputs=[
-                _words("subject", "What to show, kept word for word. The music sets its mood."),
-                _words("caption", "The music in English words, with the audio or in its place."),
-                io.Int.Input(
-                    "seed",
-                    default=0,
-                    min=0,
-                    max=MAX_SEED,
-                    tooltip="Another seed gives another scene.",
-                ),
-                io.Int.Input(
-                    "sections",
-                    default=1,
-                    min=1,
-                    max=MAX_SECTIONS,
-                    tooltip="Cuts the song where it changes most; later nodes run once for each part.",
-                ),
-                io.Int.Input(
-                    "max_tokens",
-                    default=CLIP_TOKENS,
-                    min=TOKEN_LIMITS[0],
-                    max=TOKEN_LIMITS[1],
-                    tooltip="The prompt's limit. Raise it for a model that reads long prompts, such as Flux.",
-                ),
+                *(widget(name, option) for name, option in BRIEF_OPTIONS.items()),
                 io.String.Input(
                     "llm",
                     default="",
@@ -64,12 +40,7 @@ class VisualBrief(io.ComfyNode):
                     default=False,
                     tooltip=f"Ask llm on the server that {SERVER_VARIABLE} names, with the key in {KEY_VARIABLE}.",
                 ),
-                io.Combo.Input(
-                    "painter",
-                    options=[_NONE, *_painter_files()],
-                    default=_NONE,
-                    tooltip="From mst train painter, in models/mst.",
-                ),
+                model_input("painter", _painter_files(), "From mst train painter, in models/mst."),
                 io.Audio.Input(
                     "audio", optional=True, tooltip="Of a batch, the first clip is painted."
                 ),
@@ -87,10 +58,8 @@ class VisualBrief(io.ComfyNode):
         )
 
     @classmethod
-    def fingerprint_inputs(cls, painter: str | None = _NONE, **_: Any) -> object:
-        if painter is None:
-            return float("nan")  # linked, so unknown here
-        return painter == _NONE or folders.model_path(painter).stat().st_mtime_ns
+    def fingerprint_inputs(cls, painter: str | None = folders.NONE, **_: Any) -> object:
+        return folders.model_stamps(painter)
 
     @classmethod
     def execute(
@@ -109,12 +78,6 @@ class VisualBrief(io.ComfyNode):
             ", ".join(f"{brief.span_s[0] if brief.span_s else 0:g}" for brief in briefs),
             ui=ui.PreviewText("\n\n".join(map(str, briefs))),
         )
-
-
-def _words(name: str, text: str) -> io.Input:
-    return io.String.Input(
-        name, default="", multiline=True, placeholder=f"{name}, optional. {text}", tooltip=text
-    )
 
 
 def _painter_files() -> list[str]:
@@ -143,7 +106,7 @@ def _writer(llm: str, use_server: bool, painter: str) -> Writer:
     return load_writer(
         llm,
         server=server,
-        painter=None if painter == _NONE else folders.model_path(painter),
+        painter=folders.chosen_model(painter),
         device=str(model_management.text_encoder_offload_device()),
     )
 

@@ -10,9 +10,7 @@ from ..mst_core.errors import MSTError
 from ..mst_core.painting.rewards.axes import AXES, ENCODERS
 from . import folders
 from .progress import progress_bar
-from .sockets import CATEGORY, to_picture
-
-_NONE = "none"
+from .sockets import CATEGORY, model_input, to_picture
 
 
 class RankPictures(io.ComfyNode):
@@ -25,6 +23,11 @@ class RankPictures(io.ComfyNode):
         for folder in {path.parent for path in paths.values()}:
             axes |= find_rewards(folder)
         files = {name: axes[path] for name, path in paths.items() if path in axes}
+
+        def reward_input(axis: str) -> io.Input:
+            own = (name for name in files if files[name] == axis)
+            return model_input(axis, own, f"A reward model for {axis}, from models/mst.")
+
         return io.Schema(
             node_id="MST_RankPictures",
             display_name="Rank Pictures (MST)",
@@ -35,15 +38,7 @@ class RankPictures(io.ComfyNode):
                 io.String.Input(
                     "text", multiline=True, tooltip="What they should show, such as their prompt."
                 ),
-                *(
-                    io.Combo.Input(
-                        axis,
-                        options=[_NONE, *(name for name in files if files[name] == axis)],
-                        default=_NONE,
-                        tooltip=f"A reward model for {axis}, from models/mst.",
-                    )
-                    for axis in AXES
-                ),
+                *map(reward_input, AXES),
                 io.Combo.Input(
                     "encoder",
                     options=list(ENCODERS),
@@ -61,10 +56,7 @@ class RankPictures(io.ComfyNode):
 
     @classmethod
     def fingerprint_inputs(cls, **inputs: Any) -> object:
-        names = [inputs.get(axis, _NONE) for axis in AXES]
-        if None in names:
-            return float("nan")  # linked, so unknown here
-        return [folders.model_path(name).stat().st_mtime_ns for name in names if name != _NONE]
+        return folders.model_stamps(*(inputs.get(axis, folders.NONE) for axis in AXES))
 
     @classmethod
     def execute(
@@ -74,7 +66,7 @@ class RankPictures(io.ComfyNode):
 
         if images is None:
             raise MSTError("No pictures arrived; connect a batch of images.")
-        rewards = [folders.model_path(name) for name in chosen.values() if name != _NONE]
+        rewards = [folders.model_path(name) for name in chosen.values() if name != folders.NONE]
         batch = [to_picture(image) for image in images]
         ranking = rank_pictures(batch, text, rewards, encoder=encoder, on_step=progress_bar())
         ranked = images[ranking.order]

@@ -15,12 +15,11 @@ from . import folders
 from .audio import AudioWire, clips
 from .load import LoadAudioFolder
 from .progress import progress_bar
-from .sockets import CATEGORY, StyleChange, StyleSocket, to_image, to_picture
+from .sockets import CATEGORY, StyleChange, StyleSocket, model_input, to_image, to_picture
 
 if TYPE_CHECKING:
     from ..mst_core.metrics.takes import Take
 
-_NONE = "none"
 _WEIGHTS_SUFFIXES = (".pth", ".pt", ".bin", ".safetensors")
 _DOWNLOAD = "download"
 
@@ -80,15 +79,17 @@ class ScoreMetrics(io.ComfyNode):
         style: StyleChange | None = None,
         reference: AudioWire | None = None,
         reference_folder: str = "",
-        vggish: str = _NONE,
-        cnn14: str = _NONE,
-        clip: str = _NONE,
+        vggish: str = folders.NONE,
+        cnn14: str = folders.NONE,
+        clip: str = folders.NONE,
     ) -> io.NodeOutput:
         from ..mst_core.metrics.sets import MetricModels, Pair, score_set
 
         paired = pairings(source, result)
         real = [*(clips(reference) if reference else ()), *_recordings(reference_folder.strip())]
-        models = MetricModels(_weights(vggish), _weights(cnn14), _clip(clip))
+        models = MetricModels(
+            folders.chosen_model(vggish), folders.chosen_model(cnn14), _clip(clip)
+        )
         summary = []
         if len(paired) > 1 or real or models != MetricModels():
             pairs = [
@@ -148,7 +149,9 @@ class ScorePictures(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, images: torch.Tensor | None, clip: str = _NONE, **given: Any) -> io.NodeOutput:
+    def execute(
+        cls, images: torch.Tensor | None, clip: str = folders.NONE, **given: Any
+    ) -> io.NodeOutput:
         from ..mst_core.evaluate.picture_scores import score_pictures
 
         if images is None:
@@ -160,14 +163,14 @@ class ScorePictures(io.ComfyNode):
 
 
 def _clip_input(tooltip: str) -> io.Input:
-    options = [_NONE, *folders.model_folders("config.json"), _DOWNLOAD]
-    return io.Combo.Input("clip", options=options, default=_NONE, optional=True, tooltip=tooltip)
+    options = [*folders.model_folders("config.json"), _DOWNLOAD]
+    return model_input("clip", options, tooltip, optional=True)
 
 
 def _clip(choice: str) -> str | Path | None:
     from ..mst_core.features.vision import CLIP_MODEL
 
-    return CLIP_MODEL if choice == _DOWNLOAD else _weights(choice)
+    return CLIP_MODEL if choice == _DOWNLOAD else folders.chosen_model(choice)
 
 
 def aim(style: StyleChange | None, fact: dict[str, Any]) -> Style:
@@ -180,12 +183,7 @@ def aim(style: StyleChange | None, fact: dict[str, Any]) -> Style:
 def _weights_input(name: str, tooltip: str) -> io.Input:
     """A choice among the files under models/mst that have `name` in their path."""
     found = folders.model_files(*_WEIGHTS_SUFFIXES)
-    options = [_NONE, *(file for file in found if name in file.lower())]
-    return io.Combo.Input(name, options=options, default=_NONE, optional=True, tooltip=tooltip)
-
-
-def _weights(choice: str) -> Path | None:
-    return None if choice == _NONE else folders.model_path(choice)
+    return model_input(name, [f for f in found if name in f.lower()], tooltip, optional=True)
 
 
 def _recordings(folder: str) -> list[Path]:

@@ -1,6 +1,6 @@
 """Sockets and widgets, and the conversions between ComfyUI's values and ours."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from ..mst_core.options import OPTIONS
 from ..mst_core.settings import Option
 from ..mst_core.storyboard import Storyboard
 from ..mst_core.types import PictureReading, Style
+from .folders import NONE
 
 CATEGORY = "audio/style transfer"
 
@@ -69,6 +70,11 @@ def widget(name: str, option: Option | None = None, **extra: Any) -> io.Input:
     if kind is int:
         return io.Int.Input(name, default=default, min=low, max=high, **extra)
     return io.Float.Input(name, default=default, min=low, max=high, **{"step": 0.01} | extra)
+
+
+def model_input(name: str, files: Iterable[str], tooltip: str, **extra: Any) -> io.Input:
+    """A choice among `files` in models/mst, or of none."""
+    return io.Combo.Input(name, options=[NONE, *files], default=NONE, tooltip=tooltip, **extra)
 
 
 def backbone_input() -> io.Input:

@@ -48,20 +48,23 @@ def evaluate(arguments: Namespace) -> None:
     from ..evaluate import run
     from ..evaluate.output import FAILURES
 
-    given = arguments.dataset, arguments.output, settings
-    if arguments.dry_run:
-        expected = run.forecast(*given, processes=processes)
-        if processes.is_main:
-            print(json.dumps({"forecast": expected}) if arguments.json else expected)
-        return
+    def tell(forecast: str) -> None:
+        if arguments.dry_run:
+            print(json.dumps({"forecast": forecast}) if arguments.json else forecast)
+        else:
+            tqdm.write(forecast, file=sys.stderr)
+
     with progress("evaluate") as on_step:
         done = run.evaluate(
-            *given,
+            arguments.dataset,
+            arguments.output,
+            settings,
             processes=processes,
-            on_forecast=lambda text: tqdm.write(text, file=sys.stderr),
-            on_step=None if processes.rank else on_step,
+            on_forecast=tell,
+            on_step=on_step if processes.is_main else None,
+            dry_run=arguments.dry_run,
         )
-    if processes.is_main:
+    if processes.is_main and not arguments.dry_run:
         print(json.dumps(done.results) if arguments.json else done)
         if failures := done.results["failures"]:
             first = "{item}: {reason}".format(**failures[0])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..options import LLM_SERVER
-from ..painting.request import CLIP_TOKENS
+from ..painting.request import BRIEF_OPTIONS
 from ..settings import Option
 from .common import (
     JSON,
@@ -17,11 +17,6 @@ from .common import (
 )
 
 _OPTIONS = {
-    "caption": Option(str, "the music in English words", ""),
-    "subject": Option(str, "what to show, kept word for word; the music sets its mood", ""),
-    "seed": Option(int, "another seed gives another scene", 0),
-    "sections": Option(int, "cut the song where it changes most, with a brief for each part", 1),
-    "max_tokens": Option(int, "the prompt's limit, in CLIP's tokens", CLIP_TOKENS),
     "llm": Option(str, "a language model to write with, by name or folder", metavar="NAME"),
     "llm_server": LLM_SERVER,
     "painter": Option(Path, "write with a painter from mst train painter"),
@@ -33,7 +28,7 @@ def add_parser(choices: Any) -> None:
     text = "write a picture that evokes a recording, as a prompt for any image model"
     parser = add_command(choices, "paint", paint, text)
     parser.add_argument("file", type=Path, nargs="?", help="a recording; a caption can replace it")
-    add_options(parser, "device", **_OPTIONS, json=JSON)
+    add_options(parser, "device", **BRIEF_OPTIONS, **_OPTIONS, json=JSON)
 
 
 def paint(arguments: Namespace) -> None:

@@ -15,7 +15,7 @@ from ..features.picture import open_picture
 from ..metrics.imsm import Picture, Viewer
 from ..metrics.sets import mean_score
 from ..metrics.weighted import BALANCE, NOISE, WEIGHTED, WEIGHTS, balance, weighted_similarity
-from ..metrics.wording import AGAINST, scores_as_dict
+from ..metrics.wording import AGAINST, score_text, scores_as_dict
 from ..painting.labels import known_labels, propose_labels
 from ..painting.listening import NoMusic, listen
 from ..types import Audio, OnStep, Score
@@ -50,7 +50,9 @@ class PictureScores:
         for name in sorted(means, key=lambda name: name in WEIGHTS):
             origin = "proposed" if name in self.proposed else "given"
             label = f' "{self.labels[name]}" ({origin})' if self.labels.get(name) else ""
-            lines.append(f"{name.replace('_', ' ')}{label}: {_reading(means[name])}")
+            lines.append(
+                f"{name.replace('_', ' ')}{label}: {score_text(means[name], means[name].size or 0)}"
+            )
         if count > 1:
             shown = (WEIGHTED, BALANCE) if all(self.labels.values()) else WEIGHTS
             for picture, one in zip(self.names, self.per_picture, strict=True):
@@ -148,10 +150,3 @@ def _worded(name: str, label: str) -> str:
 
 def _tidy(label: str) -> str:
     return " ".join(label.encode(errors="replace").decode().split())
-
-
-def _reading(score: Score) -> str:
-    if score.value is None:
-        return f"undefined ({score.note})"
-    wrong = "" if score.shuffled is None else f" (shuffled {score.shuffled:.2f})"
-    return f"{score.value:.2f}{wrong}"

@@ -1,7 +1,7 @@
 """An evaluation from start to end."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -39,80 +39,60 @@ def evaluate(
     processes: DistributedContext = SINGLE_PROCESS,
     on_forecast: Callable[[str], None] | None = None,
     on_step: OnStep | None = None,
+    dry_run: bool = False,
 ) -> Evaluation:
     """Run the experiments into the folder `output`, reusing whatever work it already holds.
 
     `backbone` is a model of your own with a name, which must change whenever the model does.
     `on_forecast` is told how much there is to do before any of it starts. Every one of `processes`
-    makes this call. An item that fails is listed under "failures", and the rest go on.
+    makes this call. An item that fails is listed under "failures", and the rest go on. A `dry_run`
+    ends after the checks and the forecast, and writes nothing.
     """
-    folder = Path(output)
-    context, experiments, tasks, refused = _plan(
-        Path(dataset), folder, settings, backbone, processes, on_step
-    )
+    folder, settings = Path(output), settings or EvaluateSettings()
+    settings = replace(settings, device=settings.device or processes.device)
+    require_folder(folder, settings)
+    runner = TaskRunner(folder, processes, on_step)
+    context = EvaluationContext(Path(dataset), settings, runner, backbone)
+    tasks, runnable, refused = _plan(context)
     if on_forecast and processes.is_main:
-        on_forecast(_forecast(context, experiments, tasks, refused))
+        on_forecast(_forecast(context, runnable, tasks))
+    if dry_run:
+        return Evaluation(folder, results_of(context, {}))
     claim(folder)
-    context.runner.run(tasks)
+    runner.run(tasks)
     found = {}
-    for name, experiment in experiments.items():
+    for name in dict.fromkeys(settings.experiments or EXPERIMENTS):
         skipped = Findings(not_run={"this experiment": refused.get(name, "")})
-        found[name] = experiment.title, skipped if name in refused else experiment.find(context)
+        found[name] = (
+            BY_NAME[name].title,
+            skipped if name in refused else BY_NAME[name].find(context),
+        )
     results = results_of(context, found)
     if processes.is_main:
         write_all(folder, context, found, results)
     return Evaluation(folder, results)
 
 
-def forecast(
-    dataset: str | Path,
-    output: str | Path,
-    settings: EvaluateSettings | None = None,
-    *,
-    backbone: tuple[Backbone, str] | None = None,
-    processes: DistributedContext = SINGLE_PROCESS,
-) -> str:
-    """Make every check that `evaluate` does, and say how much it would do. Writes nothing."""
-    return _forecast(*_plan(Path(dataset), Path(output), settings, backbone, processes, None))
-
-
-def _plan(
-    dataset: Path,
-    output: Path,
-    settings: EvaluateSettings | None,
-    backbone: tuple[Backbone, str] | None,
-    processes: DistributedContext,
-    on_step: OnStep | None,
-) -> tuple[EvaluationContext, dict[str, Experiment], list[Task], dict[str, str]]:
-    """The last is why each experiment that cannot run is left out."""
-    settings = settings or EvaluateSettings()
-    settings = replace(settings, device=settings.device or processes.device)
-    require_folder(output, settings)
-    context = EvaluationContext(dataset, settings, TaskRunner(output, processes, on_step), backbone)
-    experiments = {name: BY_NAME[name] for name in settings.experiments or EXPERIMENTS}
+def _plan(context: EvaluationContext) -> tuple[list[Task], list[Experiment], dict[str, str]]:
+    """The tasks, the experiments that can run, and why each of the others cannot."""
     tasks: list[Task] = []
-    refused = {}
-    for name, experiment in experiments.items():
+    runnable, refused = [], {}
+    for name in context.settings.experiments or EXPERIMENTS:
         try:
-            tasks += experiment.plan(context)
+            tasks += BY_NAME[name].plan(context)
+            runnable.append(BY_NAME[name])
         except CannotRun as error:
-            if settings.experiments:
+            if context.settings.experiments:
                 raise
             refused[name] = str(error)
     if any(task.kind == "restyles" for task in tasks):
         context.require_models()
-    for name, experiment in experiments.items():
-        if name not in refused:
-            experiment.require(context)
-    return context, experiments, tasks, refused
+    for experiment in runnable:
+        experiment.require(context)
+    return tasks, runnable, refused
 
 
-def _forecast(
-    context: EvaluationContext,
-    experiments: Mapping[str, Experiment],
-    tasks: Sequence[Task],
-    refused: Mapping[str, str],
-) -> str:
+def _forecast(context: EvaluationContext, runnable: list[Experiment], tasks: list[Task]) -> str:
     distinct = {
         task.key: task for task in sorted(tasks, key=lambda task: bool(task.files))
     }.values()
@@ -122,9 +102,7 @@ def _forecast(
         f"{count:,} {kind} are planned, of which {made[kind]:,} are already made."
         for kind, count in planned.items()
     ]
-    later: dict[str, int] = {}
-    for name, experiment in experiments.items():
-        later |= {} if name in refused else experiment.unplanned(context)
+    later = {why: count for one in runnable for why, count in one.unplanned(context).items()}
     if counts := [f"{count:,} {why}" for why, count in later.items() if count]:
         lines.append(f"Then come at most {', '.join(counts)}, less any already made.")
     return " ".join(lines)

@@ -45,7 +45,7 @@ def score_lines(scores: Mapping[str, Score], count: int = 1) -> list[str]:
     """A line for each of the scores of `count` pairs. Distances that lack one thing share a line."""
 
     def line_of(score: Score) -> tuple[str, str]:
-        return "" if score.name in DISTANCES else score.name, _reading(score, count)
+        return "" if score.name in DISTANCES else score.name, score_text(score, count)
 
     lines = [
         ", ".join(_LABELS.get(s.name, s.name.replace("_", " ")) for s in group) + f": {reading}"
@@ -60,7 +60,7 @@ def score_lines(scores: Mapping[str, Score], count: int = 1) -> list[str]:
     return lines
 
 
-def _reading(score: Score, count: int) -> str:
+def score_text(score: Score, count: int) -> str:
     if score.value is None:
         return f"undefined ({score.note})"
     remarks = [] if score.shuffled is None else [f"shuffled {score.shuffled:.2f}"]

@@ -4,18 +4,17 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from ..audio.limits import require_audio
-from ..errors import MSTError, require_range
-from ..types import MAX_SEED, Audio, OnStep
+from ..errors import MSTError
+from ..types import Audio, OnStep
 from .catalogue import Catalogue
 from .listening import NoMusic, listen
 from .merge import after, assemble, distill, room_after
 from .phrases import content, fitting, is_literal, phrases_of
 from .request import (
     BALANCED,
+    BRIEF_OPTIONS,
     CLIP_TOKENS,
     DIMENSIONS,
-    MAX_SECTIONS,
-    TOKEN_LIMITS,
     Drafts,
     Feel,
     Request,
@@ -124,9 +123,8 @@ def write_briefs(
 
 def require_settings(subject: str, seed: int, max_tokens: int, sections: int = 1) -> None:
     """The checks that need no large model."""
-    require_range("seed", seed, 0, MAX_SEED)
-    require_range("max_tokens", max_tokens, *TOKEN_LIMITS)
-    require_range("sections", sections, 1, MAX_SECTIONS)
+    for name, value in {"seed": seed, "max_tokens": max_tokens, "sections": sections}.items():
+        BRIEF_OPTIONS[name].require(name, value)
     if subject and (needed := count_tokens(subject) + _MARKS + _FOR_MOOD) > max_tokens:
         raise MSTError(
             f"The subject and a mood may take {needed} tokens, but max_tokens is {max_tokens}; "

@@ -2,11 +2,21 @@
 
 from typing import NamedTuple, Protocol
 
+from ..settings import Option
+from ..types import MAX_SEED
+
 DIMENSIONS = ("color", "lighting", "iconography", "composition", "textures")
 FACTUAL, BALANCED, EXPRESSIVE = LENGTHS = (20, 50, 70)  # in CLIP's tokens
 CLIP_TOKENS = 77  # with the two that mark the start and the end
-TOKEN_LIMITS = (20, 512)
-MAX_SECTIONS = 32
+BRIEF_OPTIONS = {
+    "subject": Option(str, "what to show, kept word for word; the music sets its mood", ""),
+    "caption": Option(str, "the music in English words, with the audio or in its place", ""),
+    "seed": Option(int, "another seed gives another scene", 0, (0, MAX_SEED)),
+    "sections": Option(
+        int, "cut the song where it changes most, with a brief for each", 1, (1, 32)
+    ),
+    "max_tokens": Option(int, "the prompt's limit; raise it for Flux", CLIP_TOKENS, (20, 512)),
+}
 TAKES = 8  # seeds in a row that give different scenes
 
 Drafts = dict[int, str]  # by length

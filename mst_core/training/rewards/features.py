@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -58,7 +59,7 @@ def _pictures(
 ) -> tuple[Tensor, Tensor]:
     stored, models = DiskCache(cache), encoder_models(settings.encoder)
     keys = {one: digest(_VERSION, models, settings.side, one.digest) for one in pictures}
-    kept = {
+    kept: dict[Picture, Any] = {
         picture: stored.load(key)
         or _first_format(cache, digest(models, settings.side, picture.digest))
         for picture, key in keys.items()
