@@ -81,7 +81,8 @@ def test_the_search_uses_validation_pairs_and_the_verdict_has_its_known_answer(w
 def test_no_restyle_is_made_twice_and_the_forecast_bounds_them(whole):
     _, calls, said = whole
     made = [(audio.waveform.sum().item(), style, edit) for audio, style, edit in calls]
-    assert len(made) - len(set(made)) == 2  # each pair's picture with no adapter, and by default
+    # Each pair's picture reads alike by default, and with no adapter through either encoder.
+    assert len(made) - len(set(made)) == 4
     planned, _, *later = map(int, re.findall(r"\d+", said))
     assert planned <= len(calls) <= planned + sum(later)
 
