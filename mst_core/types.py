@@ -260,6 +260,7 @@ class GuideSettings(NamedTuple):
     rate: float  # the longest guidance step
     iterations: int  # guidance steps for each of the sampler's
     steps: int  # the sampler's
+    melody: float = 1.0  # the control that these follow from
 
 
 class ChromaEstimator(NamedTuple):

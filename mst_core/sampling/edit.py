@@ -151,5 +151,7 @@ def _guide(plan: Plan, estimator: ChromaEstimator) -> Guide:
         )
     goal, rate = chroma_goal(melody), melody * recipe.melody_rate
     if estimator.guide is not None:
-        return estimator.guide(GuideSettings(goal, rate, recipe.melody_steps, plan.schedule.steps))
+        return estimator.guide(
+            GuideSettings(goal, rate, recipe.melody_steps, plan.schedule.steps, melody)
+        )
     return ChromaGuide(estimator, goal=goal, rate=rate, iterations=recipe.melody_steps)

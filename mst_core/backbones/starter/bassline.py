@@ -9,6 +9,7 @@ import numpy as np
 from ...chords import ParsedChord
 from ...leadsheet import Note
 from .encoder import Outline
+from .kept import sounding_at
 from .palette import INSTRUMENTS
 from .strokes import Stroke
 from .voicing import above, fifth_of, nearest, seventh_of, third_of, within
@@ -22,15 +23,21 @@ class BassLine(NamedTuple):
 
     instrument: str
     low: int  # the lowest root
-    own: int | None  # the pitch class of the source's bass, where that is to be kept
     variation: int
     is_blue: bool
 
 
 def play_bass(
-    song: Outline, strokes: Sequence[Stroke], ways: Sequence[BassLine], emphasis: np.ndarray
+    song: Outline,
+    strokes: Sequence[Stroke],
+    ways: Sequence[BassLine],
+    emphasis: np.ndarray,
+    kept: Sequence[Note],
 ) -> list[Note]:
-    """`ways` and `emphasis`, (beats, 12), have a row for each beat."""
+    """`ways` and `emphasis`, (beats, 12), have a row for each beat.
+
+    Where one of the `kept` notes of the source sounds, it stands in for the root.
+    """
     notes: list[Note] = []
     walked: list[int] = []  # since the bar or the chord began
     last: Stroke | None = None
@@ -39,7 +46,9 @@ def play_bass(
         highest = min(way.low + _SPAN, INSTRUMENTS[way.instrument].high)
         reach = max(way.low - 5, INSTRUMENTS[way.instrument].low), highest
         is_new = last is None or song.chords[last.beat] != chord
-        root = above(way.low, chord.bass if way.own is None else way.own)
+        heard = sounding_at(kept, min(stroke.start_s + 0.08, stroke.end_s))
+        is_pushed = stroke.start_s < song.grid.edges_s[stroke.beat] - 0.01
+        root = above(way.low, heard.pitch if heard and not is_pushed else chord.bass)
         before = notes[-1].pitch if notes else root
         coming = _coming(song, strokes, index)
         if stroke.name == "w":
@@ -59,8 +68,8 @@ def play_bass(
             walked.append(pitch)
         elif stroke.name == "r" and last and (last.name, last.beat) == ("w", stroke.beat):
             pitch = before  # a skip note
-        elif stroke.name == "r" or (is_new and stroke.name != "o"):
-            pitch = root
+        elif stroke.name in "ro" or is_new:
+            pitch = root + 12 * (stroke.name == "o")
         elif stroke.name == "a" and coming:
             pitch = _approach(song, above(way.low, coming.bass), before)
         else:
@@ -84,8 +93,6 @@ def _coming(song: Outline, strokes: Sequence[Stroke], index: int) -> ParsedChord
 
 def _chord_tone(song: Outline, name: str, chord: ParsedChord, way: BassLine, last: str) -> int:
     root = above(way.low, chord.root)
-    if name == "o":
-        return above(way.low, chord.bass if way.own is None else way.own) + 12
     if name == "s":
         is_major = (third_of(chord) - root) % 12 == 4
         return root + (9 if (root + 9) % 12 in song.scale or (way.is_blue and is_major) else 10)
@@ -114,13 +121,13 @@ def _step(
     emphasis: Sequence[float],
 ) -> int:
     """A walk starts a chord on its root, moves by chord tones and steps, and leads to the next."""
-    chord, rng = song.chords[stroke.beat], Random(4 * stroke.beat + way.variation)
+    chord, rng = song.chords[stroke.beat], Random(4 * stroke.beat + int(way.variation))
     middle = way.low + 9
     if not walked:
         classes = [chord.bass, fifth_of(chord), third_of(chord)]
         first = next(own for own in classes if is_new or own != before % 12 or own == classes[-1])
         return within(nearest((2 * before + middle) // 3, first), *reach)
-    tones = {*chord.pitch_classes, *([] if way.own is None else [way.own])}
+    tones = chord.pitch_classes
     rising = (way.variation % 2 == 0 or walked[0] < middle - 4) and walked[0] < middle + 4
 
     def cost(pitch: int) -> float:

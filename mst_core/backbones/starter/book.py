@@ -24,6 +24,15 @@ DRUM_KEYS = {
     "cowbell": 56, "high_conga": 63, "low_conga": 64, "shaker": 70, "clave": 75,
 }  # fmt: skip
 VOICINGS = ("close", "open", "parts", "sevenths", "rootless", "guitar", "spread", "fifths")
+_FLAGS = (
+    "swing",  # it swings even where the source does not
+    "varies",  # every two bars are chosen afresh
+    "ring",  # notes ring on until the chord changes
+    "ties",  # a note that the next chord shares is not struck again
+    "crash",  # a cymbal marks each new section
+    "inner_voices",  # the source's are played beside the pattern
+    "own_bass",  # the source's bass line is played in its own rhythm
+)
 _HIT_LEVELS = {"X": 0.92, "x": 0.72, "o": 0.48}
 _ACCENT, _PLAIN, _MUTED = 0.8, 0.68, 0.52
 _BACKBEATS = ("snare", "rim", "clap")
@@ -51,11 +60,7 @@ class Idiom(NamedTuple):
     patterns: Mapping[str, tuple[Pattern, ...]]  # for chords, bass and drums
     fills: tuple[Pattern, ...]  # each takes the place of a section's last beats
     voicing: str
-    swing: bool  # it swings even where the source does not
-    varies: bool  # every two bars are chosen afresh
-    ring: bool  # notes ring on until the chord changes
-    ties: bool  # a note that the next chord shares is not struck again
-    crash: bool  # a cymbal marks each new section
+    flags: frozenset[str]  # those of `_FLAGS` that it sets
 
 
 @cache
@@ -139,10 +144,9 @@ def _idiom(name: str, pages: Mapping[str, Any]) -> Idiom:
                 raise ValueError(f"{part} needs a pattern in 4/4")
     except (KeyError, ValueError, TypeError) as error:
         raise MSTError(f"The idiom {name} cannot be read ({error}); mend its patterns.") from None
-    flags = (bool(page.get(flag)) for flag in ("swing", "varies", "ring", "ties"))
-    swing, varies, ring, ties = flags
-    crash = bool(owner("drums").get("crash"))
-    return Idiom(patterns, fills, voicing, swing, varies, ring, ties, crash)
+    set_by = dict.fromkeys(_FLAGS, page) | {"crash": owner("drums")}
+    flags = frozenset(flag for flag, own in set_by.items() if own.get(flag))
+    return Idiom(patterns, fills, voicing, flags)
 
 
 def _pitched(text: str, strokes: tuple[str, ...]) -> Pattern:

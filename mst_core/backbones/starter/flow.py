@@ -8,15 +8,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .book import read_book
+from .book import VOICINGS, read_book
 from .director import Director, softmax_by_trait
 from .idioms import IdiomHead
 from .latent import (
     BACKING,
     CHOICE_AMPLITUDE,
+    FLAGS,
     IDIOM_OPTIONS,
     IDIOM_SIZES,
-    MANNERS,
     SHEET_AMPLITUDE,
     STROKE_AMPLITUDE,
     Chart,
@@ -95,9 +95,12 @@ class Flow(NamedTuple):
                 getattr(clean, part).add_(strokes, alpha=weight)
                 clean.levels[:, _LEVEL_ROWS[part]] += weight * levels
                 page = read_book()[name]
-                clean.manners[number] += weight * (page.swing - 0.5)
+                clean.manners[number] += weight * (("swing" in page.flags) - 0.5)
                 if part == "chords":
-                    flags = [page.ring, page.ties, *(page.voicing == own for own in MANNERS[5:])]
+                    flags = [
+                        *(own in page.flags for own in FLAGS),
+                        *(page.voicing == own for own in VOICINGS),
+                    ]
                     clean.manners[3:] += weight * (torch.tensor(flags).float()[:, None] - 0.5)
         for own, seen in zip(clean.position, clarity * noisy.position, strict=True):
             own[:] = self.patterning.position(seen, self.seed)

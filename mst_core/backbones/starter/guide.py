@@ -13,9 +13,9 @@ from torch import Tensor
 
 from ...features.chroma import CHROMA_RATE_HZ
 from ...sampling.guidance import centred_cosine, chroma_gradient
-from ...types import ChromaEstimator, EstimateChroma, Frames, GuideSettings, Step
+from ...types import ChromaEstimator, EstimateChroma, Frames, Guide, GuideSettings, Step
 from .encoder import Outline
-from .latent import EMPHASIS_ROWS
+from .latent import EMPHASIS_ROWS, KEPT_ROW
 
 _QUIET = 0.225  # the level of a note that one step moves by `rate`; louder ones move in proportion
 _RELUCTANCE = 0.025  # the cosine that must be won for every level to move one step
@@ -40,8 +40,19 @@ def chart_estimator(song: Outline, chroma: Tensor, note: str) -> ChromaEstimator
         played = others + _BACKING * emphasis[0]
         return [Frames(sum(gain * played.roll(step, 0) for step, gain in _OVERTONES.items()), 1.0)]
 
-    guide = partial(LevelGuide, EMPHASIS_ROWS, hear, target)
+    guide = partial(_guide, hear, target)
     return ChromaEstimator(lambda latent: hear(latent[:, EMPHASIS_ROWS]), target, note, guide)
+
+
+def _guide(hear: EstimateChroma, target: Frames, settings: GuideSettings) -> Guide:
+    levels = LevelGuide(EMPHASIS_ROWS, hear, target, settings)
+
+    def guide(step: Step) -> Tensor | float:
+        if isinstance(shift := levels(step), Tensor):
+            shift[:, KEPT_ROW] = settings.melody
+        return shift
+
+    return guide
 
 
 class LevelGuide:

@@ -20,7 +20,8 @@ BACKING = ("chords", "bass", "drums")
 IDIOM_OPTIONS = {"idiom": IDIOMS} | {name: ("same", *own) for name, own in IDIOM_TRAITS.items()}
 TRAIT_SIZES = [len(options) for options in TRAITS.values()]
 IDIOM_SIZES = [len(options) for options in IDIOM_OPTIONS.values()]
-MANNERS = ("chords swing", "bass swings", "drums swing", "ring", "ties", *VOICINGS)
+FLAGS = ("ring", "ties", "inner_voices", "own_bass")  # as the book names them
+MANNERS = ("chords swing", "bass swings", "drums swing", *FLAGS, *VOICINGS)
 POSITIONS, VARIATIONS = 4, 4
 
 
@@ -30,6 +31,7 @@ class Chart(NamedTuple):
     tune: Tensor  # (12,): a note of the melody begins on this pitch class
     harmony: Tensor  # (12,): the chord has this pitch class
     emphasis: Tensor  # (12,): how much the backing makes of each pitch class
+    kept: Tensor  # (1,): how much of the source's own bass line and inner voices is played
     arranged: Tensor  # (1,): 0 where the backing is the source's own, and 1 where it is the rest
     chords: Tensor  # (slots, strokes): a weight on each stroke
     bass: Tensor  # (slots, strokes)
@@ -45,7 +47,7 @@ class Chart(NamedTuple):
 
 SHAPES = Chart._make(
     [
-        *((12,), (12,), (12,), (1,)),
+        *((12,), (12,), (12,), (1,), (1,)),
         *((SLOTS, len(strokes)) for strokes in (CHORD_STROKES, BASS_STROKES, DRUM_KEYS)),
         *((SLOTS, 2 + len(DRUM_KEYS)), (len(MANNERS),), (2, POSITIONS), (VARIATIONS,), (2, 4)),
         *((sum(IDIOM_SIZES),), (sum(TRAIT_SIZES),)),
@@ -54,12 +56,13 @@ SHAPES = Chart._make(
 SHEET_AMPLITUDE, STROKE_AMPLITUDE, CHOICE_AMPLITUDE = 150.0, 0.5, 0.96
 _SIZES = [math.prod(shape) for shape in SHAPES]
 EMPHASIS_ROWS = slice(sum(_SIZES[:2]), sum(_SIZES[:3]))
+KEPT_ROW = EMPHASIS_ROWS.stop
 
 
 def amplitudes(beats: int) -> list[float]:
     """Of each field. A choice for the whole song is as clear in a long one as in a short one."""
     whole = CHOICE_AMPLITUDE / math.sqrt(beats)
-    return [*[SHEET_AMPLITUDE] * 2, 1.0, 1.0, *[STROKE_AMPLITUDE] * 7, 1.0, whole, whole]
+    return [*[SHEET_AMPLITUDE] * 2, 1.0, 1.0, 1.0, *[STROKE_AMPLITUDE] * 7, 1.0, whole, whole]
 
 
 def pack(chart: Chart) -> Tensor:

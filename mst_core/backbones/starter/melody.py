@@ -42,7 +42,7 @@ def read_melody(song: Outline, begun: np.ndarray) -> list[Note]:
     ]
     for beat, pitch_class in sorted(set(map(tuple, np.argwhere(begun).tolist())).difference(cells)):
         notes.append(Note(edges_s[beat], edges_s[beat + 1], 60 + pitch_class, _LEVEL))
-    return _one_line([note for note in notes if note.end_s > note.start_s])
+    return one_line([note for note in notes if note.end_s > note.start_s])
 
 
 def articulated(notes: Sequence[Note], manners: Sequence[str]) -> list[Note]:
@@ -85,7 +85,7 @@ def octave_shift(notes: Sequence[Note], instruments: Sequence[str], wanted: int)
     return int(shifts[np.where(is_unplayable & (shifts != 0), math.inf, cost).argmin()])
 
 
-def _one_line(notes: list[Note]) -> list[Note]:
+def one_line(notes: list[Note]) -> list[Note]:
     """Each note ends the one before. Of those that start together, the strongest stays."""
     notes.sort(key=lambda note: (note.start_s, note.level * (note.end_s - note.start_s)))
     return [

@@ -89,12 +89,12 @@ class Patterning:
         page, figures = read_book()[idiom], _figures(idiom, part, self._places)
         seen = torch.einsum("kbsr,srb->bk", figures.strokes[:, self._place], evidence)
         prior = self._prior(idiom, part)
-        is_free = torch.from_numpy(self._song.form.is_turn | page.varies)[:, None]
+        is_free = torch.from_numpy(self._song.form.is_turn | ("varies" in page.flags))[:, None]
         by_cell = _pooled(prior, seen, self._cell)
         turn = _PATTERN_TURN * _in_turn(prior > _NEVER / 2, self._group, seed)
         by_section = _pooled(prior + turn, _SECTION_CLARITY * seen, self._group)
         # At the turn of a phrase, two bars are chosen afresh, with a leaning to the section's own.
-        leaning = 0.0 if page.varies else 1.5 * by_section.softmax(dim=1)
+        leaning = 0.0 if ("varies" in page.flags) else 1.5 * by_section.softmax(dim=1)
         weights = torch.where(is_free, by_cell + leaning, by_section).softmax(dim=1)
         strokes, levels = (
             torch.einsum("bk,kbsr->srb", weights, rows[:, self._place]) for rows in figures[:2]
@@ -139,8 +139,9 @@ class Patterning:
             seen = (options[0] * evidence[..., start:end]).sum(dim=(1, 2, 3))
             for rows, option in zip((strokes, levels), options, strict=True):
                 rows[..., start:end] = torch.einsum("k,ksrb->srb", seen.softmax(dim=0), option)
-        beats = torch.from_numpy(np.flatnonzero(form.crashes & page.crash | form.last_hits))
-        for drum, level in (("crash", 0.85 * page.crash), ("kick", 0.85)):
+        crashes = "crash" in page.flags
+        beats = torch.from_numpy(np.flatnonzero(form.crashes & crashes | form.last_hits))
+        for drum, level in (("crash", 0.85 * crashes), ("kick", 0.85)):
             strokes[0, _DRUMS.index(drum), beats] = float(level > 0) - 0.5
             levels[0, _DRUMS.index(drum), beats] = level
 

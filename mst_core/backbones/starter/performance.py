@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import compress, groupby
 
 import numpy as np
 
@@ -12,10 +12,12 @@ from .book import BASS_STROKES, CHORD_STROKES, DRUM_KEYS, SLOTS, VOICINGS
 from .comping import SHORT_STROKES, Comping, comp, emphasised, pedalling
 from .encoder import Outline, encode
 from .hands import desks, playable
-from .latent import BACKING, Chart, by_idiom, by_trait
-from .melody import articulated, octave_shift, read_melody, register_shift
+from .kept import clearest, inner_voices_beside, sounding_at
+from .latent import BACKING, FLAGS, Chart, by_idiom, by_trait
+from .melody import articulated, octave_shift, one_line, read_melody, register_shift
 from .mixing import MixSettings
 from .palette import (
+    AMPLIFIED,
     BENDING,
     IDIOMS,
     INSTRUMENTS,
@@ -37,7 +39,6 @@ _LAYERED = 0.25  # of the leading instrument's weight, from which another is hea
 _FULL_PULL = 0.9
 _TOPS = (0, -5, -1, -7)  # for each position: semitones from the usual top of a voicing
 _LOWS = (0, 5, 1, 7)  # and from the bass's lowest root
-_KEPT = 1.3  # the gain from guidance at which a note of the source's bass is kept
 _BASS_FOLLOWING = 0.6  # a bass evens out its emphasis, as the band stands on it
 _HIT_S = 0.1  # a drum's note, which says nothing of how long it rings
 
@@ -62,6 +63,10 @@ class Performance:
         self._is_arranged = self._pull > 0.5
         self._sounds = dict(zip(PARTS, self._chart.mix[:, 1].numpy().T < 0.5, strict=True))
         self._sounds["drums"] = self._sounds["drums"] & (self._weights["groove"].argmax(axis=1) > 0)
+        flags, voicings = np.split(self._chart.manners[:, len(BACKING) :].numpy(), [len(FLAGS)], 1)
+        self._flags = dict(zip(FLAGS, flags.T > 0, strict=True))
+        self._voicings = [VOICINGS[index] for index in voicings.argmax(axis=1).tolist()]
+        self._kept = float(self._chart.kept.mean().clamp(0, 1))
         self._variation = self._chart.variation.argmax(dim=1).numpy()
         self._chord_position, self._bass_position = self._chart.position.argmax(dim=2).numpy().T
         self._swings = self._chart.manners[:, : len(BACKING)].numpy() > 0
@@ -136,11 +141,9 @@ class Performance:
             yield Track("melody", name, midi_program(name), tuple(own), is_double=True)
 
     def _chords(self, tune: Sequence[Note]) -> list[Track]:
-        manners = self._chart.manners[:, len(BACKING) :].numpy()
         tops, has_tune = self._tops(tune)
         ways = []
-        for beat, (ring, ties, *voicings) in enumerate(manners.tolist()):
-            voicing = VOICINGS[voicings.index(max(voicings))]
+        for beat, voicing in enumerate(self._voicings):
             ways.append(
                 Comping(
                     self._chosen["chords"][beat],
@@ -148,16 +151,20 @@ class Performance:
                     tops[beat],
                     position=int(self._chord_position[beat]),
                     lowest_root=self._lowest_root(beat),
-                    ring=ring > 0,
-                    ties=ties > 0,
+                    ring=self._flags["ring"][beat],
+                    ties=self._flags["ties"][beat],
                     is_blue=bool(self._swings[beat, 0]) and voicing == "sevenths",
                     has_tune=has_tune[beat],
                 )
             )
         strokes = self._strokes("chords", CHORD_STROKES, SHORT_STROKES)
         notes = comp(self._song, strokes, ways, self._chart.emphasis.numpy())
+        has_room = [name not in ONE_NOTE | AMPLIFIED for name in self._chosen["chords"]]
+        own = self._clearest(self._song.sheet.accompaniment)
+        own = self._where(own, self._flags["inner_voices"] & self._plays("chords") & has_room)
+        notes += inner_voices_beside(notes, own, [tops[b] for b in self._beats(own)], self._kept)
         notes += self._own(self._song.sheet.accompaniment)
-        rings = (manners[:, 0] > 0) & self._plays("chords")
+        rings = self._flags["ring"] & self._plays("chords")
         tracks = []
         for track in map(_in_range, self._layered("chords", "chords", notes)):
             if track.instrument in PEDALLED:
@@ -181,17 +188,24 @@ class Performance:
         return tops.round().astype(int).tolist(), (counts > 0)[self._grid.bar].tolist()
 
     def _bass(self) -> list[Track]:
-        held, emphasis = self._grid.held(self._song.sheet.bass), self._chart.emphasis.numpy()
-        beats, own = np.arange(len(held)), held.argmax(axis=1)
-        plain = encode(self._song).emphasis.T.numpy()[beats, own]
-        is_kept = (held.max(axis=1) > 0.5) & (emphasis[beats, own] > _KEPT * plain)
+        emphasis, own = self._chart.emphasis.numpy(), self._clearest(self._song.sheet.bass)
         ways = [
-            BassLine(name, self._lowest_root(beat), int(own[beat]) if is_kept[beat] else None, *how)
-            for beat, (name, *how) in enumerate(
-                zip(self._chosen["bass"], self._variation.tolist(), self._swings[:, 1], strict=True)
-            )
+            BassLine(name, self._lowest_root(beat), self._variation[beat], self._swings[beat, 1])
+            for beat, name in enumerate(self._chosen["bass"])
         ]
-        notes = play_bass(self._song, self._strokes("bass", BASS_STROKES), ways, emphasis)
+        notes = play_bass(self._song, self._strokes("bass", BASS_STROKES), ways, emphasis, own)
+        own = self._where(own, self._flags["own_bass"] & self._plays("bass"))
+        # The pattern fills in only where the source's own line has a rest.
+        notes = [
+            n
+            for n in notes
+            if not any(sounding_at(own, n.start_s + late_s) for late_s in (0.05, 0.2))
+        ]
+        for note, beat in zip(own, self._beats(own), strict=True):
+            notes.append(
+                note._replace(pitch=within(note.pitch, ways[beat].low, ways[beat].low + 16))
+            )
+        notes = one_line(notes)
         weights = emphasis[self._beats(notes), [n.pitch % 12 for n in notes]]
         notes = [
             note._replace(level=min(1.0, note.level * emphasised(weight or 0.6) ** _BASS_FOLLOWING))
@@ -251,10 +265,16 @@ class Performance:
 
     def _own(self, notes: Sequence[Note]) -> list[Note]:
         """The source's own notes, where the edit has not gone far enough to replace them."""
-        if self._is_arranged.all():
-            return []
-        pairs = zip(notes, self._beats(notes), strict=True)
-        return [note._replace(curve=()) for note, beat in pairs if not self._is_arranged[beat]]
+        return [note._replace(curve=()) for note in self._where(notes, ~self._is_arranged)]
+
+    def _clearest(self, notes: Sequence[Note]) -> list[Note]:
+        plain = encode(self._song).emphasis.T.numpy()
+        gains = np.where(plain > 0, self._chart.emphasis.numpy() / plain.clip(min=0.01), 1)
+        return clearest(self._song, notes, gains.clip(min=0), self._kept)
+
+    def _where(self, notes: Sequence[Note], beats: np.ndarray) -> list[Note]:
+        """Those that begin on one of `beats`."""
+        return list(compress(notes, beats[self._beats(notes)])) if beats.any() else []
 
     def _beats(self, notes: Sequence[Note]) -> list[int]:
         return self._grid.beat_at(note.start_s for note in notes).tolist()
