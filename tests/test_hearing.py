@@ -268,7 +268,7 @@ def test_a_progression_repeats_from_its_downbeat_and_the_band_plays_it(is_bare):
     sheet = hear(song.audio, corrections)
     assert symbols_at(sheet, song.beats_s[8::2]) == ["Eb", "Eb", "Ab", "Db"] * 3
     assert "Eb" not in symbols_at(sheet, song.beats_s[:8])
-    assert sheet.melody == hear(song.audio).melody
+    assert (sheet.melody, sheet.is_bare) == (hear(song.audio).melody, is_bare)
     result = restyle(song.audio, "solo piano", corrections=corrections)
     backing = [
         n

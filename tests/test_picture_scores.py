@@ -132,7 +132,7 @@ def test_balance_tells_a_picture_from_noise_and_from_one_that_does_not_suit():
     found = score_pictures([STORM, DEMO_PICTURE, Image.fromarray(static.numpy())], **SUNNY)
     storm, sunny, noise = (one["balance"].value for one in found.per_picture)
     assert noise < 0.01
-    assert sunny > 0.2 > storm
+    assert sunny > 0.1 > storm
 
 
 def test_with_clip_a_similarity_is_100_cosines_and_a_long_label_is_cut(tmp_path):

@@ -10,8 +10,6 @@ from ...leadsheet import Chord, LeadSheet, Note
 
 _EARLY_S = 0.06  # a note may come this long before the beat of its chord
 _CLASH = 0.25  # the share of a backing's time outside a chord, from which it is another chord
-_BASS_FLOOR, _VOICING_FLOOR = 36, 53
-_LEVEL = 0.55
 
 
 def repeat_progression(
@@ -35,16 +33,14 @@ def repeat_progression(
     return (*chords[:-1], chords[-1]._replace(end_s=sheet.duration_s))
 
 
-def fit_backing(sheet: LeadSheet, heard: Sequence[Chord], add: bool) -> LeadSheet:
+def fit_backing(sheet: LeadSheet, heard: Sequence[Chord]) -> LeadSheet:
     """Move the bass and accompaniment onto each of the sheet's chords that they clash with.
 
-    A chord that is the one `heard` there is left alone. With `add`, or where it is not the one
-    heard, a chord under a bare tune gets held notes.
+    A chord that is the one `heard` there is left alone.
     """
     heard_s = [chord.start_s for chord in heard]
     parts = [list(sheet.bass), list(sheet.accompaniment)]
     starts_s = [[note.start_s + _EARLY_S for note in notes] for notes in parts]
-    added: list[list[Note]] = [[], []]
     for start_s, end_s, symbol in sheet.chords:
         chord = parse_chord(symbol)
         over = heard[
@@ -53,13 +49,7 @@ def fit_backing(sheet: LeadSheet, heard: Sequence[Chord], add: bool) -> LeadShee
         is_new = any(not _is_same(parse_chord(old.symbol), chord) for old in over) or not over
         spans = [slice(bisect_left(own, start_s), bisect_left(own, end_s)) for own in starts_s]
         bass, inner = (notes[span] for notes, span in zip(parts, spans, strict=True))
-        if chord and not (bass or inner) and (add or is_new) and _has_tune(sheet, start_s, end_s):
-            added[0].append(Note(start_s, end_s, _above(_BASS_FLOOR, chord.bass), _LEVEL))
-            added[1] += [
-                Note(start_s, end_s, _above(_VOICING_FLOOR, tone), _LEVEL)
-                for tone in chord.pitch_classes
-            ]
-        elif chord and is_new and _clashes(bass, inner, chord):
+        if chord and is_new and _clashes(bass, inner, chord):
             root = bass[0].pitch % 12 if bass else 0
             parts[0][spans[0]] = [
                 _moved(n, (chord.bass,) if n.pitch % 12 == root else chord.pitch_classes, end_s)
@@ -74,7 +64,7 @@ def fit_backing(sheet: LeadSheet, heard: Sequence[Chord], add: bool) -> LeadShee
                         and notes[index].pitch % 12 not in chord.pitch_classes
                     ):
                         notes[index] = notes[index]._replace(end_s=start_s)
-    bass_line, backing = (tuple(sorted(a + b)) for a, b in zip(parts, added, strict=True))
+    bass_line, backing = (tuple(sorted(notes)) for notes in parts)
     return replace(sheet, bass=bass_line, accompaniment=backing)
 
 
@@ -93,16 +83,7 @@ def _clashes(bass: list[Note], inner: list[Note], chord: ParsedChord) -> bool:
     return is_wrong_bass or outside_s > _CLASH * sum(length_s for length_s, _ in held)
 
 
-def _has_tune(sheet: LeadSheet, start_s: float, end_s: float) -> bool:
-    before = bisect_left(sheet.melody, end_s, key=lambda note: note.start_s)
-    return before > 0 and sheet.melody[before - 1].end_s > start_s
-
-
 def _moved(note: Note, tones: Sequence[int], end_s: float) -> Note:
     """To the nearest of `tones`, and over by the end of its chord."""
     step = min(((tone - note.pitch + 6) % 12 - 6 for tone in tones), key=abs)
     return note._replace(pitch=note.pitch + step, end_s=min(note.end_s, end_s), curve=())
-
-
-def _above(floor: int, pitch_class: int) -> int:
-    return floor + (pitch_class - floor) % 12

@@ -198,7 +198,7 @@ def _with_harmony(
             sheet, chords=repeat_progression(corrections.bars, sheet, corrections.downbeat)
         )
     if corrections.progression or given.chords:
-        sheet, fit = fit_backing(sheet, chords, add=bool(corrections.progression)), 1.0
+        sheet, fit = fit_backing(sheet, chords), 1.0
     sureness, mode = (1.0, 1.0) if given.key else (sureness, mode)
     return _sure(sheet, key=sureness, mode=mode, chords=fit)
 
