@@ -105,7 +105,7 @@ def harmonise(
     totals = evidence[keys == main].mean(axis=0) * min(_TELLING_SLOTS, (keys == main).sum())
     odds = torch.from_numpy(totals).softmax(dim=0).numpy()
 
-    symbols = []
+    symbols: list[str] = []
     for number, run in groupby(range(len(keys)), keys.__getitem__):
         (scale, mode), own = divmod(int(number), 2), list(run)
         total = gains[0, scale, mode, own].numpy() + liked[scale, mode, own]

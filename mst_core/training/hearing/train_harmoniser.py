@@ -34,7 +34,8 @@ def train_harmoniser(model: Harmoniser, pieces: Sequence[Piece], run: Run) -> No
         while True:
             count = int(rng.choice(_SLOTS))
             drawn = rng.choice(len(known), _BATCH, p=shares / shares.sum())
-            examples = [_example(*known[index], count, rng) for index in drawn]
+            chosen = (known[index] for index in drawn.tolist())
+            examples = [_example(piece, tune, own, count, rng) for piece, tune, own in chosen]
             notes, timing, allowed = (
                 torch.stack(own).to(run.device) for own in zip(*examples, strict=True)
             )
