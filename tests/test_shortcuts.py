@@ -9,17 +9,16 @@ from scipy.signal import fftconvolve
 from support import lufs, noise
 from torch.nn import functional
 
-from mst_core import Audio, load_starter
+from mst_core import Audio
 from mst_core.audio import read
 from mst_core.audio.conform import mono, resample
 from mst_core.audio.filters import Convolution, Overlap
 from mst_core.audio.levels import apply_gain, moving_max, moving_mean
 from mst_core.audio.loudness import CEILING, limit, loudness_lufs
 from mst_core.backbones.starter.backbone import SHIPPED, load_part
-from mst_core.backbones.starter.latent import unpack
 from mst_core.backbones.starter.orchestra import Orchestra
 from mst_core.backbones.starter.voices import KNOTS_S, NOISE_EDGES_HZ, Voice, synthesise, to_bytes
-from mst_core.features.hearing import forget_hearing, transcriber
+from mst_core.features.hearing import forget_hearing, hear, transcriber
 from mst_core.features.layers import RollBlock, half_precision
 from mst_core.features.rolls import PITCHES
 from mst_core.features.spectrum import (
@@ -77,6 +76,8 @@ def test_a_roll_block_and_its_gradients_are_those_of_its_formula():
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
     gradients = (torch.autograd.grad(y.mean(), [x, *block.parameters()]) for y in results)
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert (block(x) - results[1]).norm() < 0.02 * results[1].norm()
 
 
 @pytest.mark.parametrize("has_it", [False, True])
@@ -92,13 +93,14 @@ def test_half_precision_is_only_for_a_cpu_that_has_it(has_it, monkeypatch):
 def test_half_precision_hears_nearly_all_the_same_notes(demo, monkeypatch):
     def onsets():
         forget_hearing()
-        latent = load_starter().encode(demo).latent
+        sheet = hear(demo)
         forget_hearing()  # or other tests would get what was heard here
-        return unpack(latent).notes[0, 1] > 0.5
+        notes = sheet.melody + sheet.bass + sheet.accompaniment
+        return {(note.pitch, round(4 * note.start_s)) for note in notes}
 
     usual = onsets()
     monkeypatch.setattr(transcriber, "half_precision", lambda _: torch.no_grad())
-    assert (usual != onsets()).sum() < 0.05 * usual.sum()
+    assert len(usual ^ onsets()) < 0.05 * len(usual)
 
 
 def test_a_steady_partial_is_a_cosine_however_far_it_is_bent():
