@@ -113,12 +113,12 @@ KIT = {
     "high tom": Drum(50, 3, 0.25, stand_in="tom"),
     "ride": Drum(51, -6, -0.35, (59,)),
     "ride bell": Drum(53, -4, -0.35, (80, 81), "ride"),
-    "tambourine": Drum(54, -5, 0.45, stand_in="shaker"),
+    "tambourine": Drum(54, -7, 0.45, stand_in="shaker"),
     "cowbell": Drum(56, -3, -0.25, (67, 68), "rim"),
     "high conga": Drum(62, 0, 0.3, (60, 78)),
     "open conga": Drum(63, 1, 0.2, (65,), "high conga"),
     "low conga": Drum(64, 1, -0.3, (61, 66, 79)),
-    "shaker": Drum(70, -8, -0.45),
+    "shaker": Drum(70, -11, -0.45),
     "claves": Drum(75, -4, 0.4, (76, 77), "rim"),
 }
 _DRUM_NAMES = {key: name for name, drum in KIT.items() for key in (drum.key, *drum.like)}
