@@ -108,7 +108,7 @@ def in_metre(slots: str, is_compound: bool, is_drum: bool) -> str:
     """A simple beat's slots as a compound beat's, if need be. Running eighths go on running."""
     if not is_compound or len(slots) == SLOTS:
         return slots
-    first, second, third, fourth = slots
+    first, second, third, fourth = list(slots)
     silent = (REST, HOLD)
     if third in silent and fourth not in silent:
         third = fourth

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -102,7 +101,7 @@ def _counts(sheet: LeadSheet) -> Iterator[_Count]:
     lead_in = [_moved(heard[0], -steps, beat_s) for steps in range(before, 0, -1)]
     yield from _free(0.0, (lead_in or heard)[0].time_s)
     yield from lead_in
-    for count, after in pairwise([*heard, None]):
+    for count, after in zip(heard, [*heard[1:], None], strict=True):
         yield count
         end_s = after.time_s if after else sheet.duration_s
         if after and end_s - count.time_s <= max(_LONGEST_BEAT_S, 1.5 * beat_s):

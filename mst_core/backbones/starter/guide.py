@@ -38,7 +38,8 @@ def chart_estimator(song: Outline, chroma: Tensor, note: str) -> ChromaEstimator
 
     def hear(emphasis: Tensor) -> Iterable[Frames]:
         played = others + _BACKING * emphasis[0]
-        return [Frames(sum(gain * played.roll(step, 0) for step, gain in _OVERTONES.items()), 1.0)]
+        partials = [gain * played.roll(step, 0) for step, gain in _OVERTONES.items()]
+        return [Frames(sum(partials[1:], partials[0]), 1.0)]
 
     guide = partial(_guide, hear, target)
     return ChromaEstimator(lambda latent: hear(latent[:, EMPHASIS_ROWS]), target, note, guide)

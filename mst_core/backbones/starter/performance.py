@@ -87,7 +87,8 @@ class Performance:
 
         columns = mean("tone", _TONES), mean("space", _SPACES), mean("balance", _LEADS_DB)
         rows = np.hstack([*columns, self._chart.mix[:, 0].numpy()]).round(2).tolist()
-        sheet, settings = self._song.sheet, []
+        sheet = self._song.sheet
+        settings: list[MixSettings] = []
         # A bare tune's rests are no reason for its band to fade.
         follow = float(not (sheet.is_bare and self._is_arranged.any()))
         for row, run in groupby(enumerate(rows), key=lambda pair: pair[1]):

@@ -77,7 +77,7 @@ def inner_voices(
 
     def cost(voicing: Voicing) -> float:
         own = {pitch % 12 for pitch in voicing}
-        faults = 3 * (classes[1 % len(classes)] not in own) + 3 * (count - len(own))
+        faults = 3.0 * (classes[1 % len(classes)] not in own) + 3 * (count - len(own))
         faults += 0.4 * (count < len(classes) and basses[1] in own) + (
             voicing[-1] - voicing[0] > 7 * count
         )
