@@ -12,7 +12,7 @@ import argparse
 import copy
 import json
 from collections.abc import Mapping, Sequence
-from itertools import batched
+from itertools import batched, repeat
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -50,8 +50,8 @@ ENCODERS = ("clip+vit", "clip", "clip+vit", "vit")  # in turn, so that either wo
 REAL_SHARE, DIMMED_SHARE = 0.15, 0.25
 AMBIENCE = ("tone", "register", "space")  # which a genre leaves to the picture
 # Log odds for each option: for a unit of valence by light, and for a unit of depth of view.
-BY_LIGHT = {"tone": {"dark": -5, "warm": -1, "bright": 3, "brilliant": 4}, "register": {"low": -3}}
-BY_DEPTH = {"space": {"dry": -5, "room": -3, "hall": 2, "cathedral": 4}}
+BY_LIGHT = {"tone": {"dark": -9, "warm": -2, "bright": 5, "brilliant": 6}, "register": {"low": -5}}
+BY_DEPTH = {"space": {"dry": -5, "room": -5, "hall": 4, "cathedral": 1}}
 
 
 class Seen(NamedTuple):
@@ -120,7 +120,7 @@ def draw_pictures(material: Material, count: int) -> Seen:
     scenes = torch.randint(len(SCENES), (count,))
     texts = reading.text_embeddings()[: len(reading.EXAMPLES)]
     examples = reading.by_scene(torch.eye(len(texts))).T[scenes].multinomial(1)[:, 0]
-    clip += (0.1 + 0.25 * torch.rand(count, 1)) * (texts[examples] - texts.mean(0))
+    clip += (0.25 + 0.35 * torch.rand(count, 1)) * (texts[examples] - texts.mean(0))
     # What a picture holds beyond the texts is unknown, so noise teaches the adapter to ignore it.
     clip = functional.normalize(clip + 0.015 * torch.randn_like(clip))
     classes = reading.scenes_by_vit(torch.eye(material.classifier.out_features))
@@ -160,7 +160,8 @@ def typed_words(rng: Random) -> Words:
     """A style settles the band. An instrument, a mood or a direction settles only its own part."""
     kind = rng.choices(("genre", "caption", "instrument", "other"), (4, 2, 3, 2))[0]
     if kind == "caption":
-        text, choices = min((describe_a_style(rng) for _ in range(3)), key=lambda x: len(x[0]))
+        captions = (describe_a_style(rng) for _ in repeat(None))
+        text, choices = next(one for one in captions if 3 <= len(one[0].split()) <= 8)
     else:
         entries: Sequence[lexicon.Entry] = {
             "genre": [entry for own in lexicon.GENRES.values() for entry in (own[0], *own)],
@@ -283,7 +284,7 @@ def train(material: Material, steps: int) -> CrossAdapter:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("share", type=Path)
-    parser.add_argument("--steps", type=int, default=1000)
+    parser.add_argument("--steps", type=int, default=1400)
     arguments = parser.parse_args()
     save_adapter(train(gather(arguments.share), arguments.steps).half(), SHIPPED)
 

@@ -38,6 +38,7 @@ from mst_core.backbones.starter.palette import TRAITS
 from mst_core.features.clip import load_clip
 from mst_core.features.vision import Encoder
 from mst_core.paths import find_paths
+from mst_core.types import PICTURE_ENCODERS
 
 
 def core(name):
@@ -210,6 +211,27 @@ def test_words_beside_a_picture_keep_what_they_name(beach):
         return TRAITS["lead"][by_trait(logits)["lead"].argmax()]
 
     assert [lead(Style(words, beach)) for words in ("cello", "banjo")] == ["cello", "banjo"]
+
+
+@pytest.mark.parametrize("encoder", PICTURE_ENCODERS)
+def test_the_shipped_adapter_needs_no_words_to_tell_a_storm_from_a_beach(encoder):
+    starter = load_starter()
+
+    def chances(path):
+        shown = style_conditioning(starter, Style(picture=read_picture(path, encoder))).picture
+        with shown.attached():
+            odds = starter.director(torch.zeros(1, sum(TRAIT_SIZES)), starter.tokens(""))
+        return by_trait(odds)["tone"][0].softmax(dim=0)
+
+    storm, beach = chances(DEMO_PICTURE.with_stem("mst_demo_storm")), chances(DEMO_PICTURE)
+    assert TRAITS["tone"][storm.argmax()] == "dark"
+    assert TRAITS["tone"][beach.argmax()] in ("bright", "brilliant")
+
+
+def test_the_picture_and_its_reading_typed_as_words_give_the_same_instruments(clip, beach):
+    seen, typed = (restyle(clip, style) for style in (Style(picture=beach), beach.prompt))
+    assert seen.arrangement.tracks[0].instrument == typed.arrangement.tracks[0].instrument
+    assert seen.arrangement.tracks[0].instrument in beach.prompt
 
 
 def test_the_command_line_takes_an_adapter_or_none_and_several_pictures(mst, clip_file, tmp_path):

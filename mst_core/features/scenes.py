@@ -33,10 +33,10 @@ SCENES = (
     _scene("a sunset", 0.6, 0.25, "pop ballad with piano / nocturne with piano and cello",
            "a sunset over the sea; a glowing evening sky; a sunrise on the horizon"),
     _scene("a beach", 0.8, 0.45, "calypso with steel drums / bossa nova with nylon guitar",
-           "a tropical beach with palm trees; turquoise water and white sand; a swimming pool; "
+           "a sunny beach; palm trees in the tropics; turquoise water and white sand; a swimming pool; "
            "people surfing"),
     _scene("the seashore", 0.6, 0.3, "celtic music with flute and harp / ambient music with cello",
-           "sand dunes and grass by the sea; waves on an empty shore; a lighthouse"),
+           "sand dunes and grass by the sea; waves on a cold, grey shore; a lighthouse"),
     _scene("a storm", 0.2, 0.75, "film score with french horn and war drums",
            "dark storm clouds; lightning; a tornado; a raging sea"),
     _scene("rain", 0.35, 0.2, "solo piano / nocturne, solo piano",

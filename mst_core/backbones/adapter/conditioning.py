@@ -66,14 +66,15 @@ def style_name(backbone: Backbone, style: Style) -> str:
 def picture_notes(backbone: Backbone, *styles: Style) -> list[str]:
     """For the user: whether each picture went to an adapter, or was read as words."""
     notes = []
+    is_alone = len({style.picture for style in styles if style.picture}) == 1  # not a storyboard
     for style in styles:
         if seen := _seen(backbone, style):
             adapter, look = seen
-            notes.append(
-                f'The picture was shown to the shipped cross-adapter ({look.read_by}), and reads as "{look.prompt}".'
-                if adapter.is_shipped
-                else f"The picture was shown to the cross-adapter {adapter.name} ({adapter.layout.encoder})."
-            )
+            shown = f"cross-adapter {adapter.name} ({adapter.layout.encoder})"
+            if adapter.is_shipped:
+                reading = f', and reads as "{look.prompt}"' * is_alone
+                shown = f"shipped cross-adapter ({look.read_by}){reading}"
+            notes.append(f"The picture was shown to the {shown}.")
         elif style.picture and _picture_weight(style):
             look = style.picture.look
             is_edited = look is not None and look.prompt != style.picture.prompt
