@@ -205,9 +205,9 @@ def test_words_beside_a_picture_keep_what_they_name(beach):
     starter = load_starter()
 
     def lead(style):
-        ((tokens, _),), picture = starter.condition(style, None)
+        ((words, _),), picture = style_conditioning(starter, style)
         with picture.attached():
-            logits = starter.director(torch.zeros(1, sum(TRAIT_SIZES)), tokens)
+            logits = starter.director(torch.zeros(1, sum(TRAIT_SIZES)), starter.tokens(words))
         return TRAITS["lead"][by_trait(logits)["lead"].argmax()]
 
     assert [lead(Style(words, beach)) for words in ("cello", "banjo")] == ["cello", "banjo"]
@@ -217,15 +217,13 @@ def test_words_beside_a_picture_keep_what_they_name(beach):
 def test_the_shipped_adapter_needs_no_words_to_tell_a_storm_from_a_beach(encoder):
     starter = load_starter()
 
-    def chances(path):
+    def darkness(path):
         shown = style_conditioning(starter, Style(picture=read_picture(path, encoder))).picture
         with shown.attached():
             odds = starter.director(torch.zeros(1, sum(TRAIT_SIZES)), starter.tokens(""))
-        return by_trait(odds)["tone"][0].softmax(dim=0)
+        return by_trait(odds)["tone"][0].softmax(dim=0)[TRAITS["tone"].index("dark")]
 
-    storm, beach = chances(DEMO_PICTURE.with_stem("mst_demo_storm")), chances(DEMO_PICTURE)
-    assert TRAITS["tone"][storm.argmax()] == "dark"
-    assert TRAITS["tone"][beach.argmax()] in ("bright", "brilliant")
+    assert darkness(DEMO_PICTURE.with_stem("mst_demo_storm")) > 0.5 > 0.2 > darkness(DEMO_PICTURE)
 
 
 def test_the_picture_and_its_reading_typed_as_words_give_the_same_instruments(clip, beach):

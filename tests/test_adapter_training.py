@@ -26,6 +26,7 @@ from mst_core import (
     restyle,
     with_adapter,
 )
+from mst_core.backbones.adapter.conditioning import style_conditioning
 from mst_core.backbones.starter.latent import TRAIT_SIZES, by_trait
 from mst_core.backbones.starter.palette import TRAITS
 from mst_core.features import vision
@@ -86,11 +87,11 @@ def test_the_starter_learns_what_each_colour_sounds_like(objective, pairs, cache
     train_adapter(objective, pairs, cached, replace(SETTINGS, epochs=25))
     taught, leads = with_adapter(starter, cached / ADAPTER), []
     for name in ("red3.png", "blue3.png"):
-        ((tokens, _),), picture = taught.condition(
-            Style(picture=read_picture(pairs / name, "vit")), None
-        )
+        picture = style_conditioning(
+            taught, Style(picture=read_picture(pairs / name, "vit"))
+        ).picture
         with picture.attached():
-            logits = starter.director(torch.zeros(1, sum(TRAIT_SIZES)), tokens)
+            logits = starter.director(torch.zeros(1, sum(TRAIT_SIZES)), starter.tokens(""))
         leads.append(TRAITS["lead"][by_trait(logits)["lead"].argmax()])
     assert leads == ["distorted guitar", "harp"]
     assert_close(objective._director.state_dict(), before, rtol=0, atol=0)

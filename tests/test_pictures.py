@@ -14,10 +14,8 @@ from mst_core import (
     PictureReading,
     Style,
     compare,
-    load_starter,
     read_picture,
     restyle,
-    with_adapter,
 )
 from mst_core.cache import digest
 from mst_core.features import reading, vision
@@ -35,13 +33,11 @@ needs_photos = pytest.mark.skipif(not PHOTOS.is_dir(), reason="needs Debian's ma
 def test_a_storm_gives_darker_music_than_sunshine_on_the_same_tune(clip):
     storm, sunshine = (read_picture(PHOTOS / name) for name in ("Storm.jpg", "Dune.jpg"))
     assert storm.valence < 0.45 < 0.6 < sunshine.valence
-    untrained = with_adapter(load_starter(), None)
-    dark, bright = (
-        restyle(clip, Style(picture=picture), backbone=untrained).audio
-        for picture in (storm, sunshine)
-    )
-    assert centroid_hz(bright) > 1.5 * centroid_hz(dark)
-    assert min(compare(clip, result).scores["melody_kept"].value for result in (dark, bright)) > 0.7
+    assert (storm.prompt.split(",")[0], sunshine.prompt.split(",")[0]) == ("dark", "bright")
+    dark, bright = (restyle(clip, Style(picture=picture)) for picture in (storm, sunshine))
+    low, high = (np.mean([n.pitch for n in x.arrangement.tracks[0].notes]) for x in (dark, bright))
+    assert high > low + 6
+    assert min(compare(clip, x.audio).scores["melody_kept"].value for x in (dark, bright)) > 0.7
 
 
 @needs_photos
