@@ -9,7 +9,6 @@ from torch import Tensor
 from ...audio.filters import Convolution, Overlap, high_pass, resonator
 
 _PICKUP_SAMPLES, _CABINET_SAMPLES = 512, 2048
-_NECK_HZ = (100.0, 500.0)
 _BIAS = 0.25  # a valve clips one half of the wave sooner, which adds even harmonics
 _AT_A_TIME = 2**15
 
@@ -18,9 +17,13 @@ class Amp(NamedTuple):
     drive: float  # the gain before the clipping, for a string at unit level
     tight_hz: float  # the bass is cut below this first, or chords would turn to mud
     scoop: float  # the cabinet's gain in the low middle
+    line_hz: tuple[float, float]  # the band of the pickup that a single line is played on
 
 
-AMPS = {"overdriven guitar": Amp(35.0, 400.0, 0.7), "distorted guitar": Amp(250.0, 450.0, 0.4)}
+AMPS = {
+    "overdriven guitar": Amp(35.0, 400.0, 0.7, (100.0, 500.0)),
+    "distorted guitar": Amp(250.0, 450.0, 0.4, (250.0, 1000.0)),
+}
 CLEAN_STRINGS = "jazz guitar"  # a humbucker, whose strong fundamental survives the clipping
 
 
@@ -28,11 +31,11 @@ CLEAN_STRINGS = "jazz guitar"  # a humbucker, whose strong fundamental survives 
 def pickup(amp: Amp, rate: int, is_line: bool) -> Convolution:
     """The filter before the clipping.
 
-    Clipping favours the strongest partial. So a single line is played on the dark neck pickup,
-    where that is the fundamental.
+    Clipping favours the strongest partial. So a single line is played on a darker pickup,
+    which keeps the fundamental.
     """
     size = 4 * _PICKUP_SAMPLES
-    tight_hz, top_hz = _NECK_HZ if is_line else (amp.tight_hz, 1800)
+    tight_hz, top_hz = amp.line_hz if is_line else (amp.tight_hz, 1800)
     response = high_pass(size, rate, tight_hz) * resonator(size, rate, top_hz, 0.6)
     return Convolution(torch.fft.irfft(response)[None, :_PICKUP_SAMPLES])
 

@@ -20,7 +20,7 @@ from ...audio.levels import (
 )
 from ...leadsheet import Note, Track
 
-PART_DB = {"melody": 0.0, "chords": -1.5, "bass": -1.5, "drums": -1.0}
+PART_DB = {"melody": 0.0, "chords": -1.5, "bass": -3.5, "drums": -1.0}
 DOUBLE_DB = -4.5
 # A light backbeat's power at the levels of `KIT`. Drums that play less are not turned up further,
 # or a lone shaker would be as loud as a band.

@@ -9,9 +9,9 @@ from ...leadsheet import Note
 from .encoder import Outline
 from .voicing import within
 
-_SHORTEST_S = 0.1
-_ALL_AT = 0.7  # the `melody` from which no note is too faint to keep
-_LEVEL = 0.66  # of the usual kept note
+_SHORTEST_S = 0.08
+_ALL_AT = 0.6  # the `melody` from which no note is too faint to keep
+_LEVEL = 0.76  # of the usual kept note
 _SNAP_S = 0.045
 
 

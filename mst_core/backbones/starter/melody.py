@@ -18,8 +18,8 @@ _LEGATO_S = 0.24  # the longest rest that legato closes
 _DETACHED_SHARE, _DETACHED_S = 0.8, 0.15  # of a note's length, and the least that is left of it
 _SHIFTS = (0, 12, -12, 24, -24, 36, -36, 48, -48)
 # For each register: the semitones that it moves a tune by, and the median pitches that it moves.
-_REGISTERS = {"low": (-12, (70, 127)), "middle": (12, (0, 64)), "high": (12, (0, 84))}
-_OVER_CHORDS, _OVER_LOW_CHORDS = 65, 58  # a tune that is mostly lower would lie inside its chords
+_REGISTERS = {"low": (-12, (67, 127)), "middle": (12, (0, 64)), "high": (12, (0, 84))}
+_OVER_CHORDS, _OVER_LOW_CHORDS = 65, 55  # a tune that is mostly lower would lie inside its chords
 _STRETCH = 2  # semitones outside its range at which an instrument still sounds like itself
 _SHIFT_COST = 0.15  # of moving an octave, in mean semitones outside the range
 _PLAYABLE = (21, 108)

@@ -85,7 +85,11 @@ class Performance:
             table = np.array([values[name] for name in TRAITS[trait]]).reshape(len(values), -1)
             return weights @ table / weights.sum(axis=1, keepdims=True)
 
-        columns = mean("tone", _TONES), mean("space", _SPACES), mean("balance", _LEADS_DB)
+        # A lead guitar cuts through by its tone, and sounds thin far in front of its riff.
+        leads_db = mean("balance", _LEADS_DB) * [
+            [name not in AMPLIFIED] for name in self._chosen["lead"]
+        ]
+        columns = mean("tone", _TONES), mean("space", _SPACES), leads_db
         rows = np.hstack([*columns, self._chart.mix[:, 0].numpy()]).round(2).tolist()
         sheet = self._song.sheet
         settings: list[MixSettings] = []
