@@ -41,7 +41,9 @@ def measure(
 ) -> dict[str, float]:
     labels = chosen["styles"] | chosen["not_music"]
     listener = torch.stack([embed_texts(wordings) for wordings in labels.values()])
-    backbone = without_velocity(load_starter()) if control == "no velocity" else load_starter()
+    starter = copy.copy(load_starter())
+    starter.reads_wishes = not control  # so that words can act only through the flow
+    backbone = without_velocity(starter) if control == "no velocity" else starter
     rows, styles, rng = [], list(chosen["styles"].values()), random.Random(0)
     for number, clip in enumerate(clips):
         before = listener @ embed_audio(clip)

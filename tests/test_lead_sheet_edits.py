@@ -92,7 +92,7 @@ def test_what_is_doubtful_is_named_with_its_correction(clip, monkeypatch):
             clip.duration_s, tuple(ode()[:8]), beats=beats([0, 1, 2]), doubtful=doubtful
         )
         monkeypatch.setattr(preparing, "hear", lambda *_: sheet)
-        return restyle(clip, "harp", replace(QUICK, steps=2)).notes
+        return restyle(clip, "harp", replace(QUICK, steps=2)).notes[:-1]  # less who played
 
     assert notes() == ()
     assert notes("chords", "tempo_bpm") == (

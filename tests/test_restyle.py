@@ -68,6 +68,7 @@ def test_each_result_is_heard_as_its_own_style_and_none_is_without_the_flow(demo
         return (likeness - likeness.mean(dim=0)).argmax(dim=1).tolist()
 
     still = copy.copy(load_starter())
+    still.reads_wishes = False
     still.run = lambda _, conditions, loop: loop(dict.fromkeys(conditions, lambda x, _: 0 * x))
     assert heard(load_starter()) == [0, 1, 2, 3]
     assert len(set(heard(still))) == 1
