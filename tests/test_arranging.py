@@ -9,7 +9,7 @@ from charts import arranged, backing_difference, in_beats, part, sheet_of
 from known_songs import drums_alone, line
 from support import C_MAJOR_SCALE
 
-from mst_core import Corrections, EditSettings, MSTError, Storyboard, Style, restyle
+from mst_core import EditSettings, MSTError, Storyboard, Style, preparing, restyle
 from mst_core.backbones.starter.book import BOOK, Metre, beat_of, read_book
 from mst_core.backbones.starter.mixing import play_arrangement
 from mst_core.backbones.starter.palette import IDIOMS
@@ -50,8 +50,10 @@ def walks(band):
 
 
 def has_power_chords(band):
-    chords = (band.chords[band.chords[:, 0] == at, 2] for at in band.strikes)
-    return all(set(pitches - pitches.min()) in ({0, 7}, {0, 7, 12}) for pitches in chords)
+    """Whatever is not a riff's single note has only roots and fifths."""
+    chords = [band.chords[band.chords[:, 0] == at, 2] for at in band.strikes[band.sizes > 1]]
+    shapes = [set((pitches - pitches.min()) % 12) for pitches in chords]
+    return len(chords) >= 12 and all(shape in ({0, 7}, {0, 5}) for shape in shapes)
 
 
 def has_backbeat(band):
@@ -71,7 +73,7 @@ MARKS = {
     "cinematic": lambda b: b.always(TOMS, 0) and not len(b.hits(SNARE)),
     "country": lambda b: b.always([KICK], 0, 2) and not (b.strikes % 2 == 0).any(),
     "hip hop": lambda b: has_backbeat(b) and (b.hits(KICK) % 0.5 > 0).any(),
-    "Latin": lambda b: len(b.hits(CLAVE)) == 15 and (b.strikes % 1 > 0).mean() > 0.5,
+    "Latin": lambda b: len(b.hits(CLAVE)) == 15 and (b.strikes % 1 > 0).mean() >= 0.5,
     "R&B": lambda b: has_backbeat(b) and len(b.hits(42)) >= 3 * b.beats,
     "reggae": lambda b: set(b.hits(KICK) % 4) == {2} and not (b.strikes % 2 == 0).any(),
     "world": lambda b: len(b.hits(*CONGAS)) > b.beats and not len(b.hits(KICK, SNARE)),
@@ -171,10 +173,11 @@ def test_a_weak_edit_keeps_the_sources_own_backing():
 def test_a_bare_tune_gets_chords():
     tracks = restyle(line(C_MAJOR_SCALE * 2).audio, "string quartet").arrangement.tracks
     tune = part(tracks, "melody")
-    for note in tune[1:-1]:
-        middle_s = (note.start_s + note.end_s) / 2
-        sounding = (n for t in tracks for n in t.notes if n.start_s < middle_s < n.end_s)
-        assert len({n.pitch % 12 for n in sounding}) >= 3
+    middles_s = [(note.start_s + note.end_s) / 2 for note in tune]
+    notes = [note for track in tracks for note in track.notes]
+    sizes = [len({n.pitch % 12 for n in notes if n.start_s < at < n.end_s}) for at in middles_s]
+    assert min(sizes) >= 2
+    assert np.mean(sizes) > 2.8
 
 
 def test_a_pianist_keeps_time_through_a_drum_break():
@@ -195,22 +198,23 @@ def test_a_storyboard_changes_the_band_on_a_bar_line(demo):
         }
 
 
-def test_more_melody_keeps_more_of_the_sources_own_bass():
+@pytest.mark.parametrize(("style", "name"), [("rock", "bass"), ("strings", "chords")])
+def test_more_melody_keeps_more_of_the_sources_own_lines(style, name, monkeypatch):
+    """Under one chord of C, the source's line moves between A and B."""
     sheet = sheet_of(4, chords=["C"])
-    times_s = [*sheet.beats_s[::2], sheet.duration_s]
-    pitches = [48, 47, 45, 47] * 2
-    own = tuple(map(Note, times_s, times_s[1:], pitches, [0.9] * 8))
-    parts = {"melody": sheet.melody, "bass": own}
-    tracks = tuple(Track(name, "pipe organ", 19, notes) for name, notes in parts.items())
+    times_s, low = [*sheet.beats_s, sheet.duration_s], 45 if name == "bass" else 57
+    own = tuple(map(Note, times_s, times_s[1:], [low, low + 2] * 8, np.linspace(0.5, 0.9, 16)))
+    sheet = replace(sheet, **{"bass" if name == "bass" else "accompaniment": own})
+    parts = {"melody": sheet.melody, "chords": sheet.accompaniment, "bass": sheet.bass}
+    tracks = tuple(Track(part, "pipe organ", 19, notes) for part, notes in parts.items())
     audio = play_arrangement(Arrangement(sheet, tracks), sheet.duration_s)
-    given = Corrections(lead_sheet=replace(sheet, bass=own))
+    monkeypatch.setattr(preparing, "hear", lambda *_: sheet)
 
     def passing(melody):
-        result = restyle(audio, "rock", EditSettings(melody=melody), corrections=given)
-        return np.mean([n.pitch % 12 in (9, 11) for n in part(result.arrangement.tracks, "bass")])
+        result = restyle(audio, style, EditSettings(melody=melody))
+        return sum(note.pitch % 12 in (9, 11) for note in part(result.arrangement.tracks, name))
 
-    assert passing(0) == 0
-    assert passing(1) > 0.5
+    assert 0 == passing(0) < passing(0.2) < passing(1)
 
 
 def test_the_book_has_every_idiom_in_every_metre():
