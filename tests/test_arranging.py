@@ -6,15 +6,17 @@ from itertools import combinations
 import numpy as np
 import pytest
 from charts import arranged, backing_difference, in_beats, part, sheet_of
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 from known_songs import drums_alone, line
-from support import C_MAJOR_SCALE
+from support import C_MAJOR_SCALE, quick
 
 from mst_core import EditSettings, MSTError, Storyboard, Style, preparing, restyle
 from mst_core.backbones.starter.book import BOOK, Metre, beat_of, read_book
 from mst_core.backbones.starter.mixing import play_arrangement
 from mst_core.backbones.starter.palette import IDIOMS
 from mst_core.features.genres import GENRES
-from mst_core.leadsheet import Arrangement, Note, Track
+from mst_core.leadsheet import Arrangement, Beat, Note, Track
 
 KICK, RIM, SNARE, CLAP, CRASH, RIDE, CLAVE = 36, 37, 38, 39, 49, 51, 75
 TOMS, CONGAS = (41, 45, 50), (63, 64)
@@ -53,7 +55,7 @@ def has_power_chords(band):
     """Whatever is not a riff's single note has only roots and fifths."""
     chords = [band.chords[band.chords[:, 0] == at, 2] for at in band.strikes[band.sizes > 1]]
     shapes = [set((pitches - pitches.min()) % 12) for pitches in chords]
-    return len(chords) >= 12 and all(shape in ({0, 7}, {0, 5}) for shape in shapes)
+    return len(chords) >= 6 and all(shape in ({0, 7}, {0, 5}) for shape in shapes)
 
 
 def has_backbeat(band):
@@ -177,7 +179,7 @@ def test_a_bare_tune_gets_chords():
     notes = [note for track in tracks for note in track.notes]
     sizes = [len({n.pitch % 12 for n in notes if n.start_s < at < n.end_s}) for at in middles_s]
     assert min(sizes) >= 2
-    assert np.mean(sizes) > 2.8
+    assert np.mean(sizes) > 2.5
 
 
 def test_a_pianist_keeps_time_through_a_drum_break():
@@ -215,6 +217,42 @@ def test_more_melody_keeps_more_of_the_sources_own_lines(style, name, monkeypatc
         return sum(note.pitch % 12 in (9, 11) for note in part(result.arrangement.tracks, name))
 
     assert 0 == passing(0) < passing(0.2) < passing(1)
+
+
+@st.composite
+def odd_sheets(draw):
+    """Any stretch of a song, with parts, beats or chords missing, and in any time signature."""
+    sheet = sheet_of(
+        6,
+        draw(st.sampled_from([30, 110, 260])),
+        sections=[(3, "A", -9, draw(st.booleans())), (3, "B", 0, True)],
+    )
+    count, unit = draw(st.sampled_from([(1, 4), (4, 4), (5, 4), (7, 8), (9, 8), (12, 8), (2, 2)]))
+    first, gap = draw(st.integers(0, 23)), draw(st.integers(0, 24))
+    beats = (
+        Beat(beat.time_s, n % count + 1, f"{count}/{unit}") for n, beat in enumerate(sheet.beats)
+    )
+    sheet = replace(
+        sheet, beats=tuple(b for n, b in enumerate(beats) if not first <= n < first + gap)
+    )
+    names = ["melody", "bass", "accompaniment", "drums", "chords", "sections"]
+    sheet = replace(sheet, **dict.fromkeys(draw(st.sets(st.sampled_from(names), max_size=3)), ()))
+    start_s = draw(st.floats(-0.2, 0.9)) * sheet.duration_s
+    return sheet.excerpt(start_s, start_s + draw(st.floats(0.1, sheet.duration_s)))
+
+
+@settings(quick, max_examples=30)
+@given(odd_sheets(), st.sampled_from(IDIOMS), st.sampled_from([0.3, 0.85]))
+def test_any_lead_sheet_is_arranged_with_its_whole_tune_and_within_its_length(
+    sheet, style, strength
+):
+    assume(sheet.has_notes or sheet.drums)
+    tracks = arranged(sheet, style, strength=strength)
+    tune = [note.start_s for note in sheet.melody if note.end_s > 0.02]
+    assert [note.start_s for note in part(tracks, "melody") if note.start_s in tune] == tune
+    for note in (note for track in tracks for note in track.notes):
+        assert 0 <= note.start_s < note.end_s <= sheet.duration_s
+        assert 0 < note.level <= 1
 
 
 def test_the_book_has_every_idiom_in_every_metre():

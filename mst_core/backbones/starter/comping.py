@@ -109,6 +109,9 @@ def _with_inner_voice(
     weakest = min(reversed(classes), key=weights.__getitem__)
     if weights[best] < _TAKEN_UP:
         return classes
+    if beside := [own for own in classes if (own - best) % 12 in (1, 11)]:  # they would clash
+        is_suspended = len(beside) == 1 and weights[best] > weights[beside[0]]
+        return tuple(best if is_suspended and own in beside else own for own in classes)
     if weights[best] < 0.8 * weights[weakest] or weights[weakest] > _TAKEN_UP:
         return (*classes, best) if len(classes) < 4 else classes
     return tuple(best if own == weakest else own for own in classes)
@@ -118,7 +121,7 @@ def _pitches(song: Outline, stroke: Stroke, way: Comping, voicing: Voicing) -> V
     """In the order in which a strum meets them."""
     chord, name = song.chords[stroke.beat], stroke.name
     low = max(INSTRUMENTS[way.instrument].low, 39 if way.instrument in FRETTED else 43)
-    root = above(low + _NECK[way.position], chord.root)
+    root = above(low + _NECK[way.position] // (1 + way.is_blue), chord.root)
     fifth = above(root, fifth_of(chord))
     if name.isdigit():
         if way.instrument in AMPLIFIED:  # a riff
@@ -140,7 +143,7 @@ def _pitches(song: Outline, stroke: Stroke, way: Comping, voicing: Voicing) -> V
             return (fifth - 12, root, fifth)[: 3 - (name == "c")]
         return (root, fifth) if name == "c" or way.is_blue else (root, fifth, root + 12)
     if name in "oi":
-        return (voicing[0], voicing[0] + 12) if name == "o" else voicing[1:]
+        return (voicing[-1] - 12, voicing[-1]) if name == "o" else voicing[:-1]
     if name == "d" and way.instrument in FRETTED and root < voicing[0]:
         return root, *voicing
     return voicing[:-4:-1] if name == "u" else voicing

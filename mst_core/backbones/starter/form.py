@@ -53,7 +53,7 @@ class Form:
         closes = np.r_[opens[1:], False]
         self.phase = (count % 4)[grid.bar]  # the bar of a pattern
         self.cell = np.cumsum(opens | (count % 2 == 0))[grid.bar] - 1  # two bars, chosen as one
-        turns = closes | (count % _PHRASE_BARS == _PHRASE_BARS - 1)
+        turns = closes | ((count % _PHRASE_BARS == _PHRASE_BARS - 1) & (count > 0))
         # The cells that end a phrase, in which a part may leave its section's pattern.
         self.is_turn = np.isin(self.cell, self.cell[(turns & (count > 2))[grid.bar]])
         labels = [section.label for section in sheet.sections] or [""]

@@ -12,6 +12,7 @@ from .voicing import within
 _SHORTEST_S = 0.08
 _ALL_AT = 0.6  # the `melody` from which no note is too faint to keep
 _LEVEL = 0.76  # of the usual kept note
+_LOWEST = 49  # of an inner voice
 _SNAP_S = 0.045
 
 
@@ -38,19 +39,26 @@ def clearest(song: Outline, notes: Sequence[Note], gains: np.ndarray, melody: fl
 def inner_voices_beside(
     pattern: Sequence[Note], own: Sequence[Note], tops: Sequence[int], melody: float
 ) -> list[Note]:
-    """Those of `own` that add to `pattern`, a few at a time, each moved under its one of `tops`."""
-    sounding: list[list[Note]] = [[] for _ in range(12)]
-    for note in sorted(pattern):
-        sounding[note.pitch % 12].append(note)
+    """Those of `own` that add to `pattern`, a few at a time, each moved under its one of `tops`.
+
+    None lies a semitone from another note.
+    """
+    written = sorted(pattern)
     most, held, kept = 1 + round(3 * melody), list[Note](), []
     for note, top in sorted(zip(own, tops, strict=True), key=lambda p: (p[0].start_s, -p[0].level)):
-        middle_s, same = (note.start_s + note.end_s) / 2, sounding[note.pitch % 12]
-        last = bisect_right(same, middle_s, key=lambda other: other.start_s)
+        middle_s = (note.start_s + note.end_s) / 2
         held = [other for other in held if other.end_s > note.start_s + _SHORTEST_S]
-        is_doubled = any(other.end_s > middle_s for other in same[max(0, last - 3) : last])
-        is_doubled |= any((other.pitch - note.pitch) % 12 == 0 for other in held)
-        if len(held) < most and not is_doubled:
-            held.append(note._replace(pitch=within(note.pitch, top - 14, top + 1)))
+        last = bisect_right(written, middle_s, key=lambda other: other.start_s)
+        beside = {
+            other.pitch for other in written[max(0, last - 12) : last] if other.end_s > middle_s
+        }
+        beside |= {other.pitch for other in held}
+        if len(held) >= most or any((other - note.pitch) % 12 == 0 for other in beside):
+            continue
+        pitch = within(note.pitch, max(top - 14, _LOWEST), max(top + 1, _LOWEST + 11))
+        free = (p for p in (pitch, pitch - 12) if p >= _LOWEST and not beside & {p - 1, p + 1})
+        if clear := next(free, None):
+            held.append(note._replace(pitch=clear))
             kept.append(held[-1])
     return kept
 
