@@ -1,5 +1,9 @@
-"""Remakes the demo clips and pictures in mst_core/demo: python scripts/make_demo.py"""
+"""Remakes the demo clips and pictures in mst_core/demo: python scripts/make_demo.py [NAME...]
 
+With names, such as mst_demo_organ.ogg, it remakes only those files.
+"""
+
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -7,7 +11,7 @@ import av
 import numpy as np
 from PIL import Image
 
-from mst_core import Audio, restyle, write_audio
+from mst_core import Audio, read_audio, restyle, write_audio
 from mst_core.audio.conform import fade_out
 from mst_core.audio.video import write_video
 from mst_core.backbones.starter.mixing import play_arrangement
@@ -110,10 +114,24 @@ def write_film(sound: Audio, path: Path) -> None:
         write_video(sound, path, silent)
 
 
+def organ() -> Audio:
+    """The first six seconds of the saved demo clip, restyled."""
+    demo = read_audio(DEMO / "mst_demo.ogg")
+    opening = Audio(demo.waveform[:, : 6 * demo.sample_rate], demo.sample_rate)
+    return restyle(opening, "church organ").audio
+
+
+WRITERS = {
+    "mst_demo.ogg": lambda path: write_audio(clip(), path),
+    "mst_demo.jpg": lambda path: picture().save(path, quality=92),
+    "mst_demo_storm.jpg": lambda path: storm().save(path, quality=85),
+    "mst_demo.mp4": lambda path: write_film(Audio(clip().waveform[:1], SYNTH_RATE_HZ), path),
+    "mst_demo_organ.ogg": lambda path: write_audio(organ(), path),
+}
+
 if __name__ == "__main__":
-    write_audio(clip(), DEMO / "mst_demo.ogg")
-    picture().save(DEMO / "mst_demo.jpg", quality=92)
-    storm().save(DEMO / "mst_demo_storm.jpg", quality=85)
-    opening = Audio(clip().waveform[:, : 6 * SYNTH_RATE_HZ], SYNTH_RATE_HZ)
-    write_film(Audio(clip().waveform[:1], SYNTH_RATE_HZ), DEMO / "mst_demo.mp4")
-    write_audio(restyle(opening, "church organ").audio, DEMO / "mst_demo_organ.ogg")
+    names = sys.argv[1:] or list(WRITERS)
+    if unknown := [name for name in names if name not in WRITERS]:
+        raise SystemExit(f"{unknown[0]} is not a demo file; choose from {', '.join(WRITERS)}.")
+    for name in names:
+        WRITERS[name](DEMO / name)
