@@ -5,7 +5,7 @@ import json
 import pytest
 import torch
 from PIL import Image
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from support import DEMO_PICTURE
 
 from mst_core import MSTError
@@ -67,6 +67,20 @@ def test_a_model_without_its_weights_is_refused_and_not_left_random(folder, dama
     weights.unlink() if damage == "missing" else weights.write_bytes(weights.read_bytes()[:-99])
     with pytest.raises(MSTError, match="a file of it is missing or damaged"):
         clip.load_clip(folder)
+
+
+def test_a_repository_with_only_a_pickle_is_fetched_and_loaded(folder, monkeypatch):
+    weights = folder / "open_clip_model.safetensors"
+    tensors = {name: x.clone() for name, x in load_file(weights).items()}
+    weights.unlink()
+
+    def download(repo, patterns):
+        if "open_clip_pytorch_model.bin" in patterns:
+            torch.save(tensors, folder / "open_clip_pytorch_model.bin")
+        return folder
+
+    monkeypatch.setattr(clip, "download_folder", download)
+    assert torch.equal(clip.load_clip("someone/older").network.visual.proj, tensors["visual.proj"])
 
 
 def test_a_model_that_cannot_be_fetched_is_named_and_not_replaced(monkeypatch):

@@ -36,6 +36,8 @@ CLIP_MODEL = "timm/ViT-B-16-SigLIP"
 # The only CLIP of release 0.3.0. Its reward models read the hidden states of Transformers' copy.
 LAION_MODEL = "laion/CLIP-ViT-B-32-laion2B-s34B-b79K"
 _CONFIG, _WEIGHTS = "open_clip_config.json", "open_clip_model.safetensors"
+_PICKLE = "open_clip_pytorch_model.bin"  # all that older repositories have; only tensors are read
+_SMALL_FILES = ["*.json", "*.txt", "*.model"]
 _TEXTS_AT_ONCE = 32
 _RESCALINGS = ("erfinv_", "mul_", "add_", "clamp_")  # the rest of timm's truncated normal
 
@@ -126,7 +128,7 @@ def clip_folder(model: str | Path) -> Path:
 def _hub_folder(model: str) -> Path:
     if folder := _downloaded(model):
         return folder
-    return download_folder(_repository(model), ["*.json", "*.txt", "*.model"])
+    return download_folder(_repository(model), _SMALL_FILES)
 
 
 def _downloaded(model: str) -> Path | None:
@@ -151,22 +153,27 @@ class _OpenClip(ClipModel):
         import open_clip
 
         # With "hf-hub:", the tokenizer asks for a config.json that timm's repositories lack.
-        self._model, self._source = model, f"local-dir:{folder}"
+        self._model, self._folder, self._source = model, folder, f"local-dir:{folder}"
         if not (os.path.isdir(model) or _downloaded(model)):
-            download_folder(_repository(model), [_WEIGHTS])
+            found = download_folder(_repository(model), [_WEIGHTS])
+            if not (found / _WEIGHTS).is_file():
+                download_folder(_repository(model), [_PICKLE])
         with loading(model), _WithoutInitialising():
             network = open_clip.create_model(self._source, require_pretrained=True)
-            found = network.visual.preprocess_cfg
+            view = network.visual.preprocess_cfg
         self.network = network.eval().requires_grad_(False)
-        self.side = found["size"] if isinstance(found["size"], int) else found["size"][0]
-        self.crops = found["resize_mode"] != "squash"
-        self.mean_and_spread = found["mean"], found["std"]
+        self.side = view["size"] if isinstance(view["size"], int) else view["size"][0]
+        self.crops = view["resize_mode"] != "squash"
+        self.mean_and_spread = view["mean"], view["std"]
         self._towers = {(self.side, torch.device("cpu")): network.visual}
 
     @cached_property
     def _tokenizer(self) -> Callable[[list[str]], Tensor]:
         import open_clip
 
+        # Another program may have left the weights in the hub's cache without their vocabulary.
+        if not (os.path.isdir(self._model) or any(self._folder.glob("tokenizer*"))):
+            download_folder(_repository(self._model), _SMALL_FILES)
         with loading(self._model):
             tokenizer = open_clip.get_tokenizer(self._source)
         if torch.equal(*tokenizer(["cat", "dog"])):
