@@ -36,7 +36,7 @@ def test_an_example_workflow_saves_the_tune_in_a_new_style(name, server, page, d
     assert lufs(result) == pytest.approx(lufs(demo), abs=1)
     assert abs(offset_ms(demo, result)) < 10
     comparison = compare(demo, result)
-    assert comparison.scores["melody_kept"].value > 0.7
+    assert comparison.scores["tune_kept"].value > 0.8
     assert not comparison.near_copy
     page.wait_for_function(
         "least => [...document.querySelectorAll('.mst-report')]"
