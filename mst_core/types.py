@@ -136,7 +136,11 @@ class EditSettings(Settings):
     """The controls of an edit. A value left at None is the backbone's own (its `SamplerDefaults`)."""
 
     strength: float = setting(0.85, "how much the style changes; 0 returns the input", (0, 1))
-    melody: float = setting(0.6, "how firmly the tune is held; 0 is no guidance", (0, 1))
+    melody: float = setting(
+        0.6,
+        "how much of the song's own bass and inner voices stays; on a large model, how firmly the tune is held",
+        (0, 1),
+    )
     seed: int = setting(0, "the same seed repeats a result", (0, MAX_SEED))
     steps: int | None = setting(None, "sampler steps, in the editing window and after it", (2, 200))
     sigma_max: float | None = setting(None, "the noise level where editing starts", (0.01, 1))

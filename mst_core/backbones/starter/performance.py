@@ -33,7 +33,7 @@ from .voicing import within
 _TONES = {"neutral": 0.0, "dark": -1.0, "warm": -0.5, "bright": 0.5, "brilliant": 1.0}
 # (seconds to die away, level beside the direct sound)
 _SPACES = {"room": (0.7, 0.3), "dry": (0.3, 0.12), "hall": (1.7, 0.5), "cathedral": (3.2, 0.85)}
-_LEADS_DB = {"even": 1.5, "lead": 2.5, "backing": 1.0}
+_LEADS_DB = {"even": 2.0, "lead": 4.0, "backing": 1.0}
 _SWING = 0.64  # of an idiom that swings over a source that does not
 _LAYERED = 0.25  # of the leading instrument's weight, from which another is heard beside it
 _FULL_PULL = 0.9
