@@ -151,6 +151,7 @@ def test_files_as_people_have_them_restyle_like_a_clean_one(path, mst):
     if "over_full_scale" not in path.name:
         assert loudness_lufs(result) == pytest.approx(loudness_lufs(source), abs=1)
     if source.duration_s > 1:
-        assert compare(source, result).scores["melody_kept"].value > 0.65
+        # The source is a bare tune, and the result has chords too. Other music gets about 0.17.
+        assert compare(source, result).scores["melody_kept"].value > 0.5
         tunings = [tuning_semitones(mono(audio, 22_050)) for audio in (source, result)]
         assert tunings[1] == pytest.approx(tunings[0], abs=0.06)

@@ -104,7 +104,7 @@ def test_the_one_box_takes_a_picture_and_the_score_spots_a_copy(server):
     edit, route, instruments = outputs["edit"]["text"][0].splitlines()
     assert edit.endswith('to "the picture"')
     assert "shipped cross-adapter" in route
-    assert instruments.startswith("It is played on: ")
+    assert instruments.startswith("Played as ")
     assert "near copy" in outputs["score"]["text"][0]
 
 

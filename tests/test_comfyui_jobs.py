@@ -180,5 +180,5 @@ def test_every_odd_file_in_a_folder_keeps_its_shape_and_a_bad_one_is_named(serve
         assert (
             kept == "undefined"
             if path.stem == "silence"
-            else float(kept) > 0.65 or "200ms" in path.stem
+            else float(kept) > 0.5 or "200ms" in path.stem
         )

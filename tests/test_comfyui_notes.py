@@ -101,12 +101,11 @@ def test_a_soundfont_in_the_models_folder_plays_and_one_outside_is_refused(serve
     assert "tiny.sf2 has no oboe, so its Sine plays." in server.run(graph)["edit"]["text"][0]
     write_soundfont(server.folder / "models" / "outside.sf2")
     graph["edit"]["inputs"]["soundfont"] = "../outside.sf2"
-    assert (
-        "outside.sf2"
-        in server.post("/prompt", {"prompt": graph}).json()["node_errors"]["edit"]["errors"][0][
-            "details"
-        ]
-    )
+    answer = server.post("/prompt", {"prompt": graph}).json()
+    # Newer hosts refuse it when it is queued, and older ones leave that to the node.
+    refusal = answer["node_errors"] or server.wait(answer["prompt_id"])["status"]["messages"][-1]
+    assert "outside.sf2" in str(refusal)
+    assert "not in" in str(refusal) or "is outside ComfyUI's" in str(refusal)
 
 
 def test_the_melody_rests_under_a_singer_who_sings_throughout(server):

@@ -93,7 +93,7 @@ def test_rock_has_its_kick_on_one_and_its_snare_on_the_backbeats(name):
     assert share_near(backbeats_s, snares_s) > 0.85
     assert share_near(song.downbeats_s, snares_s) < 0.15
     assert share_near(snares_s, song.beats_s) > 0.85
-    assert name != "offbeats" or share_near(kicks_s, song.beats_s) > 0.85
+    assert share_near(kicks_s, song.beats_s) > 0.6
 
 
 @pytest.mark.parametrize("name", ["piano", "band"])

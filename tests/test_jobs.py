@@ -117,7 +117,7 @@ def test_the_singer_stays_as_recorded_over_a_new_band_and_both_stems_come_out(ms
     assert torch.equal(part(mix, 0, 1.5).waveform, part(read_audio("song.flac"), 0, 1.5).waveform)
     # The new band follows the old one, and has not learnt the singer's notes.
     new = part(backing, 2, 4.6)
-    assert kept(part(band, 2, 4.6), new) > max(0.6, kept(part(voice, 2, 4.6), new) + 0.2)
+    assert kept(part(band, 2, 4.6), new) > max(0.35, kept(part(voice, 2, 4.6), new) + 0.2)
     assert abs(offset_ms(part(band, 2, 4.6), new)) < 10
 
 

@@ -193,3 +193,10 @@ def test_a_band_that_cannot_be_played_is_refused_before_the_song_is_read(options
     status, _, error = mst("restyle", "song.wav", "-o", "out.wav", *options)
     assert (status, len(error.splitlines())) == (1, 1)
     assert said in error
+
+
+@pytest.mark.parametrize("style", ["no bass", "quieter drums"])
+def test_a_wish_alone_leaves_the_other_players_as_the_song_has_them(style, play):
+    result = play(style)
+    assert (players(result, "melody"), players(result, "chords")) == ({"flute"}, {"nylon guitar"})
+    assert "drums" in parts(result)

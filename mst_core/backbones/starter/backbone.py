@@ -39,7 +39,7 @@ from ..adapter.mount import ImageKeysValues, with_picture
 from .attention import MODEL_NAME, mount_starter, tap_director
 from .band import Band
 from .director import Director
-from .encoder import Outline, describe_heard, encode, outline
+from .encoder import Outline, as_heard, describe_heard, encode, outline
 from .flow import Flow, FlowCondition, ruled_out
 from .guide import chart_estimator
 from .idioms import IdiomHead
@@ -217,6 +217,8 @@ class Starter(Backbone):
         prompts = [(self.tokens(text), share) for text, share in sentences]
         only_removes = all(own == {"none"} for own in wishes.allowed.values())
         as_played = has_only_wishes and only_removes and not source.song.sheet.is_bare
+        if has_only_wishes:
+            wishes = replace(wishes, allowed=as_heard(source.song.sheet, wishes.allowed))
         return Condition(FlowCondition(prompts, wishes.allowed, as_played), picture, wishes)
 
     def tokens(self, text: str) -> Tensor:

@@ -1,5 +1,6 @@
 """From a lead sheet to the starter's chart. It never sees a style."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +59,17 @@ def heard_traits(sheet: LeadSheet) -> Tensor:
     choices = dict(zip(PARTS, map(nearest_instrument, programs), strict=True))
     has_drums = len(sheet.drums) > 1.5 * sheet.duration_s or (sheet.drums and not sheet.has_notes)
     return trait_vector({**choices, "groove": "rock" if has_drums else "none"})
+
+
+def as_heard(sheet: LeadSheet, allowed: Mapping[str, frozenset[str]]) -> dict[str, frozenset[str]]:
+    """`allowed`, narrowed to the song's own players wherever it leaves room for them."""
+    heard = {t: {TRAITS[t][int(own.argmax())]} for t, own in by_trait(heard_traits(sheet)).items()}
+    own = {trait: heard[trait] for trait in (*PARTS, "double")}
+    own["groove"] = set(TRAITS["groove"][1:] if sheet.drums else TRAITS["groove"][:1])
+    if sheet.is_bare:  # it has no players but the tune's
+        own = {trait: own[trait] for trait in ("lead", "double")}
+    narrowed = {t: allowed.get(t, frozenset(TRAITS[t])) & options for t, options in own.items()}
+    return {**allowed, **{trait: options for trait, options in narrowed.items() if options}}
 
 
 def describe_heard(sheet: LeadSheet) -> str:

@@ -32,9 +32,9 @@ class Form:
         moves = grid.bar_sums(struck & (grid.number > 0)) > 0
         stopped = playing & ~drummed & ~moves & has_drums
 
-        heard = np.flatnonzero(sounds | (hits > 0))
-        first, last = heard[[0, -1]] if len(heard) else (0, -1)
-        inside = (np.arange(len(grid)) >= first) & (np.arange(len(grid)) <= last)
+        is_heard = sounds | (hits > 0)
+        inside = _trimmed((playing | drummed)[grid.bar], is_heard)
+        first, last = np.flatnonzero(is_heard)[[0, -1]] if is_heard.any() else (0, -1)
         self.plays = playing[grid.bar] & inside  # the chords and the bass
         self.holds = self.plays & (stopped[grid.bar] | grid.is_free)  # one chord, in no rhythm
         self.drums = (drummed if has_drums else playing)[grid.bar] & inside & ~grid.is_free
@@ -87,6 +87,15 @@ def _drummed_bars(
     is_cut = np.bincount(grid.bar) < 2
     is_missed = (late == 0) & ~is_cut & (usual >= 1)  # faint drums are not heard in every bar
     return (in_section & ~is_missed) | ((per_beat > max(1, 0.7 * usual)) & (late > 1))
+
+
+def _trimmed(beats: np.ndarray, is_heard: np.ndarray) -> np.ndarray:
+    """Each run of `beats`, from the first on which something is heard to the last."""
+    trimmed = np.zeros_like(beats)
+    for start, end in np.flatnonzero(np.diff(beats, prepend=False, append=False)).reshape(-1, 2):
+        if len(heard := start + np.flatnonzero(is_heard[start:end])):
+            trimmed[heard[0] : heard[-1] + 1] = True
+    return trimmed
 
 
 def _bridged(bars: np.ndarray, longest: int) -> np.ndarray:
