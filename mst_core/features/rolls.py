@@ -1,10 +1,14 @@
 """From piano rolls, (rows, frames), to separate notes."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+from ..leadsheet import Note
 
 LOW_PITCH = 24  # C1
 PITCHES = 84
@@ -61,3 +65,17 @@ def peaks(roll: Tensor, floor: float, reach: int) -> Tensor:
 def smoothed(row: Tensor, reach: int) -> Tensor:
     """The mean of the values within `reach` frames."""
     return functional.avg_pool1d(row[None], 2 * reach + 1, 1, reach, count_include_pad=False)[0]
+
+
+def held_classes(notes: Iterable[Note], edges_s: np.ndarray) -> np.ndarray:
+    """(spans, 12): the share of each span between `edges_s` for which each pitch class is held.
+
+    Notes that hold one class together each count.
+    """
+    start_s, end_s, pitch = np.array([note[:3] for note in notes]).reshape(-1, 3).T
+    start, end = np.interp([start_s, end_s], edges_s, range(len(edges_s)))
+    changes, classes = np.zeros((len(edges_s) + 1, 12)), pitch.astype(int) % 12
+    for place, sign in ((start, 1), (end, -1)):
+        np.add.at(changes, (place.astype(int), classes), sign * (1 - place % 1))
+        np.add.at(changes, (place.astype(int) + 1, classes), sign * (place % 1))
+    return changes.cumsum(axis=0)[:-2].clip(min=0)

@@ -48,7 +48,7 @@ from .mixing import mix_down
 from .orchestra import Orchestra
 from .palette import TRAITS
 from .patterning import Patterning
-from .performance import Performance, credits
+from .performance import Performance, credits, played_idioms
 from .sampled import SampledBand
 from .sounds import Instruments
 from .wishes import Wishes, read_wishes
@@ -147,8 +147,7 @@ class Starter(Backbone):
                 "No notes or drums were heard in the audio; choose a recording of music."
             )
         song = outline(sheet)
-        grid = song.grid
-        middles_s = grid.bar_means(grid.edges_s[:-1] + grid.lengths_s / 2)[grid.bar]
+        middles_s = song.grid.bar_middles_s[song.grid.bar]
         return Transcription(
             audio,
             pack(encode(song)),
@@ -195,7 +194,7 @@ class Starter(Backbone):
         styles: Sequence[Style],
     ) -> list[str]:
         """Who played what, and any wish that was not met."""
-        idioms = Performance(source.song, unpack(edited)).idioms()
+        idioms = played_idioms(unpack(edited))
         unmet = (note for style in styles for note in self._wishes(style, source).notes)
         return [credits(tracks, idioms), *dict.fromkeys(unmet)]
 

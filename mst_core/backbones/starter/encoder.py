@@ -11,7 +11,7 @@ from ...chords import ParsedChord, parse_chord, pitch_class, spell_chord
 from ...leadsheet import LeadSheet
 from .form import Form
 from .grid import Grid
-from .latent import PARTS, Chart, blank_chart, by_trait, trait_vector
+from .latent import PARTS, Chart, blank_chart, trait_vector
 from .palette import TRAITS, nearest_instrument
 
 PASSING = 0.25  # the emphasis of a pitch class that the source's backing has, outside the chord
@@ -43,28 +43,27 @@ def encode(song: Outline) -> Chart:
     chart = blank_chart(len(grid))
     classes = [note.pitch % 12 for note in sheet.melody]
     chart.tune[classes, grid.beat_at(note.start_s for note in sheet.melody)] = 1
-    tones = np.zeros((len(grid), 12), np.float32)
-    for beat, chord in enumerate(song.chords):
-        tones[beat, [*chord.pitch_classes, chord.bass]] = 1
-    passing = PASSING * (grid.held(sheet.accompaniment + sheet.bass) > 0.3)
-    chart.harmony[:] = torch.from_numpy(tones.T)
-    chart.emphasis[:] = torch.from_numpy(np.maximum(tones, passing).T)
+    chart.harmony[:] = torch.from_numpy(_chord_tones(song).T)
+    chart.emphasis[:] = torch.from_numpy(plain_emphasis(song).T)
     chart.traits[:] = heard_traits(sheet)[:, None]
     return chart
 
 
+def plain_emphasis(song: Outline) -> np.ndarray:
+    """(beats, 12): the chart's emphasis before any guidance."""
+    backing = song.grid.held(song.sheet.accompaniment + song.sheet.bass)
+    return np.maximum(_chord_tones(song), PASSING * (backing > 0.3)).astype(np.float32)
+
+
 def heard_traits(sheet: LeadSheet) -> Tensor:
-    """The instruments nearest to the General MIDI programs that were heard, and any drums."""
-    programs = [sheet.programs.get(part, 0) for part in ("melody", "chords", "bass")]
-    choices = dict(zip(PARTS, map(nearest_instrument, programs), strict=True))
-    has_drums = len(sheet.drums) > 1.5 * sheet.duration_s or (sheet.drums and not sheet.has_notes)
-    return trait_vector({**choices, "groove": "rock" if has_drums else "none"})
+    """One-hot weights for the song's own players."""
+    return trait_vector(_heard_choices(sheet))
 
 
 def as_heard(sheet: LeadSheet, allowed: Mapping[str, frozenset[str]]) -> dict[str, frozenset[str]]:
     """`allowed`, narrowed to the song's own players wherever it leaves room for them."""
-    heard = {t: {TRAITS[t][int(own.argmax())]} for t, own in by_trait(heard_traits(sheet)).items()}
-    own = {trait: heard[trait] for trait in (*PARTS, "double")}
+    heard = _heard_choices(sheet)
+    own = {trait: {heard[trait]} for trait in PARTS} | {"double": {"none"}}
     own["groove"] = set(TRAITS["groove"][1:] if sheet.drums else TRAITS["groove"][:1])
     if sheet.is_bare:  # it has no players but the tune's
         own = {trait: own[trait] for trait in ("lead", "double")}
@@ -74,10 +73,25 @@ def as_heard(sheet: LeadSheet, allowed: Mapping[str, frozenset[str]]) -> dict[st
 
 def describe_heard(sheet: LeadSheet) -> str:
     """The instruments of the parts that play, in words."""
-    chosen = {t: TRAITS[t][int(own.argmax())] for t, own in by_trait(heard_traits(sheet)).items()}
+    chosen = _heard_choices(sheet)
     parts = zip(PARTS, (sheet.melody, sheet.accompaniment, sheet.bass), strict=True)
     heard = dict.fromkeys(chosen[part] for part, notes in parts if notes)
     return ", ".join([*heard, "no drums" if chosen["groove"] == "none" else "drums"])
+
+
+def _heard_choices(sheet: LeadSheet) -> dict[str, str]:
+    """The instruments nearest to the General MIDI programs that were heard, and any drums."""
+    programs = [sheet.programs.get(part, 0) for part in ("melody", "chords", "bass")]
+    choices = dict(zip(PARTS, map(nearest_instrument, programs), strict=True))
+    has_drums = len(sheet.drums) > 1.5 * sheet.duration_s or (sheet.drums and not sheet.has_notes)
+    return {**choices, "groove": "rock" if has_drums else "none"}
+
+
+def _chord_tones(song: Outline) -> np.ndarray:
+    tones = np.zeros((len(song.grid), 12), np.float32)
+    for beat, chord in enumerate(song.chords):
+        tones[beat, [*chord.pitch_classes, chord.bass]] = 1
+    return tones
 
 
 def _chords(sheet: LeadSheet, grid: Grid, home: str) -> tuple[ParsedChord, ...]:

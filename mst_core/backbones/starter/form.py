@@ -21,9 +21,8 @@ class Form:
         sounds = grid.held(pitched).max(axis=1) > 0.05
         hits = np.bincount(grid.beat_at(n.start_s for n in sheet.drums), minlength=len(grid))
         struck = grid.onsets(pitched).any(axis=1)
-        middles_s = grid.bar_means(grid.edges_s[:-1] + grid.lengths_s / 2)
         starts_s = [section.start_s for section in sheet.sections[1:]]
-        section = np.searchsorted(starts_s, middles_s)  # of each bar
+        section = np.searchsorted(starts_s, grid.bar_middles_s)  # of each bar
 
         drummed = _drummed_bars(sheet, grid, hits, section)
         playing = _bridged(grid.bar_sums(sounds) > 0, _BREATH_BARS * sheet.is_bare)

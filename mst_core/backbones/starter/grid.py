@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...features.rolls import held_classes
 from ...leadsheet import LeadSheet, Note
 from .book import COMMON_TIME, SLOTS, Metre
 
@@ -36,8 +37,10 @@ class Grid:
         self.metres = [count.metre for count in counts]
         self.is_free = np.array([count.is_free for count in counts])  # no beat was heard there
         self.slots = np.array([SLOTS if metre.is_compound else 4 for metre in self.metres])
+        self.has_slot = np.arange(SLOTS) < self.slots[:, None]  # (beats, `SLOTS`)
         self.bar = np.r_[0, np.cumsum(np.diff(self.number) <= 0)]
         self.bar_starts = np.flatnonzero(np.diff(self.bar, prepend=-1))
+        self.bar_middles_s = self.bar_means(self.edges_s[:-1] + self.lengths_s / 2)  # of each bar
         self.swing = sheet.swing
 
     def __len__(self) -> int:
@@ -60,7 +63,7 @@ class Grid:
 
     def onsets(self, notes: Iterable[Note]) -> np.ndarray:
         """(beats, `SLOTS`): 1 at the slot nearest to the start of each note."""
-        used = np.flatnonzero(np.arange(SLOTS) < self.slots[:, None])
+        used = np.flatnonzero(self.has_slot)
         times_s = self.slot_times_s(self.swing).ravel()[used]
         nearest = np.searchsorted((times_s[1:] + times_s[:-1]) / 2, [n.start_s for n in notes])
         marks = np.zeros(len(self) * SLOTS, np.float32)
@@ -69,12 +72,7 @@ class Grid:
 
     def held(self, notes: Iterable[Note]) -> np.ndarray:
         """(beats, 12): the share of each beat for which notes hold each pitch class."""
-        start_s, end_s, pitch = np.array([note[:3] for note in notes]).reshape(-1, 3).T
-        changes, classes = np.zeros((len(self) + 2, 12)), pitch.astype(int) % 12
-        for place, sign in ((self.position(start_s), 1), (self.position(end_s), -1)):
-            np.add.at(changes, (place.astype(int), classes), sign * (1 - place % 1))
-            np.add.at(changes, (place.astype(int) + 1, classes), sign * (place % 1))
-        return changes.cumsum(axis=0)[:-2].clip(0, 1).round(6)
+        return held_classes(notes, self.edges_s).clip(max=1).round(6)
 
     def bar_sums(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values.astype(float), self.bar_starts)

@@ -73,11 +73,10 @@ class Patterning:
         struck = rhythms(song.sheet, grid)
         features = band_features(song.sheet, grid, struck).expand(len(RHYTHMS), -1, -1)
         liked = _FIT * band(features, torch.arange(len(RHYTHMS)))
-        self._liked = {}
+        self._liked, used = {}, torch.from_numpy(grid.has_slot)
         for part, line, logits in zip(BACKING, RHYTHMS, liked, strict=True):
             logits = logits + _ECHO * torch.from_numpy(struck[line])
             # Centred, so that it says where a part strikes, and the idiom says how often.
-            used = torch.arange(SLOTS) < torch.from_numpy(grid.slots)[:, None]
             self._liked[part] = (logits - logits[used].mean()) * used
         self._priors: dict[tuple[str, str], Tensor] = {}
 

@@ -10,7 +10,7 @@ from ...leadsheet import PARTS, Note, Track
 from .bassline import BassLine, play_bass
 from .book import BASS_STROKES, CHORD_STROKES, DRUM_KEYS, SLOTS, VOICINGS
 from .comping import SHORT_STROKES, Comping, comp, emphasised, pedalling
-from .encoder import Outline, encode
+from .encoder import Outline, plain_emphasis
 from .hands import desks, playable
 from .kept import clearest, inner_voices_beside, sounding_at
 from .latent import BACKING, FLAGS, Chart, by_idiom, by_trait
@@ -36,7 +36,7 @@ _SPACES = {"room": (0.7, 0.3), "dry": (0.3, 0.12), "hall": (1.7, 0.5), "cathedra
 _LEADS_DB = {"even": 2.0, "lead": 4.0, "backing": 1.0}
 _SWING = 0.64  # of an idiom that swings over a source that does not
 _LAYERED = 0.25  # of the leading instrument's weight, from which another is heard beside it
-_FULL_PULL = 0.9
+_ARRANGED, _FULL_PULL = 0.5, 0.9  # the pulls from which patterns play, and one band alone
 _TOPS = (0, -5, -1, -7)  # for each position: semitones from the usual top of a voicing
 _LOWS = (0, 5, 1, 7)  # and from the bass's lowest root
 _BASS_FOLLOWING = 0.6  # a bass evens out its emphasis, as the band stands on it
@@ -60,13 +60,15 @@ class Performance:
         self._leading = {trait: set(chosen) for trait, chosen in self._chosen.items()}
         # Steering scales all that a style writes, and this row with it.
         self._pull = self._chart.arranged[:, 0].numpy().clip(min=1e-3)
-        self._is_arranged = self._pull > 0.5
+        self._is_arranged = self._pull > _ARRANGED
         self._sounds = dict(zip(PARTS, self._chart.mix[:, 1].numpy().T < 0.5, strict=True))
         self._sounds["drums"] = self._sounds["drums"] & (self._weights["groove"].argmax(axis=1) > 0)
         flags, voicings = np.split(self._chart.manners[:, len(BACKING) :].numpy(), [len(FLAGS)], 1)
         self._flags = dict(zip(FLAGS, flags.T > 0, strict=True))
         self._voicings = [VOICINGS[index] for index in voicings.argmax(axis=1).tolist()]
         self._kept = float(self._chart.kept.mean().clamp(0, 1))
+        plain, emphasis = plain_emphasis(song), self._chart.emphasis.numpy()
+        self._gains = np.where(plain > 0, emphasis / plain.clip(min=0.01), 1).clip(min=0)
         self._variation = self._chart.variation.argmax(dim=1).numpy()
         self._chord_position, self._bass_position = self._chart.position.argmax(dim=2).numpy().T
         self._swings = self._chart.manners[:, : len(BACKING)].numpy() > 0
@@ -100,11 +102,6 @@ class Performance:
             gains_db = {part: db for part, db in zip(PARTS, row[4:], strict=True) if db}
             settings.append(MixSettings(start_s, row[0], row[1], row[2], row[3], gains_db, follow))
         return settings
-
-    def idioms(self) -> list[str]:
-        """The song's, in the order in which they are played."""
-        chosen = by_idiom(self._chart.idioms)["idiom"].argmax(dim=1).numpy()[self._is_arranged]
-        return [IDIOMS[index] for index in dict.fromkeys(chosen.tolist())]
 
     def _melody(self) -> list[Track]:
         """The tune changes octave only where a new instrument cannot reach it."""
@@ -227,7 +224,7 @@ class Performance:
     def _drums(self) -> list[Track]:
         form, pull = self._song.form, self._pull[:, None, None]
         chances = self._chart.drums.numpy() / pull + 0.5
-        allowed = form.drums[:, None] & (np.arange(SLOTS) < self._grid.slots[:, None])
+        allowed = form.drums[:, None] & self._grid.has_slot
         is_hit = (chances > 0.5) & allowed[..., None]
         for drum in ("kick", "crash"):
             row = list(DRUM_KEYS).index(drum)
@@ -273,9 +270,7 @@ class Performance:
         return [note._replace(curve=()) for note in self._where(notes, ~self._is_arranged)]
 
     def _clearest(self, notes: Sequence[Note]) -> list[Note]:
-        plain = encode(self._song).emphasis.T.numpy()
-        gains = np.where(plain > 0, self._chart.emphasis.numpy() / plain.clip(min=0.01), 1)
-        return clearest(self._song, notes, gains.clip(min=0), self._kept)
+        return clearest(self._song, notes, self._gains, self._kept)
 
     def _where(self, notes: Sequence[Note], beats: np.ndarray) -> list[Note]:
         """Those that begin on one of `beats`."""
@@ -314,6 +309,12 @@ def _in_range(track: Track) -> Track:
     reach = INSTRUMENTS[track.instrument][1:3]
     notes = (note._replace(pitch=within(note.pitch, *reach)) for note in track.notes)
     return track._replace(notes=tuple(notes))
+
+
+def played_idioms(chart: Chart) -> list[str]:
+    """The song's, in the order in which they are played."""
+    chosen = by_idiom(chart.idioms.T)["idiom"].argmax(dim=1)[chart.arranged[0] > _ARRANGED]
+    return [IDIOMS[index] for index in dict.fromkeys(chosen.tolist())]
 
 
 def credits(tracks: Sequence[Track], idioms: Sequence[str]) -> str:

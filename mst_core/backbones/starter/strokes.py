@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .book import HOLD, REST, SLOTS
+from .book import HOLD, REST
 from .encoder import Outline
 
 _REST, _HOLD, _PLAIN = range(3)  # their places among either part's strokes
@@ -48,7 +48,7 @@ def read_strokes(
     enters = plays & ~np.r_[False, plays[:-1]] & (chosen[:, 0] == _HOLD)
     chosen[enters, 0], levels[enters, 0] = _PLAIN, _HELD_LEVEL
 
-    used = np.arange(SLOTS) < grid.slots[:, None]
+    used = grid.has_slot
     beats, slots = np.nonzero(used)
     chosen, levels = chosen[used], levels[used].clip(0.35, 1)
     edges_s = np.r_[times_s[used], grid.edges_s[-1]].tolist()

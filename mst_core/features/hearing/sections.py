@@ -5,7 +5,8 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from ...leadsheet import LeadSheet, Note, Section
+from ...leadsheet import LeadSheet, Section
+from ..rolls import held_classes
 from ..spectrum import FRAME_RATE_HZ
 
 _LONGEST_BAR_S, _UNBARRED_S = 7.0, 2.0
@@ -23,7 +24,7 @@ def read_sections(sheet: LeadSheet, power: np.ndarray) -> list[Section]:
     powers = np.add.reduceat(power, frames.clip(max=len(power) - 1)) / lengths_s + 1e-20
     level_db = (10 * np.log10(powers / powers.max())).clip(min=-40)
     tune, low, inner = (
-        _chroma(n, edges_s) for n in (sheet.melody, sheet.bass, sheet.accompaniment)
+        held_classes(n, edges_s) for n in (sheet.melody, sheet.bass, sheet.accompaniment)
     )
     hits = np.histogram([hit.start_s + 0.05 for hit in sheet.drums], edges_s)[0]
     has_drums = (hits > _DRUM_HITS_PER_S * lengths_s) & (hits > 1)
@@ -60,18 +61,6 @@ def _bar_lines(sheet: LeadSheet) -> np.ndarray:
         count = 1 if end_s - start_s < _LONGEST_BAR_S else round((end_s - start_s) / _UNBARRED_S)
         edges_s += np.linspace(start_s, end_s, count, endpoint=False).round(4).tolist()
     return np.array([*edges_s, sheet.duration_s])
-
-
-def _chroma(notes: tuple[Note, ...], edges_s: np.ndarray) -> np.ndarray:
-    """(bars, 12): the share of each bar for which each pitch class is held."""
-    start_s, end_s, pitch = np.array([note[:3] for note in notes]).reshape(-1, 3).T
-    start, end = np.interp([start_s, end_s], edges_s, range(len(edges_s)))
-    held = np.zeros((len(edges_s) + 1, 12))
-    for place, sign in ((start, 1), (end, -1)):
-        bar, classes = place.astype(int), pitch.astype(int) % 12
-        np.add.at(held, (bar, classes), sign * (1 - place % 1))
-        np.add.at(held, (bar + 1, classes), sign * (place % 1))
-    return held.cumsum(axis=0)[:-2].clip(min=0)
 
 
 def _cuts(texture: np.ndarray) -> list[int]:

@@ -37,7 +37,7 @@ def scored_rhythms(pieces: Sequence[Piece]) -> ScoredRhythms:
         lines = rhythms(sheet, grid)
         struck = np.stack([lines[name] for name in RHYTHMS], axis=1)
         has_line = struck.sum(axis=(0, 2)) > len(grid) / 8
-        counts = has_line[:, None] & (np.arange(SLOTS) < grid.slots[:, None, None])
+        counts = has_line[:, None] & grid.has_slot[:, None]
         columns.append((band_features(sheet, grid, lines), *map(torch.tensor, (struck, counts))))
     return ScoredRhythms._make(map(torch.cat, zip(*columns, strict=True)))
 
