@@ -9,16 +9,15 @@ import argparse
 import json
 import math
 import random
-import time
 from pathlib import Path
 
 import torch
+from mini.oobleck import oobleck, reconstruction_loss
 from torch import Tensor, nn
 
 from mst_core import read_audio
 from mst_core.audio.conform import mono
 from mst_core.backbones.codec.backbone import fingerprint
-from mst_core.features.spectrum import magnitudes
 from mst_core.weights import load_weights, save_weights
 
 RATE_HZ = 8000
@@ -34,32 +33,12 @@ TRAINING_FOLDERS = (
 )
 
 
-class Unit(nn.Module):
-    """A residual unit with Snake activations (Ziyin et al., 2020)."""
-
-    def __init__(self, channels: int, dilation: int) -> None:
-        super().__init__()
-        self.wide = nn.Conv1d(channels, channels, 7, padding="same", dilation=dilation)
-        self.mix = nn.Conv1d(channels, channels, 1)
-
-    def forward(self, x: Tensor) -> Tensor:
-        hidden = self.wide(x + x.sin().square())
-        return x + 0.3 * self.mix(hidden + hidden.sin().square())
-
-
 class SmallCodec(nn.Module):
     sample_rate, hop, channels = RATE_HZ, math.prod(stage[2] for stage in STAGES), 1
 
     def __init__(self) -> None:
         super().__init__()
-        down: list[nn.Module] = []
-        up: list[nn.Module] = []
-        for outer, inner, stride in STAGES:
-            shape = (3 * stride, stride, stride)
-            down += [nn.Conv1d(outer, inner, *shape), Unit(inner, 1), Unit(inner, 3)]
-            up[:0] = [Unit(inner, 1), Unit(inner, 3), nn.ConvTranspose1d(inner, outer, *shape)]
-        self.encoder = nn.Sequential(*down, nn.Conv1d(inner, LATENT_CHANNELS, 3, padding=1))
-        self.decoder = nn.Sequential(nn.Conv1d(LATENT_CHANNELS, inner, 3, padding=1), *up)
+        self.encoder, self.decoder = oobleck(STAGES, LATENT_CHANNELS)
 
     @property
     def fingerprint(self) -> str:
@@ -93,15 +72,6 @@ def training_music(share: Path) -> Tensor:
     return torch.cat([0.1 * wave / wave.std() for wave in waves if len(wave) > RATE_HZ])
 
 
-def spectral_loss(result: Tensor, wave: Tensor) -> Tensor:
-    """Distance between compressed spectrograms at three resolutions. It is deaf to phase."""
-    pair = torch.stack([result, wave]).flatten(0, 1)
-    spectra = (
-        (magnitudes(pair, size, size // 4) + 1e-4).sqrt().chunk(2) for size in (128, 512, 2048)
-    )
-    return torch.stack([(a - b).norm() / b.norm() for a, b in spectra]).mean()
-
-
 def train(music: Tensor, path: Path, steps: int) -> None:
     torch.manual_seed(0)
     rng, codec, samples = random.Random(0), SmallCodec(), 20 * SmallCodec.hop
@@ -115,20 +85,15 @@ def train(music: Tensor, path: Path, steps: int) -> None:
         latent = codec.encode(wave)
         # Noise and a pull towards zero make it a variational autoencoder of fixed variance.
         result = codec.render(latent + 0.1 * torch.randn_like(latent))
-        spectral, error = spectral_loss(result, wave), (result - wave).norm() / wave.norm()
-        # The waveform's error stands in for the discriminator that teaches a large codec phase.
-        (spectral + 0.5 * error + 0.01 * latent.square().mean()).backward()
+        loss = reconstruction_loss(result, wave)
+        (loss + 0.01 * latent.square().mean()).backward()
         nn.utils.clip_grad_norm_(codec.parameters(), 1.0)
         optimiser.step()
         optimiser.zero_grad()
         schedule.step()
         if step % 200 == 0 or step == steps:
             save_weights(codec.state_dict(), path, **FORMAT)
-            print(
-                f"step {step}, {time.process_time():.0f} s: spectral {spectral:.3f}, "
-                f"waveform {error:.3f}, latent {latent.std():.2f}",
-                flush=True,
-            )
+            print(f"step {step}: loss {loss:.3f}, latent {latent.std():.2f}", flush=True)
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from torch import nn
 
 from .sizes import Size
 from .text import WordEncoder
-from .vae import SpectrogramVAE
+from .vae import MiniatureVAE
 
 _ROOT = Path(__file__).parents[2]
 _ACE_VAE_KEY = "vocoder.backbone.channel_layers.0.0.bias"  # by which the host tells its kind
@@ -67,7 +67,7 @@ def _initialise(network: nn.Module) -> None:
             weight.data.normal_(std=0.6 * weight[0].numel() ** -0.5, generator=generator)
 
 
-def host_backbone(model: Any, stage: SpectrogramVAE) -> Any:
+def host_backbone(model: Any, stage: MiniatureVAE) -> Any:
     from comfy.ldm.ace.vae import music_dcae_pipeline
     from comfy.sd import VAE
 

@@ -18,7 +18,6 @@ from .host import ace_step, host_backbone, plugin, start_host
 from .music import RATE_HZ, STYLES, Pair, play
 from .sizes import Size
 from .train import load
-from .vae import SpectrogramVAE
 
 Arm = Mapping[str, Any]  # see `arms.py`
 Scores = dict[str, float]
@@ -52,7 +51,7 @@ def check(folder: Path, size: Size, untrained: Iterable[str]) -> str:
 def _backbone(folder: Path, size: Size, untrained: tuple[str, ...] = ()) -> Any:
     start_host(folder)
     torch.manual_seed(0)
-    model, vae = ace_step(size), SpectrogramVAE(size.vae_width)
+    model, vae = ace_step(size), size.autoencoder()
     for name, network in (("flow", model.model.diffusion_model), ("vae", vae)):
         if name not in untrained:
             load(network, folder, name)

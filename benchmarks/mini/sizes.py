@@ -1,6 +1,10 @@
 """How large a miniature is, and how long it learns."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
+
+from .vae import MiniatureVAE, SpectrogramVAE, WaveformVAE
 
 
 class Budget(NamedTuple):
@@ -13,7 +17,7 @@ class Budget(NamedTuple):
 
 class Size(NamedTuple):
     clips: int  # to train on; the classifier gets an eighth as many of its own
-    vae_width: int
+    autoencoder: Callable[[], MiniatureVAE]
     layers: int
     heads: int  # of 64 channels each
     classifier: Budget
@@ -22,19 +26,32 @@ class Size(NamedTuple):
     pairs: int  # to measure on
 
 
+_GPU = Size(
+    clips=40_000,
+    autoencoder=partial(SpectrogramVAE, 256),
+    layers=5,
+    heads=4,
+    classifier=Budget(8, 128, 2.5e-3),
+    vae=Budget(35, 256, 2.5e-3),
+    flow=Budget(190, 384, 4e-3),
+    pairs=60,
+)
 SIZES = {
-    "toy": Size(8, 64, 2, 1, *[Budget(0.2, 2, 1e-3)] * 3, 1),
+    "toy": Size(8, partial(WaveformVAE, 64), 2, 1, *[Budget(0.2, 2, 1e-3)] * 3, 1),
     "cpu": Size(
-        4_000, 192, 3, 3, Budget(40, 16, 1e-3), Budget(180, 24, 1e-3), Budget(480, 16, 7e-3), 40
+        clips=4_000,
+        autoencoder=partial(SpectrogramVAE, 192),
+        layers=3,
+        heads=3,
+        classifier=Budget(40, 16, 1e-3),
+        vae=Budget(180, 24, 1e-3),
+        flow=Budget(480, 16, 7e-3),
+        pairs=40,
     ),
-    "gpu": Size(
-        40_000,
-        384,
-        6,
-        5,
-        Budget(8, 128, 2.5e-3),
-        Budget(35, 256, 2.5e-3),
-        Budget(170, 384, 3e-3),
-        60,
+    "gpu": _GPU,
+    "gpu-waveform": _GPU._replace(
+        autoencoder=partial(WaveformVAE, 256),
+        vae=Budget(90, 64, 1e-3),
+        flow=Budget(140, 384, 4e-3),
     ),
 }

@@ -21,13 +21,11 @@ from .muon import Muon
 from .music import SAMPLES, STYLES, TUNES, play, styles_of
 from .sizes import Budget, Size
 from .text import embed, word_ids
-from .vae import SpectrogramVAE, spectrogram
 
 _FORMAT: dict = {"kind": "miniature", "version": 1}
 _CHUNK = 250  # clips that are rendered, or encoded, at once
 _SAVE_EVERY_S = 30
 _VAE_SAMPLES = 16_384
-_POSTERIOR_STD = 0.15  # fixed, beside a latent of unit variance
 _PROMPT_DROPOUT, _WORD_DROPOUT = 0.1, 0.25
 
 
@@ -103,7 +101,7 @@ def _classifier(folder: Path, size: Size, waves: Tensor, prompts: list[str]) -> 
 
 def _vae(folder: Path, size: Size, waves: Tensor, prompts: list[str]) -> Objective:
     """Half of each batch is played at another speed, and a quarter has a second clip over it."""
-    network, device = SpectrogramVAE(size.vae_width), waves.device
+    network, device = size.autoencoder(), waves.device
 
     def loss(batch: int) -> Tensor:
         rows = torch.randint(len(waves), (batch, 1), device=device)
@@ -114,11 +112,8 @@ def _vae(folder: Path, size: Size, waves: Tensor, prompts: list[str]) -> Objecti
         at += (start * (SAMPLES - 1.5 * _VAE_SAMPLES)).floor()
         clips = waves[rows, at.long()].float().lerp(waves[rows, at.long() + 1].float(), at.frac())
         clips[: batch // 4] += 0.6 * clips[batch // 4 : 2 * (batch // 4)]
-        roots = spectrogram(clips * 2 ** (2 * gain - 1.2))
         with _mixed_precision(device):
-            latents = network.compress(roots)
-            error = network.expand(latents + _POSTERIOR_STD * torch.randn_like(latents)) - roots
-        return error.abs().mean() + 4 * error.square().mean()
+            return network.loss(clips * 2 ** (2 * gain - 1.2))
 
     return network, loss
 
@@ -126,8 +121,8 @@ def _vae(folder: Path, size: Size, waves: Tensor, prompts: list[str]) -> Objecti
 def _flow(folder: Path, size: Size, waves: Tensor, prompts: list[str]) -> Objective:
     """Rectified flow, with the prompt's words shuffled, and some or all of them dropped."""
     network, device = ace_step(size).model.diffusion_model, waves.device
-    vae = load(SpectrogramVAE(size.vae_width), folder, "vae").to(device)
-    latents = torch.cat([vae.compress(spectrogram(part.float())) for part in waves.split(_CHUNK)])
+    vae = load(size.autoencoder(), folder, "vae").to(device)
+    latents = torch.cat([vae.compress(part.float()) for part in waves.split(_CHUNK)])
     words = torch.tensor(list(map(word_ids, prompts)), device=device)
 
     def loss(batch: int) -> Tensor:

@@ -1,18 +1,21 @@
-"""A VAE with the rate, hop and latent shape of ACE-Step 1's.
+"""Two VAEs with the rate, hop and latent shape of ACE-Step 1's. Both keep mono under 5.5 kHz.
 
-Like that one, it compresses a magnitude spectrogram, so its latent carries no phase. It keeps only
-the band under 5.5 kHz, in mono, and Griffin-Lim takes the place of a trained vocoder.
+One compresses the waveform, as those of Stable Audio and ACE-Step 1.5 do, so its latent carries phase.
+The other compresses a magnitude spectrogram, as ACE-Step 1's does, with Griffin-Lim for its vocoder.
 """
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .oobleck import oobleck, reconstruction_loss
+
 OVERSAMPLING = 4  # the host's 44.1 kHz over the music's rate
 _WINDOW, _HOP, _BINS = 1024, 256, 512
 _STRIDE = 4  # spectrogram frames in one of the latent's
 _CHANNELS, _ROWS = 8, 16
-_GAIN = 1 / 32
+_GAIN, _WAVE_GAIN = 1 / 32, 10
+_POSTERIOR_STD = 0.15  # fixed, beside a latent of unit variance
 _ITERATIONS, _MOMENTUM = 24, 0.95
 
 
@@ -69,12 +72,68 @@ class Block(nn.Module):
         return x + self.down(functional.gelu(self.up(mixed)))
 
 
-class SpectrogramVAE(nn.Module):
-    """`encode` and `decode` are what ComfyUI calls. Its latents have unit variance."""
+class MiniatureVAE(nn.Module):
+    """`encode` and `decode` are what ComfyUI calls. The rest take waves at the music's own rate."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, channels: int) -> None:
         super().__init__()
+        self.mean, self.std = nn.Buffer(torch.zeros(channels)), nn.Buffer(torch.ones(()))
+
+    def compress(self, waves: Tensor) -> Tensor:
+        """(clips, samples) -> (clips, 8, 16, frames), the mean of the posterior."""
+        raise NotImplementedError
+
+    def expand(self, latents: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def loss(self, waves: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def encode(self, waves: Tensor) -> Tensor:
+        return self.compress(_resampled(waves.mean(dim=1), waves.shape[-1] // OVERSAMPLING))
+
+    def decode(self, latents: Tensor) -> Tensor:
+        low = self.expand(latents)
+        return _resampled(low, low.shape[-1] * OVERSAMPLING)[:, None].expand(-1, 2, -1)
+
+    def _standardised(self, codes: Tensor) -> Tensor:
+        """(clips, frames, channels), to unit variance."""
+        codes, mean, std = codes.float(), self.mean, self.std
+        if self.training:
+            mean = codes.mean(dim=(0, 1))
+            std = (codes - mean).std()
+            self.mean.lerp_(mean.detach(), 0.05)
+            self.std.lerp_(std.detach(), 0.05)
+        return (codes - mean) / std
+
+    def _sampled(self, waves: Tensor) -> Tensor:
+        latents = self.compress(waves)
+        return latents + _POSTERIOR_STD * torch.randn_like(latents)
+
+
+class WaveformVAE(MiniatureVAE):
+    def __init__(self, width: int) -> None:
+        super().__init__(_CHANNELS * _ROWS // _STRIDE)
+        widths = (1, width // 4, width * 3 // 8, width * 3 // 4, width)
+        stages = list(zip(widths[:-1], widths[1:], (8, 4, 4, 2), strict=True))
+        self.encoder, self.decoder = oobleck(stages, len(self.mean))
+
+    def compress(self, waves: Tensor) -> Tensor:
+        codes = self._standardised(self.encoder(_WAVE_GAIN * waves[:, None]).mT)
+        return codes.reshape(len(waves), -1, _CHANNELS, _ROWS).permute(0, 2, 3, 1)
+
+    def expand(self, latents: Tensor) -> Tensor:
+        codes = latents.permute(0, 3, 1, 2).reshape(len(latents), -1, len(self.mean))
+        return self.decoder(codes.mT)[:, 0].float() / _WAVE_GAIN
+
+    def loss(self, waves: Tensor) -> Tensor:
+        return reconstruction_loss(self.expand(self._sampled(waves)), waves)
+
+
+class SpectrogramVAE(MiniatureVAE):
+    def __init__(self, width: int) -> None:
         size, wide = _CHANNELS * _ROWS, width * 5 // 4
+        super().__init__(size)
         self.encoder = nn.Sequential(
             *(nn.Linear(_BINS, width), Block(width), nn.Unflatten(1, (-1, _STRIDE)), nn.Flatten(2)),
             *(nn.Linear(_STRIDE * width, wide), Block(wide), nn.Linear(wide, size)),
@@ -84,25 +143,17 @@ class SpectrogramVAE(nn.Module):
             *(nn.Unflatten(2, (_STRIDE, -1)), nn.Flatten(1, 2), Block(width), Block(width)),
             nn.Linear(width, _BINS),
         )
-        self.mean, self.std = nn.Buffer(torch.zeros(size)), nn.Buffer(torch.ones(()))
 
-    def compress(self, roots: Tensor) -> Tensor:
-        """A `spectrogram` -> (clips, 8, 16, frames), the mean of the posterior."""
-        codes, mean, std = self.encoder(roots).float(), self.mean, self.std
-        if self.training:
-            mean = codes.mean(dim=(0, 1))
-            std = (codes - mean).std()
-            self.mean.lerp_(mean.detach(), 0.05)
-            self.std.lerp_(std.detach(), 0.05)
-        return ((codes - mean) / std).mT.unflatten(1, (_CHANNELS, _ROWS))
+    def compress(self, waves: Tensor) -> Tensor:
+        codes = self._standardised(self.encoder(spectrogram(waves)))
+        return codes.mT.unflatten(1, (_CHANNELS, _ROWS))
 
     def expand(self, latents: Tensor) -> Tensor:
+        return vocode(self._spectrogram(latents))
+
+    def loss(self, waves: Tensor) -> Tensor:
+        error = self._spectrogram(self._sampled(waves)) - spectrogram(waves)
+        return error.abs().mean() + 4 * error.square().mean()
+
+    def _spectrogram(self, latents: Tensor) -> Tensor:
         return self.decoder(latents.flatten(1, 2).mT).float()
-
-    def encode(self, waves: Tensor) -> Tensor:
-        low = _resampled(waves.mean(dim=1), waves.shape[-1] // OVERSAMPLING)
-        return self.compress(spectrogram(low))
-
-    def decode(self, latents: Tensor) -> Tensor:
-        low = vocode(self.expand(latents))
-        return _resampled(low, low.shape[-1] * OVERSAMPLING)[:, None].expand(-1, 2, -1)
