@@ -1,6 +1,6 @@
 """Makes the shipped adapter: PYTHONPATH=benchmarks python scripts/train_starter_adapter.py SHARE
 
-SHARE holds the packages that starter_pictures.json draws on; docs/adapters.md lists them.
+SHARE holds the packages that starter_pictures.json draws on; the adapter's CREDITS.md lists them.
 
 No music is needed. The adapter is distilled: shown a picture, the director should choose what it
 chooses when it is told that picture's reading, with a tone, register and room that follow the
@@ -86,7 +86,7 @@ def picture_names(share: Path) -> list[str]:
         else:
             found = sorted(path.relative_to(share).as_posix() for path in share.glob(pattern))
         if not found:
-            raise SystemExit(f"{share} holds no {pattern}; docs/adapters.md lists the packages.")
+            raise SystemExit(f"{share} holds no {pattern}; see the adapter's CREDITS.md.")
         names += Random(pattern).sample(found, min(count, len(found)))
     return names
 
