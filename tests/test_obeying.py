@@ -85,6 +85,18 @@ def test_four_on_the_floor_puts_a_kick_on_every_beat_under_any_genre(play):
     assert {round(2 * note.start_s, 1) for note in hits if note.pitch == KICK} >= set(range(12))
 
 
+@pytest.mark.parametrize("style", ["heavy rock music with distorted guitar", "folk rock"])
+def test_a_genre_that_has_a_drummer_has_drums_at_every_seed(style, play):
+    assert all("drums" in parts(play(style, seed=seed)) for seed in range(6))
+
+
+def test_a_film_score_has_a_tuba_only_if_it_is_asked_for(play):
+    for style in ("dramatic cinematic music with brass and strings", "horror score with brass"):
+        assert all("tuba" not in players(play(style, seed=seed)) for seed in range(4))
+    for style in ("film score with a tuba", "marching band", "a parade"):
+        assert players(play(style), "bass") == {"tuba"}
+
+
 def test_every_instrument_that_is_named_is_heard(play):
     assert players(play("techno with oboe, banjo, tuba and flute")) == {
         "oboe",

@@ -1,6 +1,7 @@
 """Reading wishes: the words of a style, and the options band and mix."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -88,7 +89,28 @@ def test_every_instrument_can_be_named_refused_and_given_any_part(name):
 def test_genres_and_moods_are_left_to_the_director():
     names = [*GENRES, *(name for mood in MOODS for name in mood.entry.names)]
     for name in names + [f"calm, bright {genre} music" for genre in GENRES]:
-        assert read(name) == Wishes(name)
+        assert replace(read(name), keeps_drums=False) == Wishes(name)
+
+
+@pytest.mark.parametrize(
+    ("keeps", "texts"),
+    [
+        (True, "heavy rock music with distorted guitar; calm rock with acoustic guitar; folk rock"),
+        (
+            True,
+            "blues guitar; funk or soul; house music; kpop; rock with an atmospheric pad; jazz, no sax",
+        ),
+        (False, "rock, no drums; beatless techno; solo jazz piano; pop, only piano and bass"),
+        (False, "metal for string quartet; a lullaby version of a rock song; not rock; flamenco"),
+        (False, "distorted guitar; sad piano in an old house; film score; pop, all on harp"),
+    ],
+)
+def test_a_genre_keeps_its_drummer_unless_the_words_say_otherwise(keeps, texts):
+    for text in texts.split("; "):
+        grooves = read(text).allowed_in_genre.get("groove", TRAITS["groove"])
+        assert ("none" not in grooves) == keeps, text
+    assert not read("rock", picture=PICTURE).keeps_drums
+    assert not read("rock", band="drums=none").keeps_drums
 
 
 @pytest.mark.parametrize(
@@ -239,7 +261,7 @@ def test_every_kit_and_groove_can_be_set():
     ],
 )
 def test_a_mix_is_read_as_people_type_it(typed):
-    assert read("rock", mix=typed) == Wishes("rock", mix_db={"melody": 3, "drums": -4.5})
+    assert read("folk", mix=typed) == Wishes("folk", mix_db={"melody": 3, "drums": -4.5})
 
 
 def test_the_options_win_over_the_words():

@@ -218,7 +218,9 @@ class Starter(Backbone):
         as_played = has_only_wishes and only_removes and not source.song.sheet.is_bare
         if has_only_wishes:
             wishes = replace(wishes, allowed=as_heard(source.song.sheet, wishes.allowed))
-        return Condition(FlowCondition(prompts, wishes.allowed, as_played), picture, wishes)
+        return Condition(
+            FlowCondition(prompts, wishes.allowed_in_genre, as_played), picture, wishes
+        )
 
     def tokens(self, text: str) -> Tensor:
         """(1, tokens, width), with no tokens for no words."""

@@ -32,6 +32,7 @@ from .patterning import Patterning
 Prompts = Sequence[tuple[Tensor, float]]  # text tokens, (1, length, width), and their weights
 _FORBIDDEN = -40.0  # the log odds of an option that a wish rules out
 _UNHEARD = 0.02  # an idiom with less weight than this is left out of the mean
+_FILM_IDIOMS = ("cinematic", "ambient", "arpeggios")  # of epic, horror and fantasy scores
 _LEVEL_ROWS = {"chords": slice(0, 1), "bass": slice(1, 2), "drums": slice(2, None)}
 
 
@@ -79,9 +80,14 @@ class Flow(NamedTuple):
         )
         traits, idioms = [], []
         for tokens, weight in brief.prompts:
-            own = softmax_by_trait(self.director(seen, tokens) + seen)
-            odds = (self.head(own, tokens) + seen_idioms).split(IDIOM_SIZES, dim=-1)
-            traits.append(weight * own)
+            logits = self.director(seen, tokens) + seen
+            odds = (self.head(softmax_by_trait(logits), tokens) + seen_idioms).split(
+                IDIOM_SIZES, -1
+            )
+            if IDIOMS[int(odds[0].argmax())] in _FILM_IDIOMS:
+                # The director offers a film score a tuba, which only a wish should bring in.
+                by_trait(logits)["bass"][:, TRAITS["bass"].index("tuba")] += _FORBIDDEN / 2
+            traits.append(weight * softmax_by_trait(logits))
             idioms.append(weight * torch.cat([each.softmax(dim=-1) for each in odds], dim=-1))
         return torch.cat(traits).sum(dim=0).cpu(), torch.cat(idioms).sum(dim=0).cpu()
 

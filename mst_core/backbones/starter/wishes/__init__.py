@@ -2,8 +2,8 @@
 
 The words are mended (`spelling`), cut into terms (`tokens`, `vocabulary`) and joined into
 `phrases`. `levels`, `negations` and `scope` find what is said of each phrase, `request` gathers
-that, and `casting` seats the instruments. A genre or a mood constrains nothing, and stays in the
-director's `prompt`.
+that, and `casting` seats the instruments. A genre or a mood stays in the director's `prompt`, and
+constrains nothing but this: a genre that has a drummer keeps its drums.
 """
 
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ from .casting import Casting
 from .options import MIX_RANGE_DB, read_band, read_mix
 from .prompt import band_in_words, director_prompt
 from .remarks import spelling_notes, unmet_notes
-from .request import BandRequest, read_request
+from .request import BandRequest, keeps_drums, read_request
 from .sentence import Sentence
 from .spelling import mend
 from .suitability import SEATS
@@ -36,6 +36,13 @@ class Wishes:
     silent: frozenset[str] = frozenset()  # those of `PARTS` that do not play
     mix_db: Mapping[str, float] = field(default_factory=dict, hash=False)  # for any of `PARTS`
     notes: tuple[str, ...] = ()  # for the user: what was not understood, or cannot be done
+    keeps_drums: bool = False  # the genre has a drummer, and nothing says otherwise
+
+    @property
+    def allowed_in_genre(self) -> dict[str, frozenset[str]]:
+        """`allowed`, with what goes without saying in the genre."""
+        grooves = self.allowed.get("groove", ANY_GROOVE) & ANY_GROOVE
+        return {**self.allowed, **({"groove": grooves} if self.keeps_drums and grooves else {})}
 
 
 def read_wishes(style: Style, sheet: LeadSheet | None = None) -> Wishes:
@@ -67,6 +74,7 @@ def read_wishes(style: Style, sheet: LeadSheet | None = None) -> Wishes:
         frozenset(request.silent),
         {part: min(max(db, low), high) for part, db in mix_db.items() if db},
         tuple(dict.fromkeys(notes)),
+        not style.picture and keeps_drums(sentence, request),
     )
 
 

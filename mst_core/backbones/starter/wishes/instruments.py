@@ -4,7 +4,7 @@ All of it is model-labelled.
 """
 
 from ..lexicon import INSTRUMENT_WORDS
-from ..palette import INSTRUMENTS
+from ..palette import INSTRUMENTS, ONE_NOTE
 from .term import Tag, Term, choices, names, terms
 
 PIANOS = names("piano, electric piano")
@@ -27,9 +27,7 @@ KEYBOARDS = (*PIANOS, *ORGANS, *names("harpsichord, celesta, accordion"), *SYNTH
 ELECTRONIC = (*SYNTHS, *SYNTH_BASSES)
 ELECTRIC = (*ELECTRONIC, *ELECTRIC_GUITARS, *BASS_GUITARS, "electric piano", "electric organ")
 # One player of these plays one note at a time.
-MONOPHONIC = frozenset(
-    (*WOODWINDS, *BASSES, *names("trumpet, french horn, tuba, violin, cello, harmonica, sitar"))
-)
+MONOPHONIC = ONE_NOTE | {"sitar"}
 
 # The instrument that plays in place of each that the starter lacks.
 _STAND_INS = {

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 from ....errors import MSTError
 from ....leadsheet import PARTS
-from ..palette import IDIOM_TRAITS, INSTRUMENTS, KITS, midi_program
+from ..palette import GROOVE_IDIOMS, IDIOM_TRAITS, INSTRUMENTS, KITS, midi_program
 from .instruments import INSTRUMENT_TERMS
 from .term import Choices, Tag, choices
 from .tokens import MINUS, PHRASES, WORD, fold, tokenise
@@ -19,19 +19,6 @@ IDIOM_OF = dict(zip(PARTS[1:], IDIOM_TRAITS, strict=True))
 _NONE = ("none", "no", "off", "mute", "muted", "silent", "silence", "nothing", "tacet", "inf")
 _ANY = ("auto", "any", "default", "yes", "on")
 _PASSED_OVER = (Tag.THE, Tag.AND, Tag.WITH, Tag.FILLER, Tag.COMMA)
-_GROOVE_IDIOMS = {
-    "soft": "ballad",
-    "rock": "rock",
-    "metal": "metal",
-    "dance": "house",
-    "swing": "jazz",
-    "boom bap": "boom bap",
-    "one drop": "reggae",
-    "latin": "salsa",
-    "train": "country",
-    "hand drums": "world",
-    "toms": "cinematic",
-}
 _SHOWN = 24  # characters of what was typed, so that a message fits ComfyUI's pop-up
 
 
@@ -162,7 +149,7 @@ def _drums(value: str) -> Choices:
 
 def _drum_names() -> dict[str, Choices]:
     """The palette's own names. A groove also brings the idiom in which the book has it."""
-    grooves = {name: choices(groove=name, drum_idiom=own) for name, own in _GROOVE_IDIOMS.items()}
+    grooves = {name: choices(groove=name, drum_idiom=own) for name, own in GROOVE_IDIOMS.items()}
     kits = {name: choices(kit=name) for name in KITS}
     return {**grooves, **kits, "jazz": kits["jazz"] | grooves["swing"], "808": kits["machine"]}
 

@@ -21,6 +21,8 @@ from .tokens import PHRASES, Token
 _HEARD = re.compile(
     rf", (?=(({'|'.join(MOODS)}) )?(({'|'.join(STYLES)}) )?music( with [a-z ,]+|(, no [a-z ]+)*)$)"
 )
+_NO_KIT = frozenset({"none", "toms", "hand drums"})  # a film score or a raga may do without
+_EVERYDAY = ("house", "jungle", "club", "dance", "lounge", "country", "soul", "trap", "swing")
 
 
 @dataclass
@@ -72,6 +74,23 @@ def read_request(sentence: Sentence, sheet: LeadSheet | None) -> BandRequest:
             _ask(request, sentence, token)
     _settle_silence(request, sentence)
     return request
+
+
+def keeps_drums(sentence: Sentence, request: BandRequest) -> bool:
+    """Whether every genre that is named has a drum kit, and the words leave it in.
+
+    Of "folk rock", the last word counts. Of "rock with an atmospheric pad", only "rock" does.
+    """
+    genres = [genre for genre in request.genres if not _is_everyday_word(genre)]
+    heads = [genre for genre in genres if genre in sentence.tokens] or genres[-1:]
+    grooves = [genre.term.asks.get("groove", _NO_KIT) for genre in heads]
+    is_left_in = not ("drums" in request.silent or request.scope.everywhere)
+    return is_left_in and bool(grooves) and all(map(_NO_KIT.isdisjoint, grooves))
+
+
+def _is_everyday_word(genre: Token) -> bool:
+    """As in "an old house" and "the jungle"."""
+    return genre.words in _EVERYDAY and any(word.tag is Tag.THE for word in genre.modifiers)
 
 
 def _genres(token: Token) -> list[Token]:

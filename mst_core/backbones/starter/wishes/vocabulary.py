@@ -308,14 +308,29 @@ _OTHERWISE = (
 )
 # Styles and words of the trade that the lexicon and the dictionary lack. They are not typos.
 _JARGON = (
-    "lofi, lo fi, hifi, dnb, dubby, edm, idm, bgm, ost, kpop, jpop, synthpop, electropop, hyperpop, "
-    "synthy, vibey, vibe, chillwave, darkwave, dreampop, psytrance, gabber, nightcore, amapiano, afrobeats, "
-    "bachata, zydeco, fado, bhangra, qawwali, bossa, prog, alt, indie, grindcore, deathcore, screamo, doo wop, "
-    "skiffle, highlife, manouche, muzak, ambience, ambiance, uptempo, midtempo, midi, bpm, remix, mashup, "
-    "breakcore, electroswing, drum n bass, drum & bass, bass music, bass house, "
-    "rock n roll, rock & roll, r n b, heavy medal, blue grass, light jazz, soft jazz, gypsy jazz, "
-    "heavy rock, soft metal"
+    "hifi, dubby, idm, bgm, ost, synthy, vibey, vibe, chillwave, darkwave, gabber, nightcore, amapiano, "
+    "bachata, zydeco, fado, bhangra, qawwali, bossa, prog, alt, indie, screamo, doo wop, skiffle, highlife, "
+    "manouche, muzak, ambience, ambiance, uptempo, midtempo, midi, bpm, remix, mashup, breakcore, "
+    "electroswing, bass music, blue grass, gypsy jazz"
 )
+# Other names for the lexicon's genres.
+_GENRE_SYNONYMS = {
+    "rock": "heavy rock",
+    "rock and roll": "rock n roll, rock & roll",
+    "metal": "heavy medal, soft metal, grindcore, deathcore",
+    "jazz": "light jazz, soft jazz",
+    "pop": "kpop, jpop, electropop, hyperpop",
+    "dream pop": "dreampop",
+    "synth-pop": "synthpop",
+    "house": "house music, house track, tech house, acid house, progressive house, bass house",
+    "trance": "psytrance",
+    "drum and bass": "dnb, drum n bass, drum & bass",
+    "trap": "trap music",
+    "lo-fi": "lofi",
+    "soul": "soul music, soul song, soul ballad",
+    "R&B": "r n b",
+    "afrobeat": "afrobeats",
+}
 # fmt: on
 
 
@@ -346,6 +361,8 @@ def _styles() -> dict[str, Term]:
                         f"{part}_idiom": frozenset(refused) for part in ("chord", "bass", "drum")
                     },
                 )
+    for name, spellings in _GENRE_SYNONYMS.items():
+        found |= terms(spellings, found[name])
     return found
 
 
