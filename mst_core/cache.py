@@ -10,10 +10,15 @@ from zipfile import ZipFile
 
 import torch
 import xxhash
+from torch.utils._pytree import tree_map
 
 from .errors import MSTError
-from .files import atomic
+from .files import atomic, cache_folder, hash_file
 from .types import Audio
+
+_VERSION = 3  # raise it when anything that `cached` keeps changes its values
+_PACKAGE = Path(__file__).parent
+_SOURCES = (".py", ".safetensors", ".json", ".toml", ".csv")
 
 
 class DiskCache:
@@ -50,6 +55,13 @@ class DiskCache:
         return value
 
 
+def cached[Value](key: tuple[object, ...], compute: Callable[[], Value]) -> Value:
+    """The tensors that `compute` returns, kept in the user's cache. `key` must determine them."""
+    # They are cloned, as a view would be stored whole.
+    stored = DiskCache(cache_folder() / "features")
+    return stored.get(digest(_VERSION, key), lambda: tree_map(torch.clone, compute()))
+
+
 def digest(*parts: object) -> str:
     """A key for plain data."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
@@ -61,3 +73,17 @@ def audio_digest(audio: Audio) -> str:
     for channel in audio.waveform:
         hashed.update(channel.detach().contiguous().numpy().data)
     return hashed.hexdigest()
+
+
+def content_digest(path: Path, counts: Callable[[str], bool] = lambda name: True) -> str:
+    """A key for a file's bytes, or for the names and bytes of each file in a folder that `counts`."""
+    if not path.is_dir():
+        return hash_file(path)
+    names = sorted(file.relative_to(path).as_posix() for file in path.rglob("*"))
+    files = ((name, path / name) for name in filter(counts, names) if "/." not in f"/{name}")
+    return digest([(name, hash_file(f)) for name, f in files if f.is_file() and f.stat().st_size])
+
+
+def package_digest(counts: Callable[[str], bool] = lambda name: True) -> str:
+    """A key for this package's code, tables and weights, or for those whose path `counts`."""
+    return content_digest(_PACKAGE, lambda name: name.endswith(_SOURCES) and counts(name))

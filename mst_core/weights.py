@@ -1,9 +1,11 @@
 """Finding and loading model files. Loading one never runs code that it holds."""
 
+import hashlib
 import os
 import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
@@ -16,7 +18,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from .errors import MSTError, bare_name
-from .files import atomic, is_full_disk, open_input
+from .files import atomic, hash_file, is_full_disk, open_input
 from .old_checkpoints import CodeInPickle, read_old_checkpoint
 
 _LEAST_VOCABULARY = 0.9  # of a network's table of tokens, which is often padded a little
@@ -188,6 +190,23 @@ def download_file(repo: str, name: str, *, repo_type: str = "model") -> Path:
 
     with _downloading(f"{name} of {repo}"):
         return Path(hf_hub_download(repo, name, repo_type=repo_type))
+
+
+def model_digest(model: str | Path) -> str:
+    """A digest of a model's folder, or its revision on the Hugging Face hub. Nothing is loaded."""
+    if not os.path.isdir(model):
+        return _revision(str(model))
+    files = sorted(
+        path
+        for path in Path(model).iterdir()
+        if path.suffix in (".json", ".safetensors", ".txt") and path.stat().st_size
+    )
+    return hashlib.sha256("".join(map(hash_file, files)).encode()).hexdigest()
+
+
+@cache
+def _revision(repo: str) -> str:
+    return download_file(repo, "config.json").parent.name  # the hub files it under its commit
 
 
 def download_folder(repo: str, patterns: list[str], *, repo_type: str = "model") -> Path:

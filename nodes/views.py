@@ -1,7 +1,6 @@
 """The player's files: views kept in ComfyUI's temp folder, and the routes that it needs."""
 
 import asyncio
-import hashlib
 import json
 import sys
 from collections.abc import Iterable, Sequence
@@ -12,6 +11,7 @@ import folder_paths
 from aiohttp import web
 
 from .. import mst_core
+from ..mst_core.cache import audio_digest, digest
 from ..mst_core.corrections import Corrections
 from ..mst_core.files import atomic
 from ..mst_core.types import Audio
@@ -26,12 +26,7 @@ _TYPES = {".js": "text/javascript", ".css": "text/css"}  # Windows may guess oth
 
 def view_id(recordings: Sequence[Audio], *facts: object) -> str:
     """The same for the same content, so that choosing another take does no work again."""
-    digest = hashlib.sha256(ascii(facts).encode())
-    for audio in recordings:
-        digest.update(f"{audio.sample_rate} {audio.waveform.shape}".encode())
-        for channel in audio.waveform:
-            digest.update(channel.contiguous().numpy().data)
-    return digest.hexdigest()[:32]
+    return digest(facts, [*map(audio_digest, recordings)])
 
 
 def read_view(name: str) -> dict[str, Any] | None:

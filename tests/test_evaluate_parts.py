@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 from support import quick
 
 from mst_core import EditSettings, MSTError
+from mst_core.cache import content_digest
 from mst_core.data.dataset import Triplet
 from mst_core.evaluate.baselines import verdict
 from mst_core.evaluate.estimates import Estimate, difference, estimate
 from mst_core.evaluate.pairs import Split, TransferPair
 from mst_core.evaluate.restyles import Arm, ArmResults, PairResult
-from mst_core.evaluate.tasks import Task, TaskRunner, content_digest
+from mst_core.evaluate.tasks import Task, TaskRunner
 
 
 def clip(number, genre="jazz", song="", split="test"):

@@ -16,10 +16,11 @@ from support import C_MAJOR_SCALE, SHARED, needs_shared, noise, quick, seeded, t
 
 from mst_core import Audio, MSTError, compare, read_audio, write_audio
 from mst_core.audio.conform import mono
+from mst_core.cache import cached
 from mst_core.data.pairing import pair_by_name
 from mst_core.features.chroma import chromagram
 from mst_core.features.clap import CLAP_MODEL, logit_scale
-from mst_core.metrics import cache, clips, pitch, preservation
+from mst_core.metrics import clips, pitch, preservation
 from mst_core.metrics.captions import CAPTIONS, CAPTIONS_VERSION
 from mst_core.metrics.clap_scores import mean_of_others
 from mst_core.metrics.imsm import imsm_scores
@@ -215,17 +216,17 @@ def test_the_work_grows_with_the_pairs_and_a_second_call_decodes_nothing(
     [lambda data: b"", lambda data: data[:-9], lambda data: data.replace(b"\x80?", b"\x81?", 1)],
 )
 def test_a_damaged_entry_is_computed_again(own_cache, damage):
-    cache.cached_tensor(("key",), lambda: torch.ones(50))
-    assert cache.cached_tensor(("key",), None).equal(torch.ones(50))
+    cached(("key",), lambda: torch.ones(50))
+    assert cached(("key",), None).equal(torch.ones(50))
     (path,) = (path for path in own_cache.rglob("*") if path.is_file())
     path.write_bytes(damage(path.read_bytes()))
-    assert cache.cached_tensor(("key",), lambda: torch.zeros(1)).equal(torch.zeros(1))
-    assert cache.cached_tensor(("key",), None).equal(torch.zeros(1))
+    assert cached(("key",), lambda: torch.zeros(1)).equal(torch.zeros(1))
+    assert cached(("key",), None).equal(torch.zeros(1))
 
 
 def test_writers_share_the_cache_and_none_is_needed(own_cache):
     def entry(number):
-        return cache.cached_tensor((str(number // 8),), lambda: torch.full((9999,), number // 8))
+        return cached((str(number // 8),), lambda: torch.full((9999,), number // 8))
 
     with ThreadPoolExecutor(8) as pool:
         assert [int(found[-1]) for found in pool.map(entry, range(80))] == sorted([*range(10)] * 8)

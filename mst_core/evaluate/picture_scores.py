@@ -12,7 +12,8 @@ from PIL import Image
 from ..errors import MSTError
 from ..features.clip import CLIP_MODEL
 from ..features.picture import open_picture
-from ..metrics.imsm import Picture, Viewer
+from ..features.vision import Picture
+from ..metrics.imsm import Viewer
 from ..metrics.sets import mean_score
 from ..metrics.weighted import BALANCE, NOISE, WEIGHTED, WEIGHTS, balance, weighted_similarity
 from ..metrics.wording import AGAINST, score_text, scores_as_dict

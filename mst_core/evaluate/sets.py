@@ -9,8 +9,8 @@ from torch.nn import functional
 
 from ..cache import digest
 from ..data.dataset import Triplet
+from ..features.clip import clip_digest
 from ..metrics import sets
-from ..metrics.cache import clip_digest
 from ..metrics.clap_scores import clap_embedding
 from ..metrics.clips import ScoredClip
 from ..metrics.imsm import Viewer

@@ -7,22 +7,20 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..cache import DiskCache, digest
+from ..cache import DiskCache, content_digest, digest, package_digest
 from ..data.dataset import Triplet
 from ..distributed import SINGLE_PROCESS, DistributedContext
 from ..errors import MSTError
-from ..files import hash_file
 from ..types import OnStep
 
 FOLDER = "work"
 Record = dict[str, Any]  # JSON. That of a task which failed holds only "error".
-_PACKAGE = Path(__file__).parents[1]
 # Whatever is not named here counts, so that a new part of the package is never overlooked.
 _NO_BEARING = (
     "__init__.py", "__main__.py", "check.py", "cli", "data", "demo", "evaluate", "jobs",
     "painting", "report", "study", "training",
 )  # fmt: skip
-_SOURCES = (".py", ".csv", ".json")
+_PAINTING = ("painting/", "evaluate/paintings.py", "evaluate/picture_scores.py")
 
 
 class Task(NamedTuple):
@@ -128,37 +126,11 @@ class TaskRunner:
         return record
 
 
-def content_digest(path: Path) -> str:
-    """A digest of a file's bytes, or of the names and bytes of all the files in a folder."""
-    if path.is_dir():
-        names = sorted(file.relative_to(path).as_posix() for file in path.rglob("*"))
-        files = [name for name in names if "/." not in f"/{name}" and _has_bytes(path / name)]
-        return digest([(name, content_digest(path / name)) for name in files])
-    return hash_file(path)
-
-
 def code_digest(without: Collection[str] = ()) -> str:
     """A digest of the code and the shipped weights that make a restyle and score it."""
-    names = sorted(
-        file.relative_to(_PACKAGE).as_posix()
-        for pattern in ("*.py", "*.safetensors", "*.json")
-        for file in _PACKAGE.rglob(pattern)
-        if _has_bytes(file)
-    )
-    counted = [n for n in names if n.split("/")[0] not in _NO_BEARING and n not in without]
-    return digest([(name, content_digest(_PACKAGE / name)) for name in counted])
+    return package_digest(lambda name: not (name.split("/")[0] in _NO_BEARING or name in without))
 
 
 def painting_digest() -> str:
     """A digest of the code and the tables that write a brief, paint it and score the picture."""
-    files = [
-        *(file for file in (_PACKAGE / "painting").rglob("*") if file.suffix in _SOURCES),
-        *(_PACKAGE / "evaluate" / name for name in ("paintings.py", "picture_scores.py")),
-    ]
-    return digest(
-        code_digest(), [content_digest(file) for file in sorted(files) if _has_bytes(file)]
-    )
-
-
-def _has_bytes(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size > 0
+    return digest(code_digest(), package_digest(lambda name: name.startswith(_PAINTING)))

@@ -54,6 +54,9 @@ def embed_texts(texts: Sequence[str]) -> Tensor:
     return unit_embeddings(model.get_text_features(**inputs))
 
 
+embed_wordings = cache(embed_texts)  # for a fixed tuple of texts, which is embedded only once
+
+
 def logit_scale() -> Tensor:
     """What CLAP multiplies its cosines by, before a softmax over texts."""
     return _clap()[0].logit_scale_a.detach().exp()

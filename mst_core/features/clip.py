@@ -25,6 +25,7 @@ from ..errors import MSTError, bare_name
 from ..weights import (
     download_folder,
     loading,
+    model_digest,
     partial_model,
     pretrained,
     pretrained_part,
@@ -122,6 +123,12 @@ def clip_folder(model: str | Path) -> Path:
             "nor a name such as owner/model."
         )
     return Path(model) if os.path.isdir(model) else _hub_folder(str(model))
+
+
+def clip_digest(model: str | Path) -> str:
+    """`model_digest` for a CLIP, which in OpenCLIP's format has no config.json."""
+    folder = clip_folder(model)
+    return model_digest(folder) if os.path.isdir(model) else folder.name
 
 
 @cache

@@ -15,7 +15,7 @@ from torch import Tensor
 from ..weights import load_weights
 from .clip import CLIP_MODEL, load_clip
 from .scenes import SCENES
-from .vision import remembered
+from .vision import cached_output
 
 # SigLIP's embeddings of `TEXTS`, which take a minute or two to make, and ViT's table of classes.
 SHIPPED, KIND, VERSION = Path(__file__).with_name("weights") / "scenes.safetensors", "scenes", 1
@@ -92,7 +92,7 @@ def text_embeddings(model: str = CLIP_MODEL) -> Tensor:
     """(texts, width) of `TEXTS`."""
     if model == CLIP_MODEL:
         return _shipped()["texts"]
-    return remembered(model, TEXTS, lambda: load_clip(model).embed_texts(TEXTS))
+    return cached_output(model, TEXTS, lambda: load_clip(model).embed_texts(TEXTS))
 
 
 @cache

@@ -3,14 +3,13 @@
 Each wording at each place in the recording is one reading.
 """
 
-from functools import cache
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from .agreement import Answer, agree
-from .clap import embed_texts
+from .clap import embed_wordings
 from .genres import GENRES
 
 _INSTRUMENTS = (
@@ -96,7 +95,7 @@ def read_tags(heard: Tensor) -> Tags:
     support = torch.stack([mean[indices].max() for indices in leaders])
 
     music = max(mean.max(), (heard @ genres.mT).mean(dim=(0, 1)).max())
-    other = (heard @ _embedded(_NOT_MUSIC).T).mean(dim=0).max()
+    other = (heard @ embed_wordings(_NOT_MUSIC).T).mean(dim=0).max()
     return Tags(
         Answer(tuple(names), clearest.agreement, clearest.enough),
         agree(GENRES, _SHARPNESS * (fits + 0.5 * support), _STYLE_ENOUGH),
@@ -107,15 +106,12 @@ def read_tags(heard: Tensor) -> Tags:
 
 def _ask(heard: Tensor, question: _Question) -> Answer[bool]:
     # The wordings are averaged first, as each pair would need a `lead` of its own.
-    yes, no = (heard @ _embedded(texts).mean(dim=0) for texts in question[:2])
+    yes, no = (heard @ embed_wordings(texts).mean(dim=0) for texts in question[:2])
     return agree((True, False), _SHARPNESS * torch.stack([yes, no + question.lead], dim=1), 0.75)
 
 
 def _worded(labels: tuple[str, ...], *templates: str) -> Tensor:
     """(templates, labels, 512)."""
-    return torch.stack([_embedded(tuple(map(template.format, labels))) for template in templates])
-
-
-@cache
-def _embedded(texts: tuple[str, ...]) -> Tensor:
-    return embed_texts(texts)
+    return torch.stack(
+        [embed_wordings(tuple(map(template.format, labels))) for template in templates]
+    )

@@ -11,15 +11,14 @@ import xxhash
 from PIL import Image
 from torch import Tensor
 
-from ..cache import DiskCache, digest
-from ..files import cache_folder
+from ..cache import cached
+from ..files import hash_file
 from ..weights import pretrained
 from .clip import CLIP_MODEL, load_clip, on_device, pixels, square
 from .text import embed_sentences
 
 VIT_MODEL = "google/vit-base-patch16-224"
 _SIDE = 224
-_CACHE_VERSION = 1  # raise it when an encoder is shown pictures in another way
 _class_meanings: dict[int, Tensor] = {}
 
 
@@ -28,6 +27,7 @@ class Encoder(NamedTuple):
     embed: Callable[[Image.Image], Tensor]  # an RGB picture -> (width,)
 
 
+Picture = str | Path | Image.Image
 ClipChoice = Encoder | str | Path | None  # a host's own, a model as `load_clip` takes it, or SigLIP
 
 
@@ -56,15 +56,17 @@ class ImageFeatures:
         return self._features[model]
 
 
-def remembered(model: str, inputs: object, compute: Callable[[], Tensor]) -> Tensor:
+def cached_output(model: str, inputs: object, compute: Callable[[], Tensor]) -> Tensor:
     """What `model` makes of `inputs`, kept on disk, so that a second restyle loads no encoder."""
     files = sorted(Path(model).iterdir()) if os.path.isdir(model) else []
-    key = digest(_CACHE_VERSION, model, [file.stat().st_mtime_ns for file in files], inputs)
-    return DiskCache(cache_folder() / "pictures").get(key, lambda: compute().clone())
+    return cached((model, [file.stat().st_mtime_ns for file in files], inputs), compute)
 
 
-def _content(picture: Image.Image) -> tuple[tuple[int, int], str]:
-    return picture.size, xxhash.xxh3_128_hexdigest(picture.tobytes())
+def picture_digest(picture: Picture) -> str:
+    """A key for a picture's file, or else for its pixels."""
+    if not isinstance(picture, Image.Image):
+        return hash_file(Path(picture))
+    return f"{picture.size} {xxhash.xxh3_128_hexdigest(picture.convert('RGB').tobytes())}"
 
 
 @cache
@@ -80,19 +82,21 @@ def _by_vit(picture: Image.Image) -> Tensor:
         levels = pixels(picture.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR))
         return _vit().vit((2 * levels - 1).permute(2, 0, 1)[None]).last_hidden_state[0, 0]
 
-    return remembered(VIT_MODEL, _content(picture), embed)
+    return cached_output(VIT_MODEL, picture_digest(picture), embed)
 
 
 def _by_clip(model: str, picture: Image.Image) -> Tensor:
-    return remembered(
-        model, _content(picture), lambda: load_clip(model).embed_pictures([picture])[0]
+    return cached_output(
+        model, picture_digest(picture), lambda: load_clip(model).embed_pictures([picture])[0]
     )
 
 
 @torch.no_grad()
 def imagenet_chances(features: Tensor) -> Tensor:
     """ViT's features, (pictures, width) -> a chance for each of ImageNet's 1,000 classes."""
-    return remembered(VIT_MODEL, features.tolist(), lambda: _vit().classifier(features).softmax(1))
+    return cached_output(
+        VIT_MODEL, features.tolist(), lambda: _vit().classifier(features).softmax(1)
+    )
 
 
 def see(

@@ -1,15 +1,15 @@
 """Whether a job has been done already, so that a batch can go on where it stopped."""
 
-import hashlib
 import time
 from functools import cache
 from pathlib import Path
 
+from ..cache import digest, package_digest
 from ..files import hash_file, resolved
 from .plan import Job
 from .record import is_sealed, recorded_job
 
-_PACKAGE = Path(__file__).parents[1]
+_package_digest = cache(package_digest)
 
 
 def is_done(job: Job) -> bool:
@@ -36,17 +36,11 @@ def fingerprint(job: Job) -> str:
         sorted(options.items()),
         [len(job.options["image"]), *((path.name, hash_file(path)) for path in job.inputs)],
         [name for name, value in job.options.items() if isinstance(value, Path)],
-        _package_hashes(),
+        _package_digest(),
         # A large model would take longer to hash than to run.
         weights and [_stamp(path) for path in (weights, *sorted(weights.rglob("*.*")))],
     ]
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
-
-
-@cache
-def _package_hashes() -> list[str]:
-    paths = sorted([*_PACKAGE.rglob("*.py"), *_PACKAGE.rglob("*.safetensors")])
-    return [hash_file(path) for path in paths if path.stat().st_size]
+    return digest(*parts)[:20]
 
 
 def _stamp(path: Path) -> object:

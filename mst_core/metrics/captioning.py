@@ -6,10 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..cache import cached
 from ..features.clap import CLAP_MODEL
 from ..features.text import TEXT_MODEL, embed_sentences
 from ..types import Score
-from .cache import cached_tensor, model_digest
+from ..weights import model_digest
 from .clap_scores import clap_embedding, clap_texts, mean_of_others
 from .clips import ScoredClip
 from .imsm import NO_CLIP, Viewer
@@ -62,7 +63,7 @@ def paired_cosines(
 def meaning(text: str) -> Tensor:
     """(384,) of unit length."""
     key = ("texts", model_digest(TEXT_MODEL), text)
-    return cached_tensor(key, lambda: embed_sentences([text])[0])
+    return cached(key, lambda: embed_sentences([text])[0])
 
 
 def likeness_scores(

@@ -6,9 +6,10 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
+from ..cache import cached
 from ..features.clap import CLAP_MODEL, embed_audio, embed_texts
 from ..types import Score, Style
-from .cache import cached_tensor, model_digest
+from ..weights import model_digest
 from .captions import CAPTIONS
 from .clips import ScoredClip
 from .wording import AGAINST
@@ -27,7 +28,7 @@ def clap_embedding(clip: ScoredClip) -> Tensor:
 @lru_cache(maxsize=256)  # every section of a piece asks again
 def clap_texts(texts: tuple[str, ...]) -> Tensor:
     """(texts, 512) of unit length."""
-    return cached_tensor(("texts", model_digest(CLAP_MODEL), *texts), lambda: embed_texts(texts))
+    return cached(("texts", model_digest(CLAP_MODEL), *texts), lambda: embed_texts(texts))
 
 
 def undefined_style(reason: str) -> dict[str, Score]:

@@ -11,12 +11,12 @@ from torch import Tensor
 from ..audio.conform import mono
 from ..audio.limits import require_audio
 from ..audio.read import read_audio
-from ..cache import audio_digest
+from ..cache import audio_digest, cached
 from ..features.hearing.networks import weights_folder
 from ..features.spectrum import RATE_HZ, mel_db
 from ..files import hash_file
 from ..types import Audio
-from .cache import cached, cached_tensor, model_digest
+from ..weights import model_digest
 from .preservation import Tracks, follow
 from .tune import Tune, hear_tune
 
@@ -49,10 +49,10 @@ class ScoredClip:
 
     def tune(self) -> Tune:
         key = ("tune", _hearing_digest(weights_folder()), self.digest)
-        return cached_tensor(key, lambda: torch.from_numpy(hear_tune(self.audio))).numpy()
+        return cached(key, lambda: torch.from_numpy(hear_tune(self.audio))).numpy()
 
     def embedding(self, model_digest: str, embed: Callable[[Audio], Tensor]) -> Tensor:
-        return cached_tensor(("audio", model_digest, self.digest), lambda: embed(self.audio))
+        return cached(("audio", model_digest, self.digest), lambda: embed(self.audio))
 
     def release(self) -> None:
         """Let go of the sound, so that a set of any size fits in memory."""

@@ -1,8 +1,8 @@
 """The scores of one pair, whole and by section."""
 
-import zlib
 from dataclasses import dataclass, field
 
+from ..cache import audio_digest
 from ..types import Audio, Frames, Score, Style
 from .likeness import NEAR_COPY
 from .wording import score_lines, scores_as_dict
@@ -31,7 +31,7 @@ class Comparison:
     sections: tuple[SectionScores, ...] = ()
     style: Style = field(default_factory=Style)  # what `style_gained` listened for
     changed_s: tuple[float, float] | None = None  # if only a region differs from the source
-    _checksums: tuple[int, ...] = field(default=(), repr=False)
+    _digests: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def near_copy(self) -> bool:
@@ -45,7 +45,7 @@ class Comparison:
 
     def is_of(self, source: Audio, result: Audio) -> bool:
         """Whether these are the two recordings that were scored."""
-        return self._checksums == (checksum(source), checksum(result))
+        return self._digests == (audio_digest(source), audio_digest(result))
 
     def as_dict(self) -> dict[str, object]:
         """For JSON: `scores_as_dict`, then the sections."""
@@ -79,7 +79,3 @@ class Comparison:
             ends = min(known), max(known)
             text = " to ".join(f"{value:.2f} (at {s // 60}:{s % 60:02})" for value, s in ends)
         return f"{name.replace('_', ' ')}, every {self.sections[0].end_s:.0f} s: {text}"
-
-
-def checksum(audio: Audio) -> int:
-    return zlib.crc32(audio.waveform[:, ::101].contiguous().numpy().tobytes(), audio.sample_rate)

@@ -5,7 +5,6 @@ chance that both pick the same one. MeLFusion's IMSM (Chowdhury et al., 2024) ta
 from the batch and adds a second softmax, so its values depend on the number of pairs.
 """
 
-import hashlib
 import os
 from collections.abc import Hashable, Sequence
 from functools import cached_property, partial
@@ -16,17 +15,17 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
+from ..cache import cached
 from ..features import clap
-from ..features.clip import load_clip
+from ..features.clip import clip_digest, load_clip
 from ..features.picture import open_picture
-from ..files import hash_file
+from ..features.vision import Picture, picture_digest
 from ..types import Score
-from .cache import cached_tensor, clip_digest, model_digest
+from ..weights import model_digest
 from .captions import CAPTIONS, CAPTIONS_VERSION
 from .clap_scores import clap_texts, mean_of_others
 from .wording import AGAINST
 
-Picture = Image.Image | Path | str
 NO_CLIP = "no CLIP model was given; see the option clip"
 
 
@@ -45,7 +44,7 @@ def imsm_scores(
 
 def music_chances(embeddings: Tensor) -> Tensor:
     """CLAP's (clips, 512) -> (clips, captions)."""
-    scale = cached_tensor(("scale", model_digest(clap.CLAP_MODEL)), clap.logit_scale)
+    scale = cached(("scale", model_digest(clap.CLAP_MODEL)), clap.logit_scale)
     return (scale * embeddings @ clap_texts(CAPTIONS).T).softmax(dim=1)
 
 
@@ -60,7 +59,7 @@ class Viewer:
 
     @cached_property
     def _captions(self) -> Tensor:
-        return cached_tensor(("texts", self._digest, *CAPTIONS), self._scaled_captions)
+        return cached(("texts", self._digest, *CAPTIONS), self._scaled_captions)
 
     def chances(self, pictures: Sequence[Picture]) -> Tensor:
         """(captions,). Several pictures are averaged."""
@@ -70,11 +69,11 @@ class Viewer:
     def see(self, picture: Picture) -> Tensor:
         """(width,) of unit length."""
         key = ("picture", self._digest, picture_digest(picture))
-        return cached_tensor(key, partial(self._embed, picture))
+        return cached(key, partial(self._embed, picture))
 
     def read(self, text: str) -> Tensor:
         """(width,) of unit length, from as many tokens as the model takes."""
-        return cached_tensor(("text", self._digest, text), lambda: self._embed_texts([text])[0])
+        return cached(("text", self._digest, text), lambda: self._embed_texts([text])[0])
 
     def _embed(self, picture: Picture) -> Tensor:
         rgb = picture.convert("RGB") if isinstance(picture, Image.Image) else open_picture(picture)
@@ -85,9 +84,3 @@ class Viewer:
 
     def _scaled_captions(self) -> Tensor:
         return load_clip(self._model).scale * self._embed_texts(CAPTIONS)
-
-
-def picture_digest(picture: Picture) -> str:
-    if not isinstance(picture, Image.Image):
-        return hash_file(Path(picture))
-    return hashlib.sha256(f"{picture.size}".encode() + picture.convert("RGB").tobytes()).hexdigest()

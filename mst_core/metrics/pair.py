@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from ..audio.conform import mono
 from ..audio.limits import require_audio
+from ..cache import audio_digest
 from ..corrections import Corrections
 from ..errors import require_range
 from ..features.chroma import CHROMA_RATE_HZ
@@ -18,7 +19,7 @@ from ..features.spectrum import RATE_HZ, mel_db
 from ..types import Audio, Frames, OnStep, Score, Style
 from .clap_scores import NO_STYLE, clap_embedding, style_scores, undefined_style
 from .clips import ScoredClip
-from .comparison import USUAL_SECTIONS, Comparison, SectionScores, checksum
+from .comparison import USUAL_SECTIONS, Comparison, SectionScores
 from .likeness import LIKENESS_MODEL, copy_likeness
 from .preservation import (
     SHIFTED,
@@ -102,7 +103,7 @@ class _Analysis:
     """All that the scores need of one recording, over the length of its mono `wave`."""
 
     def __init__(self, audio: Audio, wave: Tensor, tune: Tune) -> None:
-        self.audio, self.wave, self.tune, self.checksum = audio, wave, tune, checksum(audio)
+        self.audio, self.wave, self.tune, self.digest = audio, wave, tune, audio_digest(audio)
         self.spans_s = _section_spans(len(wave) / RATE_HZ)
         levels = [float(during(wave, RATE_HZ, *span).norm()) for span in self.spans_s]
         self.sounds = [level > _SILENCE * max(levels) for level in levels]
@@ -175,7 +176,7 @@ def _compare(before: _Analysis, after: _Analysis, style: Style) -> Comparison:
         tuple(map(section, everywhere)),
         style,
         changed_s,
-        (before.checksum, after.checksum),
+        (before.digest, after.digest),
     )
 
 

@@ -9,15 +9,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ..cache import cached
 from ..corrections import Corrections
 from ..errors import MSTError
 from ..features.spectrum import FRAME_RATE_HZ
+from ..features.vision import Picture, picture_digest
 from ..types import OnStep, Score, Style
-from .cache import cached_tensor
 from .clap_scores import NO_STYLE, clap_embedding, style_scores, undefined_style
 from .clips import Recording, ScoredClip
 from .comparison import Comparison
-from .imsm import NO_CLIP, Picture, Viewer, imsm_scores, music_chances, picture_digest
+from .imsm import NO_CLIP, Viewer, imsm_scores, music_chances
 from .likeness import LIKENESS_MODEL, copy_likeness
 from .pair import compare
 from .preservation import (
@@ -184,7 +185,7 @@ def _likeness(source: ScoredClip, result: ScoredClip) -> Score:
         value = copy_likeness(waves, (source.mel_db[:, :frames], result.mel_db[:, :frames]))
         return torch.tensor(value, dtype=torch.float64)
 
-    value = cached_tensor(("likeness", source.digest, result.digest), measure)
+    value = cached(("likeness", source.digest, result.digest), measure)
     return Score("copy_likeness", float(value), model=LIKENESS_MODEL, size=1)
 
 

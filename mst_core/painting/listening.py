@@ -9,7 +9,7 @@ from torch import Tensor
 from ..audio.conform import mono
 from ..audio.limits import require_audio
 from ..errors import MSTError
-from ..features.clap import embed_places, embed_texts
+from ..features.clap import embed_places, embed_wordings
 from ..features.describe import Description, describe_music
 from ..features.excerpts import excerpts
 from ..features.rhythm import onset_strength
@@ -122,7 +122,8 @@ def _hear(audio: Audio, heard: Description) -> tuple[Tensor, Tensor]:
     """
     sound = embed_places(audio, _PLACES).mean(dim=0)
     joy, gloom, wild, still = (
-        float(sound @ _by_clap(ends).mean(dim=0)) for ends in (_JOYFUL, _GLOOMY, _WILD, _STILL)
+        float(sound @ embed_wordings(ends).mean(dim=0))
+        for ends in (_JOYFUL, _GLOOMY, _WILD, _STILL)
     )
     waves = [mono(place, RATE_HZ) for place in excerpts(audio, 10, _PLACES)]
     attack_db = float(torch.cat([onset_strength(wave) for wave in waves]).mean().clamp(0.8, 1.8))
@@ -135,7 +136,7 @@ def _hear(audio: Audio, heard: Description) -> tuple[Tensor, Tensor]:
         math.log(max(centroid_hz, _DULL_HZ) / _DULL_HZ, _BRILLIANT_HZ / _DULL_HZ),
     ]
     suited = tuple(motif.music for motif in motifs())
-    worded = _by_clap(suited)
+    worded = embed_wordings(suited)
     # A wording that is close to all the others is close to all music, and would win too often.
     by_sound = worded @ (sound - 0.5 * worded.mean(dim=0))
     genre = "" if "style" in heard.doubtful else heard.style
@@ -167,11 +168,6 @@ def _mode(description: Description) -> float:
 
 def _standard(values: Tensor) -> Tensor:
     return (values - values.mean()) / values.std()
-
-
-@cache
-def _by_clap(texts: tuple[str, ...]) -> Tensor:
-    return embed_texts(texts)
 
 
 @cache

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...cache import digest
 from ...data.dataset import Triplet
-from ...metrics.cache import clip_digest
+from ...features.clip import clip_digest
 from ...metrics.captioning import CAPTION_SCORES, LIKENESS_SCORES, caption_scores, likeness_scores
 from ...metrics.clips import ScoredClip
 from ...metrics.reference import MetricModels, load_embedders
