@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from .errors import MSTError
+from .errors import require_extra
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -59,14 +59,9 @@ def init_distributed() -> DistributedContext:
     """Join the other processes, if a launcher started this one."""
     if "ACCELERATE_MIXED_PRECISION" not in os.environ and "LOCAL_RANK" not in os.environ:
         return SINGLE_PROCESS
-    try:
-        from accelerate import Accelerator, InitProcessGroupKwargs
-    except ImportError:
-        raise MSTError(
-            "Sharing work between processes needs Accelerate: "
-            'run pip install ".[train]" in the project folder.'
-        ) from None
+    require_extra("Sharing work between processes needs", "train", "accelerate")
     import torch
+    from accelerate import Accelerator, InitProcessGroupKwargs
 
     on_cpu = not torch.cuda.is_available() or os.getenv("ACCELERATE_USE_CPU", "").lower() == "true"
     # One process may finish its share of a table hours before another.

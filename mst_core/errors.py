@@ -6,6 +6,7 @@ only three lines, so it names a file by `bare_name` and stays within about 160 c
 
 import os
 from collections.abc import Collection
+from importlib.util import find_spec
 from pathlib import PurePath
 
 _LONGEST_NAME = 60
@@ -32,3 +33,9 @@ def require_choice(name: str, value: str, choices: Collection[str]) -> None:
     """Refuse a value that is not one of `choices`."""
     if value not in choices:
         raise MSTError(f"{name} must be one of {', '.join(choices)}, but it is {value!r}.")
+
+
+def require_extra(needs: str, extra: str, *packages: str) -> None:
+    """Refuse unless `packages`, of the project's `extra`, are there. `needs` opens the sentence."""
+    if missing := " and ".join(name for name in packages if not find_spec(name)):
+        raise MSTError(f'{needs} {missing}; pip install ".[{extra}]" in the project folder.')

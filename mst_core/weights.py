@@ -21,6 +21,7 @@ from .errors import MSTError, bare_name
 from .files import atomic, hash_file, is_full_disk, open_input
 from .old_checkpoints import CodeInPickle, read_old_checkpoint
 
+_RESCALINGS = ("erfinv_", "mul_", "add_", "clamp_")  # the rest of timm's truncated normal
 _LEAST_VOCABULARY = 0.9  # of a network's table of tokens, which is often padded a little
 
 
@@ -35,7 +36,7 @@ def save_weights(
 
 def load_weights(path: Path, *, kind: str, version: int) -> dict[str, Tensor]:
     """Read what `save_weights` wrote, refusing another kind or version of file."""
-    with _opened(path) as file:
+    with open_safetensors(path) as file:
         found = file.metadata() or {}
         if (found.get("kind"), found.get("version")) != (kind, str(version)):
             raise MSTError(
@@ -47,7 +48,8 @@ def load_weights(path: Path, *, kind: str, version: int) -> dict[str, Tensor]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def open_safetensors(path: Path) -> Iterator[Any]:
+    """Open any safetensors file, or say what is wrong with it."""
     open_input(path).close()
     try:
         with safe_open(path, framework="pt") as file:
@@ -60,7 +62,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 def read_metadata(path: Path, *, kind: str, version: int, noun: str, maker: str) -> dict[str, str]:
     """The header of what `save_weights` wrote for a user: a `noun`, from the command `maker`."""
-    with _opened(path) as file:
+    with open_safetensors(path) as file:
         found = file.metadata() or {}
     if found.get("kind") != kind:
         raise MSTError(f"{bare_name(path)} is not a {noun}; make one with {maker}.")
@@ -75,20 +77,23 @@ def read_metadata(path: Path, *, kind: str, version: int, noun: str, maker: str)
     return found
 
 
-class _NoInitialisers(TorchFunctionMode):
-    """Even on the meta device, drawing random numbers imports SymPy, which takes a second."""
+class NoInitialisers(TorchFunctionMode):
+    """Inside it, new layers are not filled with random numbers.
+
+    That takes far longer than loading them, and even on the meta device it imports SymPy.
+    """
 
     def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func in (Tensor.uniform_, Tensor.normal_):
-            return args[0]
-        if getattr(func, "__module__", "") == torch.nn.init.__name__:
-            return kwargs["tensor"]
-        return func(*args, **kwargs or {})
+        name, kwargs = getattr(func, "__name__", ""), kwargs or {}
+        target = args[0] if args else kwargs.get("tensor")
+        is_fill = name.endswith(("uniform_", "normal_")) or name in _RESCALINGS
+        is_skipped = is_fill and isinstance(target, torch.nn.Parameter)
+        return target if is_skipped else func(*args, **kwargs)
 
 
 def without_weights[Net: torch.nn.Module](build: Callable[[], Net]) -> Net:
     """The network that `build` makes, empty, for `load_state_dict(..., assign=True)` to fill."""
-    with torch.device("meta"), _NoInitialisers():
+    with torch.device("meta"), NoInitialisers():
         return build()
 
 
@@ -111,16 +116,11 @@ def damaged(path: Path, noun: str) -> MSTError:
     return MSTError(f"The {noun} {bare_name(path)} is damaged; copy or train it again.")
 
 
-def load_safetensors(path: Path, *, prefixes: tuple[str, ...]) -> dict[str, Tensor]:
+def load_safetensors(path: Path, *, prefixes: tuple[str, ...] = ("",)) -> dict[str, Tensor]:
     """Load the tensors whose names start with one of `prefixes` from any safetensors file."""
-    try:
-        with safe_open(path, framework="pt") as file:
-            names = file.keys()
-            return {name: file.get_tensor(name) for name in names if name.startswith(prefixes)}
-    except (OSError, SafetensorError) as error:
-        raise MSTError(
-            f"{bare_name(path)} is not a whole safetensors file; download it again."
-        ) from error
+    with open_safetensors(path) as file:
+        names = file.keys()
+        return {name: file.get_tensor(name) for name in names if name.startswith(prefixes)}
 
 
 def load_pickle(path: Path) -> Any:
@@ -150,7 +150,7 @@ def load_pickle(path: Path) -> Any:
         if not is_zip:
             with open_input(path) as file:
                 return read_old_checkpoint(file)
-        with torch.serialization.safe_globals(_numpy_floats()):
+        with torch.serialization.safe_globals(_numpy_numbers()):
             try:
                 return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
             except pickle.UnpicklingError as error:
@@ -169,10 +169,12 @@ def load_pickle(path: Path) -> Any:
         ) from error
 
 
-def _numpy_floats() -> list[Any]:
-    """What a pickled NumPy float64 needs, such as the learning rate of a saved optimiser."""
-    scalar = np.float64(0).__reduce__()[0]
-    needed = [np.dtype, type(np.dtype("float64")), scalar, (scalar, "numpy.core.multiarray.scalar")]
+def _numpy_numbers() -> list[Any]:
+    """What NumPy's plain numbers and arrays need, such as a saved optimiser's learning rate."""
+    scalar, rebuild = np.float64(0).__reduce__()[0], np.zeros(1).__reduce__()[0]
+    needed = [np.dtype, np.ndarray, *{type(np.dtype(code)) for code in "?bBhHiIlLqQefd"}]
+    for function, name in ((scalar, "scalar"), (rebuild, "_reconstruct")):
+        needed += [function, (function, f"numpy.core.multiarray.{name}")]  # NumPy 1's name too
     # Leaving `safe_globals` withdraws all that it was given, even if the host had allowed it.
     return [entry for entry in needed if entry not in torch.serialization.get_safe_globals()]
 

@@ -221,7 +221,7 @@ def test_mistakes_are_named(pipeline, pictures, tmp_path, monkeypatch):
     shutil.copy(other, tmp_path / "out" / "emotion-lora.safetensors")
     with pytest.raises(MSTError, match="would be replaced"):
         train()
-    monkeypatch.setattr(painting, "find_spec", lambda name: name != "diffusers")
+    monkeypatch.setattr("mst_core.errors.find_spec", lambda name: name != "diffusers")
     with pytest.raises(MSTError, match=r"need diffusers; pip install .*\[paint\]"):
         train()
 

@@ -11,7 +11,7 @@ from known_tunes import beats, full_sheet, ode
 
 from mst_core import MSTError
 from mst_core.leadsheet import Arrangement, Beat, LeadSheet, Note, Track
-from mst_core.midi.container import is_midi, read_comment
+from mst_core.midi.container import is_midi, open_midi, read_mark
 from mst_core.midi.read import read_lead_sheet
 from mst_core.midi.write import midi_bytes, write_midi
 
@@ -209,11 +209,10 @@ def test_forty_tracks_never_share_a_channel_while_they_sound(apart_s, ports):
 def test_a_file_is_the_same_every_time_and_known_as_ours(tmp_path):
     write_midi(full_sheet(), tmp_path / "new" / "a.mid", comment='{"style": "Café ♯"}')
     assert (tmp_path / "new/a.mid").read_bytes() == midi_bytes(full_sheet(), '{"style": "Café ♯"}')
-    assert read_comment(tmp_path / "new/a.mid") == '{"style": "Café ♯"}'
+    assert read_mark(open_midi(tmp_path / "new/a.mid"))["comment"] == '{"style": "Café ♯"}'
     outside(full_sheet()).write(str(tmp_path / "theirs.dat"))
     assert is_midi(tmp_path / "theirs.dat")
-    (tmp_path / "cut.mid").write_bytes(midi_bytes(full_sheet())[:-9])
-    assert [read_comment(tmp_path / name) for name in ("theirs.dat", "cut.mid", "no")] == [None] * 3
+    assert read_mark(open_midi(tmp_path / "theirs.dat")) == {}
 
 
 def test_an_input_or_a_name_for_audio_is_refused(tmp_path):

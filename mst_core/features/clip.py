@@ -17,12 +17,12 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image, ImageOps
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
-from torch.overrides import TorchFunctionMode
 
 from ..errors import MSTError, bare_name
 from ..weights import (
+    NoInitialisers,
     download_folder,
     loading,
     model_digest,
@@ -40,7 +40,6 @@ _CONFIG, _WEIGHTS = "open_clip_config.json", "open_clip_model.safetensors"
 _PICKLE = "open_clip_pytorch_model.bin"  # all that older repositories have; only tensors are read
 _SMALL_FILES = ["*.json", "*.txt", "*.model"]
 _TEXTS_AT_ONCE = 32
-_RESCALINGS = ("erfinv_", "mul_", "add_", "clamp_")  # the rest of timm's truncated normal
 
 
 class ClipModel(ABC):
@@ -165,7 +164,7 @@ class _OpenClip(ClipModel):
             found = download_folder(_repository(model), [_WEIGHTS])
             if not (found / _WEIGHTS).is_file():
                 download_folder(_repository(model), [_PICKLE])
-        with loading(model), _WithoutInitialising():
+        with loading(model), NoInitialisers():
             network = open_clip.create_model(self._source, require_pretrained=True)
             view = network.visual.preprocess_cfg
         self.network = network.eval().requires_grad_(False)
@@ -211,18 +210,6 @@ class _OpenClip(ClipModel):
                 tower.set_input_size(side)  # which makes new position embeddings
             self._towers[side, device] = tower.to(device).requires_grad_(False)
         return self._towers[side, device]
-
-
-class _WithoutInitialising(TorchFunctionMode):
-    """Skips filling new layers with random numbers, which takes far longer than loading them."""
-
-    def __torch_function__(
-        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
-    ) -> Any:
-        name, kwargs = getattr(func, "__name__", ""), kwargs or {}
-        target = args[0] if args else kwargs.get("tensor")
-        is_fill = name.endswith(("uniform_", "normal_")) or name in _RESCALINGS
-        return target if is_fill and isinstance(target, nn.Parameter) else func(*args, **kwargs)
 
 
 class _TransformersClip(ClipModel):

@@ -1,22 +1,19 @@
 """Filling one of our networks from the file that its authors published."""
 
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ..errors import MSTError, bare_name
-from ..weights import load_pickle, load_safetensors
+from ..weights import load_pickle, load_safetensors, without_weights
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
     """Read named tensors from safetensors or from a PyTorch checkpoint, whose code never runs."""
     if path.suffix.lower() == ".safetensors":
-        return load_safetensors(path, prefixes=("",))
-    with torch.serialization.safe_globals(_numpy_arrays()):
-        stored = load_pickle(path)
+        return load_safetensors(path)
+    stored = load_pickle(path)
     stored = stored.get("model", stored) if isinstance(stored, dict) else None
     named = stored.items() if isinstance(stored, dict) else ()
     return {name: value for name, value in named if isinstance(value, Tensor)}
@@ -26,9 +23,7 @@ def filled[Network: nn.Module](
     kind: type[Network], tensors: dict[str, Tensor], path: Path, wanted: str
 ) -> Network:
     """A network that holds `tensors`. `wanted` names the file that would fit."""
-    with torch.device("meta"):
-        network = kind()
-    state = {}
+    network, state = without_weights(kind), {}
     for name, blank in network.state_dict().items():
         if not blank.is_floating_point():  # a count of batches
             state[name] = torch.zeros_like(blank, device="cpu")
@@ -40,12 +35,3 @@ def filled[Network: nn.Module](
             )
     network.load_state_dict(state, assign=True)
     return network.eval().requires_grad_(False)
-
-
-def _numpy_arrays() -> list[Any]:
-    """What arrays of plain numbers need: PANNs' files hold their training's order of clips."""
-    rebuild = np.zeros(1).__reduce__()[0]
-    numbers = {type(np.dtype(code)) for code in "?bBhHiIlLqQef"}
-    needed = [np.ndarray, rebuild, (rebuild, "numpy.core.multiarray._reconstruct"), *numbers]
-    # Leaving `safe_globals` withdraws all that it was given, even if the host had allowed it.
-    return [entry for entry in needed if entry not in torch.serialization.get_safe_globals()]

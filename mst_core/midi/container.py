@@ -89,12 +89,3 @@ def read_mark(midi: "MidiFile") -> dict[str, Any]:
                 except (TypeError, ValueError):
                     break
     return {}
-
-
-def read_comment(path: str | os.PathLike[str]) -> str | None:
-    """The comment that we wrote a file with, or None if it is not a whole MIDI file of ours."""
-    try:
-        mark = read_mark(open_midi(Path(path)))
-    except MSTError:
-        return None
-    return str(mark.get("comment", "")) if mark else None

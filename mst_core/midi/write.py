@@ -34,7 +34,7 @@ def write_midi(
 
 
 def midi_bytes(music: Arrangement | LeadSheet, comment: str = "") -> bytes:
-    """The file for `music`, which is the same every time. `read_comment` gives `comment` back."""
+    """The file for `music`, which is the same every time. Its mark holds `comment`."""
     sheet = music if isinstance(music, LeadSheet) else music.sheet
     tracks = _heard_tracks(music) if isinstance(music, LeadSheet) else music.tracks
     tracks = sorted(

@@ -1,5 +1,6 @@
 """The autoencoder of log-mels, 1-D over time. Layers carry the released checkpoint's names."""
 
+from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -75,10 +76,7 @@ class Double(nn.Module):
 
 
 def _chain(**layers: nn.Module) -> nn.Sequential:
-    chain = nn.Sequential()
-    for name, layer in layers.items():
-        chain.add_module(name, layer)
-    return chain
+    return nn.Sequential(OrderedDict(layers))
 
 
 def _level(before: int, width: int, blocks: int, kernel: int, **resize: nn.Module) -> nn.Module:

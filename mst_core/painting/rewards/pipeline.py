@@ -6,20 +6,22 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import torch
 from PIL import Image
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file
 from torch import Tensor
 
-from ...errors import MSTError, bare_name, require_choice, require_range
-from ...files import open_input
+from ...errors import MSTError, bare_name, require_choice, require_extra, require_range
 from ...types import OnStep
-from ...weights import find_device, pretrained, pretrained_tokenizer
+from ...weights import (
+    find_device,
+    load_safetensors,
+    open_safetensors,
+    pretrained,
+    pretrained_tokenizer,
+)
 from .axes import PRECISIONS
 
 Pipeline = Any  # a StableDiffusionXLPipeline from `load_pipeline`
@@ -27,12 +29,8 @@ _MOST_PIXELS_A_SIDE = 4096
 _NETWORKS = ("unet", "vae", "text_encoder", "text_encoder_2")
 
 
-def require_extra() -> None:
-    if missing := [name for name in ("diffusers", "peft", "accelerate") if not find_spec(name)]:
-        raise MSTError(
-            f"Image models need {' and '.join(missing)}; "
-            'pip install ".[paint]" in the project folder.'
-        )
+def require_diffusers() -> None:
+    require_extra("Image models need", "paint", "diffusers", "peft", "accelerate")
 
 
 def load_pipeline(
@@ -42,7 +40,7 @@ def load_pipeline(
 
     It is frozen, and its VAE is in float32 at any `precision`, as SDXL's overflows in float16.
     """
-    require_extra()
+    require_diffusers()
     require_choice("precision", precision, PRECISIONS)
     where, path = find_device(device), Path(model)
     if precision == "auto" and where.type == "cuda":
@@ -104,7 +102,8 @@ def _from_folder(model: str | Path, dtype: torch.dtype) -> Pipeline:
 
 
 def _from_file(path: Path, dtype: torch.dtype) -> Pipeline:
-    names = _tensor_names(path)
+    with open_safetensors(path) as file:
+        names = file.keys()
     parts = ("model.diffusion_model.label_emb.", "conditioner.embedders.1.", "first_stage_model.")
     if not all(any(name.startswith(part) for name in names) for part in parts):
         raise _not_sdxl(path)
@@ -122,17 +121,6 @@ def _from_file(path: Path, dtype: torch.dtype) -> Pipeline:
             rescale_betas_zero_snr="ztsnr" in names,
         )
     return pipeline
-
-
-def _tensor_names(path: Path) -> list[str]:
-    open_input(path).close()
-    try:
-        with safe_open(path, framework="pt") as file:
-            return file.keys()
-    except (OSError, SafetensorError) as error:
-        raise MSTError(
-            f"{bare_name(path)} is cut short, or is not a safetensors file; download it again."
-        ) from error
 
 
 def _not_sdxl(model: str | Path) -> MSTError:
@@ -203,12 +191,12 @@ def _wearing(pipeline: Pipeline, loras: Mapping[Path, float]) -> Iterator[None]:
     remarks.setLevel(logging.ERROR)
     try:
         for name, path in zip(names, map(Path, loras), strict=True):
-            _tensor_names(path)
+            tensors = load_safetensors(path)
             unsuited = MSTError(
                 f"{bare_name(path)} is not a LoRA for this image model; choose another."
             )
             try:
-                pipeline.load_lora_weights(load_file(path), adapter_name=name)
+                pipeline.load_lora_weights(tensors, adapter_name=name)
             except (ValueError, RuntimeError, KeyError) as error:
                 raise unsuited from error
             if not any(name in held for held in pipeline.get_list_adapters().values()):

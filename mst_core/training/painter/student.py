@@ -2,24 +2,15 @@
 
 import warnings
 from collections.abc import Sequence
-from importlib.util import find_spec
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from ...errors import MSTError
 from ...features.language import read_local_model
 from .lessons import TeacherAnswer
 
 _IGNORED = -100  # a label that `transformers` leaves out of the loss
-
-
-def require_peft() -> None:
-    if find_spec("peft") is None:
-        raise MSTError(
-            'Training a painter needs PEFT: run pip install ".[paint]" in the project folder.'
-        )
 
 
 class Student:

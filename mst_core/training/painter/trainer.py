@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ...distributed import SINGLE_PROCESS, DistributedContext
-from ...errors import MSTError, bare_name
+from ...errors import MSTError, bare_name, require_extra
 from ...painting.painter import PAINTER, save_painter
 from ...painting.request import BALANCED, DIMENSIONS
 from ...painting.tokens import count_tokens
@@ -21,7 +21,7 @@ from ..loop import History
 from ..trainer import Batches, Trainer, require_run_folder, require_same_run, write_record
 from .lessons import TeacherAnswer, ask_teacher, read_pieces
 from .settings import PainterSettings
-from .student import Student, require_peft
+from .student import Student
 
 _RECORD, _CHECKPOINT, _LESSONS = "run.json", "checkpoint.pt", "lessons"
 _MOST_VALIDATIONS, _MOST_TRIALS = 10, 20
@@ -72,7 +72,7 @@ def train_painter(
     device = device or processes.device
     pieces = read_pieces(Path(captions))
     require_run_folder(folder / _RECORD, [folder / PAINTER, folder / _CHECKPOINT], [Path(captions)])
-    require_peft()
+    require_extra("Training a painter needs", "paint", "peft")
     # The server's address is left out: it may change, and the folder may be passed on.
     record = {"version": 1, **asdict(settings), "teacher_server": None}
     told = [(piece.caption, piece.is_held_out) for piece in pieces]

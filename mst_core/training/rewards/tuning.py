@@ -15,7 +15,7 @@ from ...distributed import SINGLE_PROCESS, DistributedContext
 from ...errors import MSTError, require_choice, require_range
 from ...features.picture import open_picture
 from ...painting.rewards.axes import AXES, REWARD_WEIGHTS
-from ...painting.rewards.pipeline import Pipeline, load_pipeline, require_extra
+from ...painting.rewards.pipeline import Pipeline, load_pipeline, require_diffusers
 from ...painting.rewards.storage import Rewards, load_rewards
 from ...types import OnStep
 from ..loop import History, Losses
@@ -69,7 +69,7 @@ def train_image_loras(
     `model` is what `load_pipeline` takes, or what it gave, which is left as it was. `pictures` is
     what `read_captioned` takes. An axis that `weights` leaves out has the paper's weight.
     """
-    require_extra()
+    require_diffusers()
     folder, settings = Path(folder), settings or TuneSettings()
     models, examples = load_rewards(rewards), read_captioned(Path(pictures))
     if not models:
