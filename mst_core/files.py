@@ -157,6 +157,11 @@ def atomic(path: Path) -> Iterator[Path]:
             _remove(scratch)
 
 
+def write_file(path: Path, content: bytes) -> None:
+    with atomic(path) as scratch:
+        scratch.write_bytes(content)
+
+
 @contextmanager
 def atomic_set(last: Path, stale: Iterable[Path] = ()) -> Iterator[Callable[[Path], Path]]:
     """`atomic` for files that belong together. Yields a function from a path to its scratch path.

@@ -18,7 +18,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from .errors import MSTError, bare_name
-from .files import atomic, hash_file, is_full_disk, open_input
+from .files import hash_file, is_full_disk, open_input, write_file
 from .old_checkpoints import CodeInPickle, read_old_checkpoint
 
 _RESCALINGS = ("erfinv_", "mul_", "add_", "clamp_")  # the rest of timm's truncated normal
@@ -30,8 +30,7 @@ def save_weights(
 ) -> None:
     """Write `tensors`, marked with their `kind` and the `version` of that kind's format."""
     stored = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
-    with atomic(path) as scratch:
-        scratch.write_bytes(save(stored, metadata | {"kind": kind, "version": str(version)}))
+    write_file(path, save(stored, metadata | {"kind": kind, "version": str(version)}))
 
 
 def load_weights(path: Path, *, kind: str, version: int) -> dict[str, Tensor]:

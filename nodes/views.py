@@ -13,7 +13,7 @@ from aiohttp import web
 from .. import mst_core
 from ..mst_core.cache import audio_digest, digest
 from ..mst_core.corrections import Corrections
-from ..mst_core.files import atomic
+from ..mst_core.files import write_file
 from ..mst_core.types import Audio
 from .audio import Clip
 from .corrections import pop_corrections, with_own_sheet
@@ -39,8 +39,7 @@ def read_view(name: str) -> dict[str, Any] | None:
 
 def write_view(name: str, files: Iterable[tuple[str, bytes]]) -> None:
     for file, content in files:
-        with atomic(_folder(name) / file) as scratch:
-            scratch.write_bytes(content)
+        write_file(_folder(name) / file, content)
 
 
 def waveform_view(clip: Clip, corrections: Corrections) -> str:

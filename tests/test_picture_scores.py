@@ -16,7 +16,8 @@ from mst_core import Audio, Score, write_audio
 from mst_core.evaluate.paintings import grounding
 from mst_core.evaluate.picture_scores import score_pictures
 from mst_core.metrics import captioning
-from mst_core.metrics.captioning import likeness_scores, paired_cosines, tag_divergence
+from mst_core.metrics.captioning import likeness_scores, tag_divergence
+from mst_core.metrics.clap_scores import paired_scores
 from mst_core.metrics.clips import ScoredClip
 from mst_core.metrics.imsm import Viewer
 from mst_core.metrics.reference import Embedder
@@ -71,7 +72,7 @@ def test_balance_ignores_order_and_evening_out_raises_it(values, noise):
 @given(st.integers(0, 2**32), st.lists(st.integers(0, 3), min_size=2, max_size=8))
 def test_a_captions_baseline_is_the_mean_over_every_other_songs(seed, songs):
     said, aims = torch.randn(2, len(songs), 5, generator=seeded(seed))
-    for row, score in enumerate(paired_cosines("x", "", said, aims, songs)):
+    for row, score in enumerate(paired_scores("x", "", said, aims, songs)):
         wrong = [float(said[n] @ aims[row]) for n, song in enumerate(songs) if song != songs[row]]
         assert score.value == pytest.approx(float(said[row] @ aims[row]), abs=1e-5)
         assert score.shuffled == (

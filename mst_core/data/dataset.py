@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from ..errors import MSTError, bare_name
-from ..files import atomic, open_input
+from ..files import open_input, write_file
 
 INDEX = "dataset.json"
 SPLITS = ("train", "validation", "test")
@@ -78,8 +78,7 @@ def write_dataset(folder: str | Path, triplets: Iterable[Triplet]) -> None:
                 )
             record[name] = Path(os.path.relpath(record[name], folder)).as_posix()
     stored = {"format": _FORMAT, "version": _VERSION, "triplets": records}
-    with atomic(index) as scratch:
-        scratch.write_text(json.dumps(stored, indent=1) + "\n")
+    write_file(index, json.dumps(stored, indent=1).encode() + b"\n")
 
 
 def _triplet(record: dict[str, Any], index: Path) -> Triplet:

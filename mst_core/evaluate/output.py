@@ -14,10 +14,10 @@ import matplotlib
 from ..audio.read import read_audio
 from ..data.table import write_table
 from ..errors import MSTError, bare_name
-from ..files import atomic, require_output, resolved
+from ..files import require_output, resolved, write_file
 from ..metrics.pair import compare
 from ..metrics.takes import Take
-from ..report.page import write_report
+from ..report.page import write_page, write_report
 from ..types import Score
 from . import page
 from .context import EvaluationContext
@@ -129,8 +129,7 @@ def require_folder(output: Path, settings: EvaluateSettings) -> None:
 
 
 def claim(output: Path) -> None:
-    with atomic(output / _MARK) as scratch:
-        scratch.touch()
+    write_file(output / _MARK, b"")
 
 
 def results_of(
@@ -157,7 +156,7 @@ def write_all(
     results: Mapping[str, Any],
 ) -> None:
     """The figures come first, so that they are safe whatever befalls the drawing."""
-    _write(output / RESULTS, json.dumps(results, indent=1, allow_nan=False).encode() + b"\n")
+    write_file(output / RESULTS, json.dumps(results, indent=1, allow_nan=False).encode() + b"\n")
     for pattern in (pattern.format(name) for pattern in _PATTERNS for name in EXPERIMENTS):
         for earlier in output.glob(pattern):
             earlier.unlink()
@@ -173,14 +172,15 @@ def write_all(
     if study := max((findings.study for _, findings in found.values()), key=len):
         write_study(output / STUDY, study)
     failures = Table("", f"{len(results['failures'])} failed", results["failures"])
-    text = page.render(
+    write_page(
+        output / REPORT,
+        "evaluation.html",
         title=f"Evaluation of {results['dataset']}",
         facts=_facts(context),
         failures=page.table(failures, FAILURES),
         found=found,
         parts={name: _section(output, name, findings) for name, (_, findings) in found.items()},
     )
-    _write(output / REPORT, text.encode(errors="replace"))  # a name need not be valid Unicode
 
 
 def _facts(context: EvaluationContext) -> list[str]:
@@ -203,7 +203,7 @@ def _section(output: Path, name: str, findings: Findings) -> Iterator[page.View]
             if isinstance(part, Table):
                 yield page.table(part, _table_file(name, part))
             elif isinstance(part, Plot):
-                _write(output / f"plots/{name}-{part.name}.png", png := _drawn(part))
+                write_file(output / f"plots/{name}-{part.name}.png", png := _drawn(part))
                 yield page.plot(part.title, png)
             elif part.is_compared:
                 players += 1
@@ -232,8 +232,3 @@ def _write_player(path: Path, example: Example) -> None:
     source, result = map(read_audio, list(example.clips.values())[:2])
     take = Take(result, compare(source, result, example.text), words=example.text)
     write_report(path, source, [take], title=example.title)
-
-
-def _write(path: Path, content: bytes) -> None:
-    with atomic(path) as scratch:
-        scratch.write_bytes(content)

@@ -1,16 +1,13 @@
 """The report as one HTML file, with no script and no need of a network."""
 
 import io
-from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
-
 from ..audio.read import read_audio
 from ..features.picture import open_picture
-from ..report.page import static_text
+from ..report.page import data_url
 from ..report.pieces import opus
 from ..types import Audio, Score
 from .estimates import Cell
@@ -22,14 +19,8 @@ _OPEN_ROWS, _MOST_ROWS = 16, 200
 View = dict[str, Any]  # a part of the page, as the template takes it
 
 
-def render(**content: Any) -> str:
-    """The page, from what `table`, `plot` and `example` return. All text is escaped."""
-    options = Environment(autoescape=True, trim_blocks=True, undefined=StrictUndefined)
-    return options.from_string(static_text("evaluation.html")).render(content)
-
-
 def plot(title: str, png: bytes) -> View:
-    return {"kind": "plot", "title": title, "url": _url("image/png", png)}
+    return {"kind": "plot", "title": title, "url": data_url("image/png", png)}
 
 
 def table(shown: Table, file: str) -> View:
@@ -84,14 +75,10 @@ def _thumbnail(path: Path) -> str:
     picture, file = open_picture(path), io.BytesIO()
     picture.thumbnail((300, 300))
     picture.save(file, "JPEG", quality=85)
-    return _url("image/jpeg", file.getvalue())
+    return data_url("image/jpeg", file.getvalue())
 
 
 def _sound(path: Path) -> str:
     audio = read_audio(path)
     start = Audio(audio.waveform[:, : SHOWN_S * audio.sample_rate], audio.sample_rate)
-    return _url("audio/ogg", opus(start, _BITS_PER_S))
-
-
-def _url(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{b64encode(content).decode()}"
+    return data_url("audio/ogg", opus(start, _BITS_PER_S))

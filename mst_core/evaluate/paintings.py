@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean, harmonic_mean
@@ -20,7 +19,7 @@ from ..errors import MSTError, bare_name
 from ..features.text import TEXT_MODEL
 from ..files import atomic
 from ..metrics.captioning import meaning
-from ..metrics.preservation import mean_defined
+from ..metrics.sets import mean_score
 from ..metrics.weighted import WEIGHTS
 from ..painting.brief import write_brief
 from ..painting.labels import propose_labels
@@ -198,10 +197,6 @@ class PaintingTasks:
     def code(self) -> str:
         return painting_digest()
 
-    @cached_property
-    def _judge_key(self) -> object:
-        return self.judge.model
-
     def _model_key(self, model: str | Path | None) -> object:
         return model and (
             self._runner.content(Path(model)) if os.path.exists(model) else str(model)
@@ -236,7 +231,7 @@ class PaintingTasks:
 
     def _score_task(self, clip: Triplet, picture: Path, labels: Record) -> Task:
         return Task(
-            digest("suits", self.code, self._judge_key, self._runner.content(picture), labels),
+            digest("suits", self.code, self.judge.model, self._runner.content(picture), labels),
             f"the scores of a picture of {clip.id}",
             lambda: to_record(self.judge.scores(picture, labels)),
         )
@@ -252,11 +247,4 @@ def _labels(clip: Triplet) -> Record:
 
 def _mean(repeats: Sequence[Scores]) -> Scores:
     made = [scores for scores in repeats if scores]
-    return {
-        name: replace(
-            first,
-            value=mean_defined(scores[name].value for scores in made),
-            shuffled=mean_defined(scores[name].shuffled for scores in made),
-        )
-        for name, first in (made[0] if made else {}).items()
-    }
+    return {name: mean_score([scores[name] for scores in made]) for name in next(iter(made), {})}

@@ -1,6 +1,5 @@
 """How well pictures suit a piece of music: the one function that the node and the command call."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,7 +10,7 @@ from PIL import Image
 
 from ..errors import MSTError
 from ..features.clip import CLIP_MODEL
-from ..features.picture import open_picture
+from ..features.picture import open_picture, picture_list, picture_names
 from ..features.vision import Picture
 from ..metrics.imsm import Viewer
 from ..metrics.sets import mean_score
@@ -83,12 +82,7 @@ def score_pictures(
     A label that is left empty is proposed from the recording, the caption or both. `clip` is a CLIP
     model's folder or name on the Hugging Face hub, in place of SigLIP.
     """
-    given = [pictures] if isinstance(pictures, Picture) else pictures
-    if not 0 < len(given) <= MAX_SCORED:
-        raise MSTError(
-            f"From 1 to {MAX_SCORED} pictures are scored, but {len(given)} were given; "
-            "change their number."
-        )
+    given = picture_list(pictures, MAX_SCORED, "are scored")
     labels = dict(zip(WEIGHTS, map(_tidy, (emotion, usage, genre, feature)), strict=True))
     has_music = audio is not None or bool(caption.strip())
     if not (has_music or any(labels.values())):
@@ -112,10 +106,7 @@ def score_pictures(
     for done, picture in enumerate(given):
         on_step(done, len(given))
         per_picture.append(judge.scores(picture, labels | proposed))
-    names = [
-        f"picture {number}" if isinstance(one, Image.Image) else os.fspath(one)
-        for number, one in enumerate(given, start=1)
-    ]
+    names = picture_names(given)
     return PictureScores(labels | proposed, tuple(proposed), names, per_picture, remarks)
 
 

@@ -16,6 +16,7 @@ from ..chords import PITCH_CLASSES
 from ..features.chroma import CHROMA_RATE_HZ, chromagram, relative_chroma
 from ..features.picture import open_picture
 from ..features.spectrum import FRAME_RATE_HZ, RATE_HZ, mel_db
+from ..metrics.plot import draw_frames
 from .estimates import Estimate
 
 SHOWN_S = 30  # of a longer clip, in a picture or a player
@@ -172,9 +173,7 @@ def _start(path: Path) -> Tensor:
 def _image(
     axes: Axes, values: np.ndarray, rate_hz: float, title: str, limits: tuple[float, float]
 ) -> None:
-    extent = (0, values.shape[1] / rate_hz, -0.5, len(values) - 0.5)
-    shown = {"origin": "lower", "aspect": "auto", "interpolation": "nearest", "extent": extent}
-    axes.imshow(values, "magma", vmin=limits[0], vmax=limits[1], **shown)  # type: ignore[arg-type]
+    draw_frames(axes, values, values.shape[1] / rate_hz, limits)
     axes.set_title(textwrap.shorten(title, 50, placeholder="…"), fontsize=10)
 
 

@@ -15,7 +15,7 @@ from ..files import open_input
 from ..types import DEFAULT_ENCODER, PICTURE_ENCODERS, PictureReading
 from . import reading
 from .scenes import SCENES
-from .vision import ClipChoice, Encoder, ImageFeatures, imagenet_chances, pixels
+from .vision import ClipChoice, Encoder, ImageFeatures, Picture, imagenet_chances, pixels
 
 register_heif_opener()  # HEIC, as phones save their photos
 
@@ -24,7 +24,7 @@ _SIDE = 512
 _MOST_SCENES = 2  # that the prompt of a blend names
 
 
-def open_picture(path: str | Path | Image.Image, side: int = _SIDE) -> Image.Image:
+def open_picture(path: Picture, side: int = _SIDE) -> Image.Image:
     """A picture, upright and in RGB, scaled down until neither side is longer than `side`."""
     if isinstance(path, Image.Image):
         return _in_rgb(path, side)
@@ -43,6 +43,24 @@ def open_picture(path: str | Path | Image.Image, side: int = _SIDE) -> Image.Ima
             ) from error
 
 
+def picture_list(pictures: Picture | Sequence[Picture], most: int, verb: str) -> Sequence[Picture]:
+    """One picture or several, of which no more than `most` can `verb`."""
+    given = [pictures] if isinstance(pictures, Picture) else pictures
+    if not 0 < len(given) <= most:
+        raise MSTError(
+            f"From 1 to {most} pictures {verb}, but {len(given)} were given; choose that many."
+        )
+    return given
+
+
+def picture_names(pictures: Sequence[Picture]) -> list[str]:
+    """Each one's path, or its number if it has no file."""
+    return [
+        f"picture {number}" if isinstance(one, Image.Image) else str(one)
+        for number, one in enumerate(pictures, start=1)
+    ]
+
+
 def is_picture(path: Path) -> bool:
     """Whether the file's content, whatever its name, is in one of the usual picture formats."""
     with open_input(path) as file:
@@ -55,7 +73,7 @@ def is_picture(path: Path) -> bool:
 
 
 def read_picture(
-    pictures: str | Path | Image.Image | Sequence[str | Path | Image.Image],
+    pictures: Picture | Sequence[Picture],
     encoder: str = DEFAULT_ENCODER,
     *,
     clip: ClipChoice = None,
@@ -66,11 +84,7 @@ def read_picture(
     cross-adapter, and ViT reads.
     """
     require_choice("encoder", encoder, PICTURE_ENCODERS)
-    given = [pictures] if isinstance(pictures, str | Path | Image.Image) else pictures
-    if not 0 < len(given) <= MAX_PICTURES:
-        raise MSTError(
-            f"From 1 to {MAX_PICTURES} pictures blend, but {len(given)} were given; choose that many."
-        )
+    given = picture_list(pictures, MAX_PICTURES, "blend")
     look = ImageFeatures([open_picture(picture) for picture in given], clip)
     look.read_by = "vit" if isinstance(clip, Encoder) else encoder
     chances, mood = {}, None

@@ -11,11 +11,10 @@ from ..features.clap import CLAP_MODEL
 from ..features.text import TEXT_MODEL, embed_sentences
 from ..types import Score
 from ..weights import model_digest
-from .clap_scores import clap_embedding, clap_texts, mean_of_others
+from .clap_scores import clap_embedding, clap_texts, paired_scores
 from .clips import ScoredClip
 from .imsm import NO_CLIP, Viewer
 from .reference import Embedder, no_weights
-from .wording import AGAINST
 
 CAPTION_SCORES = ("clip_text", "clap_text", "minilm_text", "clap_audio")
 LIKENESS_SCORES = ("clap_likeness", "kl")
@@ -42,22 +41,10 @@ def caption_scores(
     for name, (model, read) in readers.items():
         said = torch.stack([read(caption) for caption in captions])
         aims = map(_heard, clips) if name == "clap_audio" else map(read, references)
-        cosines = paired_cosines(name, model, said, torch.stack(list(aims)), songs)
+        cosines = paired_scores(name, model, said, torch.stack(list(aims)), songs)
         for scores, score in zip(found, cosines, strict=True):
             scores[name] = score
     return found
-
-
-def paired_cosines(
-    name: str, model: str, said: Tensor, aims: Tensor, songs: Sequence[Hashable]
-) -> list[Score]:
-    """Row by row of two (rows, values) of unit length. One song alone has no baseline."""
-    own = (said * aims).sum(dim=1).tolist()
-    if len(set(songs)) < 2:
-        return [Score(name, value, "", model, 1) for value in own]
-    wrong = (mean_of_others(said, songs) * aims).sum(dim=1).tolist()
-    note = f"{AGAINST}the other songs' captions"
-    return [Score(name, a, note, model, 1, b) for a, b in zip(own, wrong, strict=True)]
 
 
 def meaning(text: str) -> Tensor:
@@ -77,7 +64,7 @@ def likeness_scores(
     The cosine's baseline puts what was made from other songs' captions in its place.
     """
     heard, aims = (torch.stack(list(map(_heard, clips))) for clips in (made, originals))
-    cosines = paired_cosines("clap_likeness", CLAP_MODEL, heard, aims, songs)
+    cosines = paired_scores("clap_likeness", CLAP_MODEL, heard, aims, songs)
     return [
         {"clap_likeness": cosine, "kl": _kl(original, result, embedders.get("cnn14"))}
         for cosine, original, result in zip(cosines, originals, made, strict=True)

@@ -58,6 +58,26 @@ def style_scores(
     ]
 
 
+def paired_scores(
+    name: str,
+    model: str,
+    rows: Tensor,
+    aims: Tensor,
+    groups: Sequence[Hashable],
+    others: str = "the other songs' captions",
+    alone: str = "",
+) -> list[Score]:
+    """The dot product of each row with its aim. The baseline takes the rows of the other groups.
+
+    `others` names those rows in the note. One group has no baseline, and the note `alone`.
+    """
+    own = (rows * aims).sum(dim=1).tolist()
+    if len(set(groups)) < 2:
+        return [Score(name, value, alone, model, 1) for value in own]
+    wrong = (mean_of_others(rows, groups) * aims).sum(dim=1).tolist()
+    return [Score(name, a, AGAINST + others, model, 1, b) for a, b in zip(own, wrong, strict=True)]
+
+
 def mean_of_others(rows: Tensor, groups: Sequence[Hashable]) -> Tensor:
     """For each row, the mean of those in every other group: all the wrong pairings, in linear time."""
     numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}

@@ -23,8 +23,7 @@ from ..features.vision import Picture, picture_digest
 from ..types import Score
 from ..weights import model_digest
 from .captions import CAPTIONS, CAPTIONS_VERSION
-from .clap_scores import clap_texts, mean_of_others
-from .wording import AGAINST
+from .clap_scores import clap_texts, paired_scores
 
 NO_CLIP = "no CLIP model was given; see the option clip"
 
@@ -33,13 +32,8 @@ def imsm_scores(
     pictures: Tensor, music: Tensor, groups: Sequence[Hashable], model: str = ""
 ) -> list[Score]:
     """Score each pair from two tables of chances, (pairs, captions). A group shares one picture."""
-    own = (pictures * music).sum(dim=1).tolist()
-    if len(set(groups)) < 2:
-        note = f"a baseline needs two pictures; even chances give {1 / pictures.shape[1]:.3f}"
-        return [Score("imsm", value, note, model, 1) for value in own]
-    wrong = (mean_of_others(pictures, groups) * music).sum(dim=1).tolist()
-    note = f"{AGAINST}the other pairs' pictures"
-    return [Score("imsm", a, note, model, 1, b) for a, b in zip(own, wrong, strict=True)]
+    alone = f"a baseline needs two pictures; even chances give {1 / pictures.shape[1]:.3f}"
+    return paired_scores("imsm", model, pictures, music, groups, "the other pairs' pictures", alone)
 
 
 def music_chances(embeddings: Tensor) -> Tensor:

@@ -24,17 +24,8 @@ def draw_chromagrams(comparison: Comparison) -> Image.Image:
     *panels, scores = figure.subplots(3, sharex=True, height_ratios=(5, 5, 2))
     for axes, (name, chroma) in zip(panels, rows.items(), strict=True):
         values = relative_chroma(chroma.values)
-        extent = (0, values.shape[1] / chroma.rate_hz, -0.5, 11.5)
-        axes.imshow(
-            functional.adaptive_avg_pool1d(values, min(_COLUMNS, values.shape[1])).numpy(),
-            "magma",
-            origin="lower",
-            aspect="auto",
-            interpolation="nearest",
-            extent=extent,
-            vmin=0,
-            vmax=1,
-        )
+        shown = functional.adaptive_avg_pool1d(values, min(_COLUMNS, values.shape[1])).numpy()
+        draw_frames(axes, shown, values.shape[1] / chroma.rate_hz, (0, 1))
         axes.set_yticks(range(12), PITCH_CLASSES)
         axes.set_ylabel(name, fontsize=13)
     _draw_sections(scores, comparison.sections, comparison.main_scores)
@@ -42,6 +33,15 @@ def draw_chromagrams(comparison: Comparison) -> Image.Image:
     figure.suptitle("     ".join(headline), fontsize=13)
     canvas.draw()
     return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+
+
+def draw_frames(
+    axes: Axes, values: np.ndarray, duration_s: float, limits: tuple[float, float]
+) -> None:
+    """A chromagram or a spectrogram, (rows, frames), with its first row at the bottom."""
+    extent = (0, duration_s, -0.5, len(values) - 0.5)
+    shown = {"origin": "lower", "aspect": "auto", "interpolation": "nearest", "extent": extent}
+    axes.imshow(values, "magma", vmin=limits[0], vmax=limits[1], **shown)  # type: ignore[arg-type]
 
 
 def _draw_sections(axes: Axes, sections: Sequence[SectionScores], names: Sequence[str]) -> None:

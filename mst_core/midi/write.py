@@ -8,7 +8,7 @@ from pathlib import Path
 from mido import MetaMessage, MidiFile, MidiTrack
 
 from ..chords import key_signature, plain_symbol
-from ..files import atomic, require_output, require_suffix
+from ..files import require_output, require_suffix, write_file
 from ..leadsheet import NO_CHORD, PARTS, Arrangement, LeadSheet, Track
 from .channels import Timed, assign_channels, play_lane
 from .container import mark_message
@@ -28,9 +28,7 @@ def write_midi(
     path = Path(path)
     require_suffix(path, (".mid", ".midi"))
     require_output(path, inputs)
-    data = midi_bytes(music, comment)
-    with atomic(path) as scratch:
-        scratch.write_bytes(data)
+    write_file(path, midi_bytes(music, comment))
 
 
 def midi_bytes(music: Arrangement | LeadSheet, comment: str = "") -> bytes:

@@ -1,11 +1,12 @@
 """The player as one HTML file, which needs nothing else."""
 
-import html
 import re
 from base64 import b64encode
 from collections.abc import Sequence
 from pathlib import Path
-from string import Template
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..audio.limits import require_audio
 from ..corrections import Corrections
@@ -15,6 +16,9 @@ from ..types import Audio
 from .view import view_files
 
 _STATIC = Path(__file__).parent / "static"
+_PAGES = Environment(
+    loader=FileSystemLoader(_STATIC), autoescape=True, trim_blocks=True, undefined=StrictUndefined
+)
 
 
 def write_report(
@@ -33,35 +37,28 @@ def write_report(
     that the page shows that region's scores and the corrected lead sheet.
     """
     require_audio(source, "The source")
-    top, bottom = static_text("page.html").split("$files")
-    top = Template(top).substitute(
-        title=html.escape(title or "Restyle report"),
-        style=static_text("player.css"),
-        licence=static_text("wavesurfer.LICENSE"),
-    )
     view = view_files(source, takes, files=files, region_s=region_s, corrections=corrections)
-    with (
-        atomic(Path(path)) as scratch,
-        # A file name need not be valid Unicode.
-        scratch.open("w", encoding="utf-8", errors="replace") as page,
-    ):
-        page.write(top)
-        for name, content in view:
-            page.write(f'<script type="text/plain" id="{name}">{_base64(content)}</script>\n')
-        page.write(Template(bottom).substitute(script=_module_url("page.js")))
+    write_page(
+        Path(path),
+        "page.html",
+        title=title or "Restyle report",
+        files=((name, b64encode(content).decode()) for name, content in view),
+        script=_module_url("page.js"),
+    )
+
+
+def write_page(path: Path, template: str, **content: Any) -> None:
+    """Fill one of the templates in `static`. All text is escaped, and none need be valid Unicode."""
+    with atomic(path) as scratch:
+        _PAGES.get_template(template).stream(content).dump(str(scratch), "utf-8", "replace")
+
+
+def data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{b64encode(content).decode()}"
 
 
 def _module_url(name: str) -> str:
     """A script as a URL that holds it, and every script that it imports."""
-    code = re.sub(
-        r'(?<= from ")\./([\w.]+)', lambda found: _module_url(found[1]), static_text(name)
-    )
-    return f"data:text/javascript;base64,{_base64(code.encode())}"
-
-
-def static_text(name: str) -> str:
-    return (_STATIC / name).read_text(encoding="utf-8")
-
-
-def _base64(content: bytes) -> str:
-    return b64encode(content).decode()
+    code = (_STATIC / name).read_text(encoding="utf-8")
+    code = re.sub(r'(?<= from ")\./([\w.]+)', lambda found: _module_url(found[1]), code)
+    return data_url("text/javascript", code.encode())

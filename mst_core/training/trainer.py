@@ -19,7 +19,7 @@ from torch import Tensor, nn
 
 from ..distributed import DistributedContext
 from ..errors import MSTError, bare_name
-from ..files import atomic, require_outputs, resolved
+from ..files import require_outputs, resolved, write_file
 from ..types import OnStep
 from .loop import History, Losses, Run, fit
 
@@ -125,8 +125,7 @@ def write_record(path: Path, record: Mapping[str, Any], processes: DistributedCo
     """Store a run's settings, once every process has checked the earlier ones."""
     processes.wait()
     if processes.is_main:
-        with atomic(path) as scratch:
-            scratch.write_text(json.dumps(record, indent=1) + "\n")
+        write_file(path, json.dumps(record, indent=1).encode() + b"\n")
 
 
 def require_run_folder(record: Path, files: Iterable[Path], inputs: Iterable[Path] = ()) -> None:

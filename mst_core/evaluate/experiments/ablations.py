@@ -1,13 +1,15 @@
 """Ablations: the same pairs restyled with one part of the prompt or the method changed."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from ...backbones.adapter.choice import NO_ADAPTER
 from ...sampling.plan import Plan
+from ...types import PICTURE_ENCODERS
 from ..baselines import MELODY, STYLE
 from ..context import EvaluationContext
 from ..estimates import Row
@@ -25,7 +27,14 @@ from ..findings import (
 )
 from ..plots import Point, draw_chromagrams, draw_sweep, exactly
 from ..restyles import Arm
-from ..tasks import Task
+
+
+def _ablation(
+    title: str,
+    arms: Callable[[EvaluationContext], Mapping[Any, Arm]],
+    find: Callable[[EvaluationContext], Findings],
+) -> Experiment:
+    return Experiment(title, lambda context: context.tasks(arms(context).values()), find)
 
 
 def _prompts_arms(context: EvaluationContext) -> dict[str, Arm]:
@@ -45,11 +54,7 @@ def _find_prompts(context: EvaluationContext) -> Findings:
     return Findings(parts, headlines(found), study=study)
 
 
-PROMPTS = Experiment(
-    "Words, picture and both",
-    lambda context: context.tasks(_prompts_arms(context).values()),
-    _find_prompts,
-)
+PROMPTS = _ablation("Words, picture and both", _prompts_arms, _find_prompts)
 
 
 _OFF = "off"
@@ -69,14 +74,7 @@ def _find_guidance(context: EvaluationContext) -> Findings:
     return Findings(parts, headlines(found), study=study_rows(found))
 
 
-GUIDANCE = Experiment(
-    "Guidance off and on",
-    lambda context: context.tasks(_guidance_arms(context).values()),
-    _find_guidance,
-)
-
-
-_ENCODERS = ("clip+vit", "clip", "vit")
+GUIDANCE = _ablation("Guidance off and on", _guidance_arms, _find_guidance)
 
 
 def _encoders_arms(context: EvaluationContext) -> tuple[dict[str, Arm], dict[str, str]]:
@@ -84,10 +82,10 @@ def _encoders_arms(context: EvaluationContext) -> tuple[dict[str, Arm], dict[str
     adapters: dict[str, Path | None] = {}
     for path in (context.settings.adapter, *context.settings.other_adapters):
         if adapter := context.restyles.carrier(path).adapter:
-            served = _ENCODERS if adapter.is_shipped else [adapter.layout.encoder]
+            served = PICTURE_ENCODERS if adapter.is_shipped else [adapter.layout.encoder]
             adapters |= dict.fromkeys(served, path)
     arms, not_run = {}, {}
-    for encoder in _ENCODERS:
+    for encoder in PICTURE_ENCODERS:
         adapted, read = f"{encoder}, adapter", f"{encoder}, read as words"
         if reason := context.restyles.unseen(encoder):
             not_run[encoder] = reason
@@ -118,11 +116,7 @@ def _find_encoders(context: EvaluationContext) -> Findings:
     return Findings(parts, headlines(found), not_run, study=study_rows(found))
 
 
-ENCODERS = Experiment(
-    "Encoders (Table 5)",
-    lambda context: context.tasks(_encoders_arms(context)[0].values()),
-    _find_encoders,
-)
+ENCODERS = _ablation("Encoders (Table 5)", lambda c: _encoders_arms(c)[0], _find_encoders)
 
 
 _LENGTHS = (2, 4, 8, 16, 32, 64)
@@ -171,11 +165,7 @@ def _find_captions(context: EvaluationContext) -> Findings:
     return Findings(parts, headlines(main), data={"picture_minus_its_caption": lead})
 
 
-CAPTIONS = Experiment(
-    "Captions (Figure 7)",
-    lambda context: context.tasks(_captions_arms(context).values()),
-    _find_captions,
-)
+CAPTIONS = _ablation("Captions (Figure 7)", _captions_arms, _find_captions)
 
 
 def _window_arms(context: EvaluationContext) -> dict[tuple[str, float], Arm]:
@@ -199,10 +189,6 @@ def _window_arms(context: EvaluationContext) -> dict[tuple[str, float], Arm]:
         values[round(own, 2)] = context.default
         arms |= {(end, value): values[value] for value in sorted(values)}
     return arms
-
-
-def _plan_window(context: EvaluationContext) -> Iterable[Task]:
-    return context.tasks(_window_arms(context).values())
 
 
 def _find_window(context: EvaluationContext) -> Findings:
@@ -234,4 +220,4 @@ def _find_window(context: EvaluationContext) -> Findings:
     return Findings(parts)
 
 
-WINDOW = Experiment("The editing window (Figure 5)", _plan_window, _find_window)
+WINDOW = _ablation("The editing window (Figure 5)", _window_arms, _find_window)

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import torch
-from PIL import Image
 from torch import Tensor
 
 from ...errors import MSTError, require_choice
-from ...features.picture import open_picture
-from ...features.vision import pixels, read_texts, see
+from ...features.picture import open_picture, picture_list, picture_names
+from ...features.vision import Picture, pixels, read_texts, see
 from ...types import OnStep
 from .axes import ENCODERS
 from .network import RewardModel, View
@@ -23,8 +21,6 @@ _UNTRAINED = {
     "(colour, light and detail, against those that the text suggests)",
     "clip": "SigLIP's cosine between the text and the picture",
 }
-
-Picture = str | Path | Image.Image
 
 
 @dataclass(frozen=True)
@@ -68,9 +64,7 @@ def rank_pictures(
     With none, the score needs no training, and `encoder` chooses it.
     """
     require_choice("encoder", encoder, ENCODERS)
-    given = [pictures] if isinstance(pictures, Picture) else pictures
-    if not 0 < len(given) <= MAX_RANKED:
-        raise MSTError(f"From 1 to {MAX_RANKED} pictures are ranked, but {len(given)} were given.")
+    given = picture_list(pictures, MAX_RANKED, "are ranked")
     models, text = load_rewards(rewards), " ".join(text.split())
     if not models and not text:
         raise MSTError("The text is empty; say what the pictures should show.")
@@ -105,11 +99,8 @@ def rank_pictures(
             "No reward model was chosen, so this is a training-free score, not a learned "
             f"preference: {_UNTRAINED[encoder]}."
         )
-    names = [
-        f"picture {number}" if isinstance(one, Image.Image) else str(one)
-        for number, one in enumerate(given, start=1)
-    ]
-    return Ranking(names, {name: x.tolist() for name, x in parts.items()}, method, bool(models))
+    scores = {name: x.tolist() for name, x in parts.items()}
+    return Ranking(picture_names(given), scores, method, bool(models))
 
 
 def _credit(model: RewardModel) -> str:
