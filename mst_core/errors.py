@@ -5,7 +5,7 @@ only three lines, so it names a file by `bare_name` and stays within about 160 c
 """
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from importlib.util import find_spec
 from pathlib import PurePath
 
@@ -21,6 +21,12 @@ def bare_name(path: str | os.PathLike[str]) -> str:
     name = " ".join((PurePath(path).name or os.fspath(path)).splitlines())
     half = _LONGEST_NAME // 2
     return name if len(name) <= _LONGEST_NAME else f"{name[: half - 3]}...{name[-half:]}"
+
+
+def listed(items: Iterable[str], word: str = "and") -> str:
+    """Such as "harp, flute and cello"."""
+    *others, last = list(items) or [""]
+    return f"{', '.join(others)} {word} {last}" if others else last
 
 
 def require_range(name: str, value: float, low: float, high: float) -> None:

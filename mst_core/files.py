@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from platformdirs import user_cache_path
 
-from .errors import MSTError, bare_name
+from .errors import MSTError, bare_name, listed
 from .interrupts import uninterrupted
 from .paths import folded
 
@@ -120,8 +120,7 @@ def require_output(path: Path, inputs: Iterable[Path] = ()) -> None:
 def require_suffix(path: Path, suffixes: Collection[str]) -> str:
     """The suffix of an output in lower case, which must be one of `suffixes`."""
     if path.suffix.lower() not in suffixes:
-        wanted = " or ".join(", ".join(suffixes).rsplit(", ", 1))
-        raise MSTError(f"{bare_name(path)} must end in {wanted}.")
+        raise MSTError(f"{bare_name(path)} must end in {listed(suffixes, 'or')}.")
     return path.suffix.lower()
 
 

@@ -66,6 +66,7 @@ KEY_VARIABLE = "MST_LLM_API_KEY"
 LLM_SERVER = Option(
     str, f"the model's OpenAI-compatible server; its key goes in {KEY_VARIABLE}", metavar="URL"
 )
+CORRECTIONS = ("bpm", "time_signature", "downbeat", "progression")  # those that are typed
 PICTURES = ("image", "source_image")
 _YES, _NO = ("yes", "y", "true", "on", "1", "x"), ("no", "n", "false", "off", "0")
 

@@ -6,17 +6,17 @@ new widgets last. Heavy modules load inside `execute`, so that ComfyUI starts qu
 
 from comfy_api.latest import ComfyExtension, io
 
-from .adapter import ADAPTER_NODES
+from .adapter import LoadAdapter, TrainAdapter
 from .check import CheckBackbone
 from .describe import DescribeAudio
 from .errors import with_short_errors
 from .folders import offer_demo_files
 from .leadsheet import HearLeadSheet, LoadLeadSheet
 from .load import HostModel, LoadAudio, LoadAudioFolder, LoadMakeAnAudio3, LoadStarter
-from .paint import PAINT_NODES
+from .paint import VisualBrief
 from .player import Player
 from .region import RegionNode
-from .rewards import REWARD_NODES
+from .rewards import RankPictures
 from .sample import FlowEditSampler, MelodyGuide, Restyle
 from .save import SaveAudio, SaveLeadSheet, SaveMIDI, SaveStems
 from .score import ScoreMetrics, ScorePictures
@@ -59,9 +59,10 @@ class MusicStyleTransfer(ComfyExtension):
             SaveLeadSheet,
             SaveMIDI,
             SaveStems,
-            *ADAPTER_NODES,
-            *PAINT_NODES,
-            *REWARD_NODES,
+            LoadAdapter,
+            TrainAdapter,
+            VisualBrief,
+            RankPictures,
         ]
         return list(map(with_short_errors, nodes))
 

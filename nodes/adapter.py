@@ -145,6 +145,3 @@ def _datasets() -> list[str]:
     root = folders.dataset_folder("")
     found = (index.parent for depth in ("*", "*/*") for index in root.glob(f"{depth}/{INDEX}"))
     return folders.offered(sorted(folder.relative_to(root).as_posix() for folder in found))
-
-
-ADAPTER_NODES: list[type[io.ComfyNode]] = [LoadAdapter, TrainAdapter]

@@ -74,6 +74,15 @@ def whole_clips(audio: AudioWire | None) -> list[Clip]:
     return [Clip(Audio(row, rate)) for row in _batch(waveform, rate)]
 
 
+def voice_for_each[Voice](voices: Sequence[Voice], backings: int) -> list[Voice]:
+    """A vocal stem for each of `backings`, of which those that share one follow each other."""
+    if backings % len(voices):
+        raise MSTError(
+            f"{len(voices)} vocal stems cannot go with {backings} backings; give each as many."
+        )
+    return [voice for voice in voices for _ in range(backings // len(voices))]
+
+
 def _batch(waveform: Tensor, rate: int) -> Tensor:
     """(clips, channels, samples) in float32 on the CPU."""
     if not waveform.numel() or rate <= 0:

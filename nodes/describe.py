@@ -3,7 +3,7 @@
 from comfy_api.latest import io, ui
 
 from .audio import AudioWire, clips
-from .sockets import CATEGORY
+from .sockets import CATEGORY, text_box
 
 
 class DescribeAudio(io.ComfyNode):
@@ -18,20 +18,13 @@ class DescribeAudio(io.ComfyNode):
                 io.Audio.Input(
                     "audio", optional=True, tooltip="Of a batch, the first clip is described."
                 ),
-                io.String.Input(
-                    "prompt",
-                    default="",
-                    multiline=True,
-                    placeholder="prompt: leave empty to use the reading",
-                    tooltip="Your own words for the recording, used in place of the reading.",
+                text_box(
+                    "prompt", "your own words for the recording; leave it empty to use the reading"
                 ),
-                io.String.Input(
+                text_box(
                     "caption",
-                    default="",
-                    multiline=True,
+                    'what you know of the music, such as "a slow waltz in D minor"',
                     optional=True,
-                    placeholder="caption: what you know of the music",
-                    tooltip='Such as "a slow waltz in D minor, no drums". It is read with the audio, or alone.',
                 ),
             ],
             outputs=[

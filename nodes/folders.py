@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 import folder_paths
 
+from ..mst_core.data.item import SOUNDS
 from ..mst_core.errors import MSTError, bare_name
 from ..mst_core.files import atomic
 
@@ -16,12 +17,7 @@ NONE = "none"  # the choice of no model
 _MODELS = "mst"  # our folder in models, and our key in extra_model_paths.yaml
 
 # ComfyUI asks the system's MIME table what a file is, and a slim container has none.
-SOUND_SUFFIXES = (
-    *(".aac", ".ac3", ".aif", ".aifc", ".aiff", ".amr", ".ape", ".au", ".caf", ".flac", ".m4a"),
-    *(".m4b", ".mka", ".mp2", ".mp3", ".oga", ".ogg", ".opus", ".w64", ".wav", ".wma", ".wv"),
-    *(".3g2", ".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg"),
-    *(".mts", ".ogv", ".ts", ".webm", ".wmv"),
-)
+SOUND_SUFFIXES = SOUNDS | {".3g2", ".ac3", ".amr", ".m4b", ".mp2", ".ts", ".w64"}
 
 folder_paths.add_model_folder_path(_MODELS, os.path.join(folder_paths.models_dir, _MODELS))
 

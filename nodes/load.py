@@ -16,7 +16,7 @@ from . import folders
 from .audio import Clip, to_audio
 from .errors import short_message
 from .host.families import VARIANTS
-from .sockets import CATEGORY, BackboneSocket
+from .sockets import CATEGORY, BackboneSocket, text_box
 
 _SHIPPED, _DOWNLOAD = "shipped", "download"
 
@@ -188,12 +188,8 @@ class HostModel(io.ComfyNode):
                     options=list(VARIANTS),
                     tooltip="Turbo takes 5 of its 8 steps, and others 20. Auto reads the model's file name.",
                 ),
-                io.String.Input(
-                    "lyrics",
-                    default="",
-                    multiline=True,
-                    placeholder="lyrics: what the source sings; empty for an instrumental",
-                    tooltip="ACE-Step needs the source's words to keep the singing.",
+                text_box(
+                    "lyrics", "the words that the song sings, which ACE-Step needs; empty for none"
                 ),
                 io.String.Input(
                     "language",

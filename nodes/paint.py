@@ -109,6 +109,3 @@ def _writer(llm: str, use_server: bool, painter: str) -> Writer:
         painter=folders.chosen_model(painter),
         device=str(model_management.text_encoder_offload_device()),
     )
-
-
-PAINT_NODES: list[type[io.ComfyNode]] = [VisualBrief]

@@ -6,7 +6,7 @@ from . import views
 from .audio import AudioWire, to_audio, whole_clips
 from .progress import progress_bar
 from .score import Pairing, pairings, scored
-from .sockets import CATEGORY, StyleChange, StyleSocket
+from .sockets import CATEGORY, StyleChange, scored_style_input
 
 views.add_routes()
 
@@ -29,11 +29,7 @@ class Player(io.ComfyNode):
                     max=4096,
                     tooltip="The take to pass on; 1 is the best.",
                 ),
-                StyleSocket.Input(
-                    "style",
-                    optional=True,
-                    tooltip="Needed for style gained, which downloads CLAP (615 MB) once.",
-                ),
+                scored_style_input(),
                 io.String.Input(
                     "chosen_from",
                     default="",

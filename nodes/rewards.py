@@ -6,11 +6,10 @@ from typing import Any
 import torch
 from comfy_api.latest import io, ui
 
-from ..mst_core.errors import MSTError
 from ..mst_core.painting.rewards.axes import AXES, ENCODERS
 from . import folders
 from .progress import progress_bar
-from .sockets import CATEGORY, model_input, to_picture
+from .sockets import CATEGORY, all_pictures, model_input
 
 
 class RankPictures(io.ComfyNode):
@@ -60,17 +59,12 @@ class RankPictures(io.ComfyNode):
 
     @classmethod
     def execute(
-        cls, images: torch.Tensor | None, text: str, encoder: str = "clip", **chosen: str
+        cls, images: torch.Tensor, text: str, encoder: str = "clip", **chosen: str
     ) -> io.NodeOutput:
         from ..mst_core.painting.rewards.ranking import rank_pictures
 
-        if images is None:
-            raise MSTError("No pictures arrived; connect a batch of images.")
+        batch = all_pictures(images)
         rewards = [folders.model_path(name) for name in chosen.values() if name != folders.NONE]
-        batch = [to_picture(image) for image in images]
         ranking = rank_pictures(batch, text, rewards, encoder=encoder, on_step=progress_bar())
         ranked = images[ranking.order]
         return io.NodeOutput(ranked[:1], ranked, str(ranking), ui=ui.PreviewText(str(ranking)))
-
-
-REWARD_NODES: list[type[io.ComfyNode]] = [RankPictures]

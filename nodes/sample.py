@@ -13,7 +13,7 @@ from ..mst_core.audio.soundfonts import SOUNDFONT_SUFFIXES
 from ..mst_core.corrections import Corrections
 from ..mst_core.types import Backbone, EditSettings, Style
 from . import folders
-from .audio import AudioWire, Clip, clips, to_audio, whole_clips
+from .audio import AudioWire, Clip, clips, to_audio, voice_for_each, whole_clips
 from .corrections import correction_inputs, pop_corrections, with_own_sheet
 from .load import ready
 from .progress import progress_bar
@@ -95,9 +95,7 @@ class FlowEditSampler(io.ComfyNode):
                 _own(io.Latent, "latent", "encoding the audio; its noise mask limits the edit"),
                 *_job_inputs(),
                 *(widget(name, optional=True) for name in ("method", "gamma", "eta", "held_share")),
-                *_lead_sheet_inputs(),
-                *_band_inputs(),
-                *_sound_inputs(),
+                *_starter_inputs(),
             ],
             outputs=[io.Audio.Output(display_name="audio")],
         )
@@ -165,9 +163,7 @@ class Restyle(io.ComfyNode):
                 io.Image.Input("image", optional=True, tooltip="How the result should feel."),
                 backbone_input(),
                 *_job_inputs(),
-                *_lead_sheet_inputs(),
-                *_band_inputs(),
-                *_sound_inputs(),
+                *_starter_inputs(),
             ],
             outputs=[
                 io.Audio.Output(display_name="audio"),
@@ -210,23 +206,15 @@ def _job_inputs() -> list[io.Input]:
     ]
 
 
-def _lead_sheet_inputs() -> list[io.Input]:
+def _starter_inputs() -> list[io.Input]:
     stems = "Keep each part's own audio (starter only). A Stems or Save Stems node turns it on."
     return [
         *correction_inputs(),
         io.Boolean.Input("stems", default=False, optional=True, tooltip=stems),
-    ]
-
-
-def _band_inputs() -> list[io.Input]:
-    return [
-        io.String.Input(name, default="", optional=True, tooltip=tooltip(name))
-        for name in ("band", "mix")
-    ]
-
-
-def _sound_inputs() -> list[io.Input]:
-    return [
+        *(
+            io.String.Input(n, default="", optional=True, tooltip=tooltip(n))
+            for n in ("band", "mix")
+        ),
         io.Combo.Input(
             "soundfont",
             options=[_NO_SOUNDFONT, *folders.model_files(*SOUNDFONT_SUFFIXES)],
@@ -265,10 +253,7 @@ def _restyle(
     fitted, note = fit_region(settings, duration_s)
     region_s = (fitted.start, fitted.end or duration_s) if fitted.has_region else None
     voices = [clip.under for clip in sources] if job.under is None else [*clips(job.under)]
-    if len(sources) % len(voices):
-        raise mst_core.MSTError(
-            f"{len(voices)} vocal stems cannot go with {len(sources)} backings; give each as many."
-        )
+    voices = voice_for_each(voices, len(sources))
     results, facts, lines = [], [], [note]
     for index, (clip, backbone) in enumerate(zip(sources, backbones, strict=True)):
         reads_sheets = "lead_sheet" in backbone.abilities.corrections
@@ -283,7 +268,7 @@ def _restyle(
             corrections=known,
             stems=job.stems,
             soundfont=job.soundfont,
-            under=voices[index * len(voices) // len(sources)],
+            under=voices[index],
             on_step=progress_bar(index, len(backbones)),
         )
         lines += [str(ranked[0]), scores_heading(region_s) * (job.takes > 1)]

@@ -15,7 +15,7 @@ from . import folders
 from .audio import AudioWire, clips
 from .load import LoadAudioFolder
 from .progress import progress_bar
-from .sockets import CATEGORY, StyleChange, StyleSocket, model_input, to_image, to_picture
+from .sockets import CATEGORY, StyleChange, all_pictures, model_input, scored_style_input, to_image
 
 if TYPE_CHECKING:
     from ..mst_core.metrics.takes import Take
@@ -35,11 +35,7 @@ class ScoreMetrics(io.ComfyNode):
             inputs=[
                 io.Audio.Input("source", tooltip="The original."),
                 io.Audio.Input("result", tooltip="The restyled audio."),
-                StyleSocket.Input(
-                    "style",
-                    optional=True,
-                    tooltip="Needed for style gained, which downloads CLAP (615 MB) once.",
-                ),
+                scored_style_input(),
                 io.Audio.Input(
                     "reference",
                     optional=True,
@@ -154,10 +150,8 @@ class ScorePictures(io.ComfyNode):
     ) -> io.NodeOutput:
         from ..mst_core.evaluate.picture_scores import score_pictures
 
-        if images is None:
-            raise mst_core.MSTError("No pictures arrived; connect a batch of images.")
+        batch = all_pictures(images)
         audio = clips(given.pop("audio"))[0] if "audio" in given else None
-        batch = [to_picture(image) for image in images]
         found = score_pictures(batch, audio, clip=_clip(clip), on_step=progress_bar(), **given)
         return io.NodeOutput(str(found), json.dumps(found.as_dict()), ui=ui.PreviewText(str(found)))
 

@@ -72,6 +72,10 @@ def widget(name: str, option: Option | None = None, **extra: Any) -> io.Input:
     return io.Float.Input(name, default=default, min=low, max=high, **{"step": 0.01} | extra)
 
 
+def text_box(name: str, help: str, **extra: Any) -> io.Input:
+    return widget(name, Option(str, help, ""), **extra)
+
+
 def model_input(name: str, files: Iterable[str], tooltip: str, **extra: Any) -> io.Input:
     """A choice among `files` in models/mst, or of none."""
     return io.Combo.Input(name, options=[NONE, *files], default=NONE, tooltip=tooltip, **extra)
@@ -83,6 +87,11 @@ def backbone_input() -> io.Input:
         optional=True,
         tooltip="The model that edits. Left unconnected, it is the starter.",
     )
+
+
+def scored_style_input() -> io.Input:
+    text = "The style that was asked for. Style gained needs it, and downloads CLAP (615 MB) once."
+    return StyleSocket.Input("style", optional=True, tooltip=text)
 
 
 def latent_rows(latent: dict | None, count: int) -> list[dict | None]:
@@ -105,6 +114,12 @@ def pictures(image: torch.Tensor | Sequence[torch.Tensor]) -> list[Image.Image]:
     """Up to 16 pictures, spread evenly through an IMAGE batch."""
     chosen = torch.linspace(0, len(image) - 1, min(len(image), 16)).round().long()
     return [to_picture(image[index]) for index in chosen.tolist()]
+
+
+def all_pictures(images: torch.Tensor | None) -> list[Image.Image]:
+    if images is None:
+        raise MSTError("No pictures arrived; connect a batch of images.")
+    return list(map(to_picture, images))
 
 
 def to_picture(image: torch.Tensor) -> Image.Image:

@@ -8,7 +8,7 @@ from comfy_api.latest import io, ui
 from ..mst_core.errors import MSTError
 from ..mst_core.storyboard import Storyboard, parse_times
 from ..mst_core.types import Style
-from .sockets import CATEGORY, StyleChange, StyleSocket, pictures, widget
+from .sockets import CATEGORY, StyleChange, StyleSocket, pictures, text_box, widget
 
 
 class Morph(io.ComfyNode):
@@ -47,12 +47,8 @@ class StoryboardNode(io.ComfyNode):
             category=CATEGORY,
             description="Makes the music follow a batch of pictures, a video's frames, or lines of words.",
             inputs=[
-                io.String.Input(
-                    "styles",
-                    default="",
-                    multiline=True,
-                    placeholder="styles: a line for each picture, or one for all; may be empty",
-                    tooltip="Words beside each picture. With no pictures, each line is a shot.",
+                text_box(
+                    "styles", "a line of words for each picture or shot, or one for all; optional"
                 ),
                 io.String.Input(
                     "times",

@@ -9,7 +9,16 @@ from comfy_api.latest import io, ui
 from .. import mst_core
 from ..mst_core.types import DEFAULT_ENCODER, PictureReading, Style
 from .host.vision import chosen_clip, clip_inputs
-from .sockets import CATEGORY, PictureSocket, StyleChange, StyleSocket, pictures, read_image, widget
+from .sockets import (
+    CATEGORY,
+    PictureSocket,
+    StyleChange,
+    StyleSocket,
+    pictures,
+    read_image,
+    text_box,
+    widget,
+)
 
 
 class EncodeImage(io.ComfyNode):
@@ -23,12 +32,8 @@ class EncodeImage(io.ComfyNode):
             inputs=[
                 io.Image.Input("image", tooltip="The pictures of a batch blend."),
                 widget("encoder"),
-                io.String.Input(
-                    "prompt",
-                    default="",
-                    multiline=True,
-                    placeholder="prompt: leave empty to use the reading",
-                    tooltip="Your own words for the picture, in place of the reading and any adapter.",
+                text_box(
+                    "prompt", "your own words for the picture; leave it empty to use the reading"
                 ),
                 *clip_inputs(),
             ],

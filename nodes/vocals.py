@@ -6,7 +6,7 @@ from comfy import model_management
 from comfy_api.latest import io
 
 from .. import mst_core
-from .audio import AudioWire, Clip, clips, to_audio, whole_clips
+from .audio import AudioWire, Clip, clips, to_audio, voice_for_each, whole_clips
 from .progress import progress_bar
 from .sockets import CATEGORY
 
@@ -61,14 +61,8 @@ class KeepVocals(io.ComfyNode):
     def execute(cls, vocals: AudioWire, backing: AudioWire) -> io.NodeOutput:
         from ..mst_core.audio.stems import remix_stems
 
-        voices, bands = clips(vocals), whole_clips(backing)
-        if len(bands) % len(voices):
-            raise mst_core.MSTError(
-                f"{len(voices)} vocal stems cannot go with {len(bands)} backings; give each as many."
-            )
-        rows = []
-        for index, band in enumerate(bands):
-            voice = voices[index * len(voices) // len(bands)]
+        voices, bands, rows = clips(vocals), whole_clips(backing), []
+        for voice, band in zip(voice_for_each(voices, len(bands)), bands, strict=True):
             mix, stems = remix_stems(voice, band.audio, band.stems)
             parts = mst_core.remix(voice, band.audio)
             rows.append((replace(band, audio=mix, stems=stems), parts.vocals, parts.backing))

@@ -9,6 +9,7 @@ from typing import Any
 from ..corrections import Corrections
 from ..errors import MSTError, bare_name
 from ..files import require_output, require_suffix
+from ..options import CORRECTIONS
 from ..settings import Option
 from .common import (
     JSON,
@@ -17,8 +18,6 @@ from .common import (
     add_text_options,
 )
 
-_CORRECTIONS = ("bpm", "time_signature", "downbeat", "progression")
-
 
 def add_parser(choices: Any) -> None:
     text = "say how music sounds from a recording or a caption, or how a picture would"
@@ -26,7 +25,7 @@ def add_parser(choices: Any) -> None:
     parser.add_argument("file", type=Path, nargs="?", help="a recording, a MIDI file or a picture")
     caption = Option(str, "words on the music, alone or with a recording", "")
     midi = Option(Path, "a MIDI file for the lead sheet that is heard")
-    add_text_options(parser, *_CORRECTIONS)
+    add_text_options(parser, *CORRECTIONS)
     add_options(parser, "lead_sheet", "encoder", "clip", caption=caption, midi=midi, json=JSON)
 
 
@@ -35,7 +34,7 @@ def describe(arguments: Namespace) -> None:
 
     file, typed = arguments.file, vars(arguments)
     is_seen = bool(file and is_picture(file))
-    unused = [name for name in (*_CORRECTIONS, "lead_sheet", "midi") if typed[name]]
+    unused = [name for name in (*CORRECTIONS, "lead_sheet", "midi") if typed[name]]
     if is_seen and arguments.caption:
         raise MSTError(f"{bare_name(file)} is a picture; give --caption a recording, or no file.")
     if unused and (is_seen or not file):
@@ -62,7 +61,7 @@ def _music(arguments: Namespace) -> tuple[dict[str, Any], str]:
     from ..midi.write import write_midi
 
     file, midi, edited = arguments.file, arguments.midi, arguments.lead_sheet
-    corrections = Corrections(**{name: getattr(arguments, name) for name in _CORRECTIONS})
+    corrections = Corrections(**{name: getattr(arguments, name) for name in CORRECTIONS})
     if midi:
         require_output(midi, filter(None, [file, edited]))
         require_suffix(midi, MIDI_SUFFIXES)

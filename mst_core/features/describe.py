@@ -7,7 +7,7 @@ from typing import Any
 
 from ..audio.limits import require_audio
 from ..corrections import Corrections
-from ..errors import MSTError
+from ..errors import MSTError, listed
 from ..leadsheet import Chord, LeadSheet, Section
 from ..types import Audio
 from .agreement import UNKNOWN, Answer
@@ -215,5 +215,5 @@ def _prompt(answers: dict[str, Answer[Any]], stated: Stated, is_heard: bool) -> 
 
 
 def _sentence(mood: str | None, genre: str | None, instruments: Sequence[str]) -> str:
-    listed = " and ".join(filter(None, [", ".join(instruments[:-1]), *instruments[-1:]]))
-    return " ".join(word for word in (mood, genre, "music", listed and f"with {listed}") if word)
+    played = listed(instruments)
+    return " ".join(filter(None, (mood, genre, "music", played and f"with {played}")))

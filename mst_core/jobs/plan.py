@@ -17,7 +17,7 @@ from ..data.item import VIDEOS
 from ..data.table import Row, read_rows, read_table
 from ..errors import MSTError, bare_name
 from ..files import identity, open_input, require_output, require_suffix
-from ..options import OPTIONS, PICTURES, parse_option
+from ..options import CORRECTIONS, OPTIONS, PICTURES, parse_option
 from ..paths import find_path, find_paths, typed_path
 from ..storyboard import parse_time, require_times
 from ..types import EditSettings, Style
@@ -26,7 +26,6 @@ from .outputs import Outputs
 
 _INPUTS = ("audio", "style_audio", "vocals", "storyboard", "adapter", "lead_sheet", "soundfont")
 _OUTPUTS = ("output", "midi", "stems", "report")
-_CORRECTIONS = ("bpm", "time_signature", "downbeat", "progression")
 # The required columns, the optional ones, and other names for them.
 _STORYBOARD = (
     ("time", ("image", "style")),
@@ -68,8 +67,8 @@ def plan_job(
     for name in ("audio", "output"):
         if not typed.get(name):
             raise MSTError(f"No {name} file was named; give one.")
-    corrections = Corrections(**{name: typed[name] for name in _CORRECTIONS if name in typed})  # type: ignore[arg-type]
-    options = _options(typed, folder) | {name: getattr(corrections, name) for name in _CORRECTIONS}
+    corrections = Corrections(**{name: typed[name] for name in CORRECTIONS if name in typed})  # type: ignore[arg-type]
+    options = _options(typed, folder) | {name: getattr(corrections, name) for name in CORRECTIONS}
     settings = EditSettings(**{field.name: options[field.name] for field in fields(EditSettings)})
     for name, option in OPTIONS.items():
         option.require(name, options[name])
@@ -129,7 +128,7 @@ def _options(typed: Mapping[str, str], folder: Path) -> dict[str, Any]:
             if not text:  # as from a shell's empty variable; it would mean the folder itself
                 raise MSTError(f"{name} is empty; give a path, or leave the option out.")
             options[name] = (typed_path if name in _OUTPUTS else find_path)(text, folder)
-        elif name in OPTIONS and name not in _CORRECTIONS:
+        elif name in OPTIONS and name not in CORRECTIONS:
             options[name] = parse_option(name, text)
     return options
 

@@ -123,29 +123,19 @@ def _styles(
         Style(text, read_picture(seen, encoder, clip=clip) if seen else None, image_weight)
         for text, seen in zip((words, options["source"]), pictures, strict=True)
     )
+    read = {"encoder": encoder, "image_weight": image_weight, "clip": clip}
     band = options["band"], options["mix"]
-    style = style.with_band(*band)
     if job.shots:
         story = read_storyboard(
             [shot.words for shot in job.shots],
             lambda rows: [path for row in rows for path in job.shots[row].pictures],
             [shot.time_s for shot in job.shots],
-            encoder=encoder,
-            image_weight=image_weight,
-            clip=clip,
+            **read,
         )
-        return replace(story.with_band(*band), curve=options["curve"]), source
-    if options["storyboard"]:
-        story = read_video_storyboard(
-            options["storyboard"],
-            words,
-            duration_s,
-            encoder=encoder,
-            image_weight=image_weight,
-            clip=clip,
-        )
-        return replace(story.with_band(*band), curve=options["curve"]), source
-    if options["morph_to"].strip():
-        morph = Storyboard([style, Style(options["morph_to"])], curve=options["curve"])
-        return morph.with_band(*band), source
-    return style, source
+    elif options["storyboard"]:
+        story = read_video_storyboard(options["storyboard"], words, duration_s, **read)
+    elif options["morph_to"].strip():
+        story = Storyboard([style.with_band(*band), Style(options["morph_to"])])
+    else:
+        return style.with_band(*band), source
+    return replace(story.with_band(*band), curve=options["curve"]), source

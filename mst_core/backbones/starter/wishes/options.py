@@ -5,10 +5,11 @@ import unicodedata
 from collections.abc import Collection, Iterator
 from difflib import get_close_matches
 
-from ....errors import MSTError
+from ....errors import MSTError, listed
 from ....leadsheet import PARTS
 from ..palette import GROOVE_IDIOMS, IDIOM_TRAITS, INSTRUMENTS, KITS, midi_program
 from .instruments import INSTRUMENT_TERMS
+from .remarks import quoted
 from .term import Choices, Tag, choices
 from .tokens import MINUS, PHRASES, WORD, fold, tokenise
 from .vocabulary import ANY_GROOVE, STEP_DB
@@ -101,7 +102,7 @@ def _parts(option: str, key: str, is_none: bool) -> Iterator[str]:
             nearest = get_close_matches(_plain(name), PARTS, 1)
             advice = f"did you mean {nearest[0]}? The" if nearest else "the"
             raise MSTError(
-                f"{option} has no part {_quoted(name)}; {advice} parts are {_listed(PARTS, 'and')}."
+                f"{option} has no part {_quoted(name)}; {advice} parts are {listed(PARTS)}."
             )
 
 
@@ -173,7 +174,7 @@ def _nearest_instruments(part: str, value: str) -> list[str]:
 
 
 def _unknown(kind: str, value: str, nearest: Collection[str]) -> MSTError:
-    return MSTError(f"band has no {kind} {_quoted(value)}; try {_listed(nearest, 'or')}.")
+    return MSTError(f"band has no {kind} {_quoted(value)}; try {listed(nearest, 'or')}.")
 
 
 def _plain(text: str) -> str:
@@ -181,9 +182,4 @@ def _plain(text: str) -> str:
 
 
 def _quoted(text: str) -> str:
-    return f'"{text}"' if len(text) <= _SHOWN else f'"{text[: _SHOWN - 3]}..."'
-
-
-def _listed(items: Collection[str], word: str) -> str:
-    *others, last = items
-    return f"{', '.join(others)} {word} {last}" if others else last
+    return quoted(text, _SHOWN)

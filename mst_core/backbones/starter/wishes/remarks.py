@@ -18,9 +18,9 @@ _MEANINGFUL = (
 )
 
 
-def quoted(words: str) -> str:
+def quoted(words: str, most: int = _SHOWN) -> str:
     words = " ".join(words.split())
-    return f'"{words}"' if len(words) <= _SHOWN else f'"{words[: _SHOWN - 3]}..."'
+    return f'"{words}"' if len(words) <= most else f'"{words[: most - 3]}..."'
 
 
 def spelling_notes(spelling: Spelling, has_other_style: bool) -> list[str]:
