@@ -41,6 +41,15 @@ def require_choice(name: str, value: str, choices: Collection[str]) -> None:
         raise MSTError(f"{name} must be one of {', '.join(choices)}, but it is {value!r}.")
 
 
+def require_version(path: PurePath, noun: str, version: int, newest: int) -> None:
+    """Refuse a file, which is a `noun`, in a later format than the `newest` that is known."""
+    if version > newest:
+        raise MSTError(
+            f"{bare_name(path)} is a {noun} of version {version}, but this release reads up to "
+            f"version {newest}; upgrade music-style-transfer."
+        )
+
+
 def require_extra(needs: str, extra: str, *packages: str) -> None:
     """Refuse unless `packages`, of the project's `extra`, are there. `needs` opens the sentence."""
     if missing := " and ".join(name for name in packages if not find_spec(name)):

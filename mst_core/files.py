@@ -48,12 +48,9 @@ def open_input(path: Path) -> BinaryIO:
 
 def hash_file(path: Path, start: int = 0) -> str:
     """The SHA-256 of a file's bytes from `start` on, in hexadecimal."""
-    hashed = hashlib.sha256()
     with open_input(path) as file:
         file.seek(start)
-        while block := file.read(2**20):
-            hashed.update(block)
-    return hashed.hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 def resolved(path: Path) -> Path:

@@ -17,7 +17,7 @@ from safetensors.torch import save
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from .errors import MSTError, bare_name
+from .errors import MSTError, bare_name, require_version
 from .files import hash_file, is_full_disk, open_input, write_file
 from .old_checkpoints import CodeInPickle, read_old_checkpoint
 
@@ -67,12 +67,7 @@ def read_metadata(path: Path, *, kind: str, version: int, noun: str, maker: str)
         raise MSTError(f"{bare_name(path)} is not a {noun}; make one with {maker}.")
     if not found.get("version", "").isdecimal():
         raise damaged(path, noun)
-    if int(found["version"]) > version:
-        raise MSTError(
-            f"{bare_name(path)} is a {noun} of version {found['version']}, but this release reads "
-            "up to "
-            f"version {version}; upgrade music-style-transfer."
-        )
+    require_version(path, noun, int(found["version"]), version)
     return found
 
 

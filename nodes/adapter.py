@@ -1,6 +1,5 @@
 """Nodes that load and train a cross-adapter."""
 
-from contextlib import suppress
 from typing import Any
 
 from comfy_api.latest import io, ui
@@ -27,6 +26,8 @@ _WIDGETS: dict[str, Any] = {
 class LoadAdapter(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
+        from ..mst_core.backbones.adapter.storage import read_layout
+
         return io.Schema(
             node_id="MST_LoadAdapter",
             display_name="Load Adapter (MST)",
@@ -35,7 +36,7 @@ class LoadAdapter(io.ComfyNode):
             inputs=[
                 io.Combo.Input(
                     "adapter",
-                    options=[*_adapter_files(), folders.NONE],
+                    options=[*folders.readable_models(read_layout), folders.NONE],
                     tooltip="With none, pictures are read as words, which needs no training.",
                 ),
                 backbone_input(),
@@ -128,17 +129,6 @@ class TrainAdapter(io.ComfyNode):
             to_image([Image.open(folder / PLOT).convert("RGB")]),
             ui=ui.PreviewText(f"{trained}\nCopy it to models/mst for Load Adapter."),
         )
-
-
-def _adapter_files() -> list[str]:
-    from ..mst_core.backbones.adapter.storage import read_layout
-
-    found = []
-    for name in folders.model_files(".safetensors"):
-        with suppress(mst_core.MSTError):  # some other model's weights
-            read_layout(folders.model_path(name))
-            found.append(name)
-    return found
 
 
 def _datasets() -> list[str]:

@@ -3,7 +3,8 @@
 import logging
 import os
 import shutil
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 import folder_paths
@@ -64,6 +65,16 @@ def model_files(*suffixes: str) -> list[str]:
     found = (folder_paths.recursive_search(str(root), [".git"])[0] for root in _model_roots())
     names = {Path(name) for in_root in found for name in in_root}
     return sorted(name.as_posix() for name in names if name.suffix.lower() in suffixes)
+
+
+def readable_models(read: Callable[[Path], object]) -> list[str]:
+    """The safetensors files that `read` accepts, and so not some other model's weights."""
+    found = []
+    for name in model_files(".safetensors"):
+        with suppress(MSTError):
+            read(model_path(name))
+            found.append(name)
+    return found
 
 
 def model_folders(file_name: str) -> list[str]:

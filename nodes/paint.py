@@ -23,6 +23,9 @@ _OUTPUTS = {
 class VisualBrief(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
+        from ..mst_core.painting.painter import painter_metadata
+
+        painters = folders.readable_models(painter_metadata)
         return io.Schema(
             node_id="MST_VisualBrief",
             display_name="Paint the Music (MST)",
@@ -40,7 +43,7 @@ class VisualBrief(io.ComfyNode):
                     default=False,
                     tooltip=f"Ask llm on the server that {SERVER_VARIABLE} names, with the key in {KEY_VARIABLE}.",
                 ),
-                model_input("painter", _painter_files(), "From mst train painter, in models/mst."),
+                model_input("painter", painters, "From mst train painter, in models/mst."),
                 io.Audio.Input(
                     "audio", optional=True, tooltip="Of a batch, the first clip is painted."
                 ),
@@ -78,13 +81,6 @@ class VisualBrief(io.ComfyNode):
             ", ".join(f"{brief.span_s[0] if brief.span_s else 0:g}" for brief in briefs),
             ui=ui.PreviewText("\n\n".join(map(str, briefs))),
         )
-
-
-def _painter_files() -> list[str]:
-    from ..mst_core.painting.painter import is_painter
-
-    found = folders.model_files(".safetensors")
-    return [name for name in found if is_painter(folders.model_path(name))]
 
 
 def _writer(llm: str, use_server: bool, painter: str) -> Writer:

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from ..errors import MSTError, bare_name
+from ..errors import MSTError, bare_name, require_version
 from ..files import open_input, write_file
 
 INDEX = "dataset.json"
@@ -49,12 +49,7 @@ def read_dataset(folder: str | Path) -> list[Triplet]:
             stored = json.load(file)
             if stored["format"] != _FORMAT:
                 raise ValueError(stored["format"])
-            if stored["version"] > _VERSION:
-                raise MSTError(
-                    f"{bare_name(index)} is a dataset of version {stored['version']}, but this "
-                    "release "
-                    f"reads up to version {_VERSION}; upgrade music-style-transfer."
-                )
+            require_version(index, "dataset", stored["version"], _VERSION)
             triplets = [_triplet(record, index) for record in stored["triplets"]]
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise MSTError(

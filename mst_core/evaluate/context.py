@@ -113,9 +113,9 @@ class EvaluationContext:
             found.append(ArmResults(arm, each))
         return found
 
-    def run_named(
-        self, arms: dict[str, Arm], pairs: Sequence[TransferPair] | None = None
-    ) -> dict[str, ArmResults]:
+    def run_named[Name](
+        self, arms: dict[Name, Arm], pairs: Sequence[TransferPair] | None = None
+    ) -> dict[Name, ArmResults]:
         return dict(zip(arms, self.run(arms.values(), pairs), strict=True))
 
 

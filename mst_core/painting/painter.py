@@ -44,17 +44,10 @@ def save_painter(factors: Mapping[str, Tensor], path: Path, base: str, teacher: 
     save_weights(factors, path, kind=_KIND, version=_VERSION, base=base, teacher=teacher)
 
 
-def is_painter(path: Path) -> bool:
-    try:
-        return bool(_metadata(path))
-    except MSTError:
-        return False
-
-
 def load_painter(path: Path, llm: str | None = None, device: str | None = None) -> Painter:
     """`path` is the file or its training folder. `llm` replaces the base model that it names."""
     path = path / PAINTER if path.is_dir() else path
-    found = _metadata(path)
+    found = painter_metadata(path)
     base = found.get("base", "")
     if not llm and not is_hub_name(base):
         raise MSTError(
@@ -63,7 +56,7 @@ def load_painter(path: Path, llm: str | None = None, device: str | None = None) 
     return _load(path, os.stat(path).st_mtime_ns, llm or base, base, device)
 
 
-def _metadata(path: Path) -> dict[str, str]:
+def painter_metadata(path: Path) -> dict[str, str]:
     return read_metadata(
         path, kind=_KIND, version=_VERSION, noun="painter", maker="mst train painter"
     )

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import MSTError, bare_name, require_range
+from ..errors import MSTError, bare_name, require_range, require_version
 from .design import Design
 from .questionnaire import parse_questionnaire
 
@@ -104,11 +104,8 @@ class Study:
                 raise MSTError(
                     f"{bare_name(self.path)} is not the database of a study; name a study's folder."
                 )
-            if (version := database.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
-                raise MSTError(
-                    f"{bare_name(self.path)} has format version {version}, "
-                    f"but this release reads up to {VERSION}; update it."
-                )
+            (version,) = database.execute("PRAGMA user_version").fetchone()
+            require_version(self.path, "study", version, VERSION)
             questions, seed, planned, trials = database.execute("SELECT * FROM study").fetchone()
         self.questionnaire = parse_questionnaire(questions, DATABASE)
         self._design = Design(int(seed), planned, trials, self.questionnaire.is_pairwise)

@@ -193,8 +193,7 @@ def _window_arms(context: EvaluationContext) -> dict[tuple[str, float], Arm]:
 
 def _find_window(context: EvaluationContext) -> Findings:
     """Figure 5: moving each end of the editing window while the other stays."""
-    arms = _window_arms(context)
-    found = dict(zip(arms, context.run(arms.values()), strict=True))
+    found = context.run_named(_window_arms(context))
     rows: list[Row] = [
         {
             "end": end,

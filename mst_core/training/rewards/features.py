@@ -1,6 +1,7 @@
 """The features of the preferences' texts and pictures. Those of a picture are cached on disk."""
 
 from collections.abc import Sequence
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +35,8 @@ class PairFeatures:
         texts = list(dict.fromkeys(pair.text for pair in pairs))
         self._rows = {one: row for kind in (pictures, texts) for row, one in enumerate(kind)}
         self.features, self.meanings = _pictures(pictures, settings, cache, device, on_step)
-        starts = range(0, len(texts), _AT_ONCE)
-        self.texts = torch.cat(
-            [read_texts(texts[i : i + _AT_ONCE], settings.encoder) for i in starts]
-        )
+        batches = batched(texts, _AT_ONCE)
+        self.texts = torch.cat([read_texts(batch, settings.encoder) for batch in batches])
 
     def rows(self, pairs: Sequence[Preference]) -> Tensor:
         """(pairs, 3): the row of each one's text, preferred picture and other picture."""
