@@ -10,7 +10,7 @@ from torch.nn.functional import normalize
 from mst_core import Score, read_audio
 from mst_core.data.dataset import read_dataset
 from mst_core.evaluate import context, paintings
-from mst_core.evaluate.picture_scores import Judge
+from mst_core.evaluate.picture_scores import LabelScorer
 from mst_core.metrics import captioning
 from mst_core.metrics.weighted import BALANCE, WEIGHTED, balance, weighted_similarity
 from mst_core.metrics.wording import AGAINST
@@ -24,7 +24,7 @@ def bag(text):
     return normalize(torch.bincount(places, minlength=4099).float(), dim=0)
 
 
-class RedJudge(Judge):
+class RedScorer(LabelScorer):
     """A picture's similarity to any label is its first pixel's red, and to the others 10."""
 
     def __init__(self, clip=None):
@@ -62,7 +62,7 @@ def script_painting(monkeypatch, dataset):
         (context, "describe_music", lambda a: SimpleNamespace(prompt=f"{genre(a)} music")),
         (paintings, "listen", lambda a, _: Music(genre(a), Feel(0.8, 0.2, 0.5), (), "pop")),
         (paintings, "write_brief", write_brief),
-        (paintings, "Judge", RedJudge),
+        (paintings, "LabelScorer", RedScorer),
         (captioning, "clap_embedding", lambda clip: bag(genre(clip.audio))),
         (captioning, "clap_texts", lambda texts: bag(*texts)[None]),
         (captioning, "meaning", bag),

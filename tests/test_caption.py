@@ -39,7 +39,7 @@ def with_recording(monkeypatch):
 
 
 def test_a_caption_gives_all_six_without_a_model(monkeypatch):
-    monkeypatch.setattr(describe, "embed_places", None)
+    monkeypatch.setattr(describe, "embed_excerpts", None)
     read = describe_music(caption=WALTZ)
     values = (72, "F# minor", "3/4", ("piano", "cello"), "classical", "melancholic")
     assert tuple(getattr(read, name) for name in DESCRIPTORS) == values

@@ -16,7 +16,7 @@ from mst_core import Audio, read_audio, write_audio
 from mst_core.backbones.codec.backbone import CodecBackbone
 from mst_core.backbones.starter.backbone import Starter
 from mst_core.evaluate import output, paintings, restyles
-from mst_core.evaluate.picture_scores import Judge
+from mst_core.evaluate.picture_scores import LabelScorer
 from mst_core.evaluate.run import evaluate
 from mst_core.evaluate.settings import EvaluateSettings
 from mst_core.weights import save_weights
@@ -173,7 +173,7 @@ def test_a_trained_lora_changes_what_a_real_pipeline_paints_and_clip_scores(
 
     from mst_core.training.rewards import lora
 
-    monkeypatch.setattr(paintings, "Judge", Judge)
+    monkeypatch.setattr(paintings, "LabelScorer", LabelScorer)
     model = save_tiny_pipeline(tmp_path / "model", "v_prediction")
     unet = paintings.load_pipeline(model, "cpu").unet
     with lora.new_lora(unet, 2, 0) as weights:

@@ -23,7 +23,7 @@ from mst_core.painting.rewards.pipeline import generate_pictures, load_pipeline
 from mst_core.painting.rewards.storage import save_reward
 from mst_core.training.rewards import tuning
 from mst_core.training.rewards.lora import lora_tensors, new_lora
-from mst_core.training.rewards.objectives import Draw, Objectives
+from mst_core.training.rewards.objectives import Draw, RewardLosses
 from mst_core.training.rewards.settings import TuneSettings
 from mst_core.training.rewards.tables import read_captioned
 from mst_core.training.rewards.tuning import hold_out, train_image_loras
@@ -122,7 +122,7 @@ def test_a_stopped_run_goes_on_to_the_same_weights(pipeline, pictures, tmp_path,
 
 def test_the_reward_model_is_shown_what_diffusers_would_paint(pipeline, pictures, monkeypatch):
     reward, example = Redness(), read_captioned(pictures)[2]
-    Objectives(pipeline, reward, TuneSettings(sampler_steps=4)).rewards([Draw(example, 6)], 4)
+    RewardLosses(pipeline, reward, TuneSettings(sampler_steps=4)).rewards([Draw(example, 6)], 4)
     ddim = diffusers.DDIMScheduler.from_config(
         pipeline.scheduler.config, timestep_spacing="trailing", clip_sample=False
     )
@@ -149,7 +149,7 @@ def test_a_perfect_denoiser_has_no_loss(pipeline, pictures, monkeypatch, predict
 
     monkeypatch.setattr(pipeline.unet, "forward", perfect)
     draws = [Draw(example, seed) for seed in range(4)]
-    assert Objectives(pipeline, Redness(), QUICK).denoising_loss(draws).max() < 1e-8
+    assert RewardLosses(pipeline, Redness(), QUICK).denoising_loss(draws).max() < 1e-8
 
 
 def test_the_command_tunes_through_real_encoders_in_16_bits(mst, model, pictures, monkeypatch):
@@ -159,7 +159,9 @@ def test_the_command_tunes_through_real_encoders_in_16_bits(mst, model, pictures
     rows = [f"{pictures / f'{index}.png'},song" for index in range(3)]
     Path("table.csv").write_text("\n".join(["Preferred,Text", *rows]))
     # With the denoising loss silenced, whatever moves was moved through ViT and the VAE.
-    monkeypatch.setattr(Objectives, "denoising_loss", lambda *_: torch.zeros(1, requires_grad=True))
+    monkeypatch.setattr(
+        RewardLosses, "denoising_loss", lambda *_: torch.zeros(1, requires_grad=True)
+    )
     options = "--steps 1 --batch 1 --sampler-steps 2 --precision bfloat16 --device cpu"
     command = ("table.csv", "--model", model, "--rewards", "taste.safetensors", "-o", "out")
     status, said, _ = mst("train", "image-lora", *command, *options.split())
@@ -274,7 +276,7 @@ def test_comfyui_loads_every_key_and_then_computes_what_diffusers_does(
     )
     time, sizes = torch.tensor([500.0]), torch.tensor([[16.0, 16, 0, 0, 16, 16]])
     unet, added = pipeline.unet, {"text_embeds": pooled, "time_ids": sizes}
-    with torch.no_grad(), painting._wearing(pipeline, {path: 0.8}):
+    with torch.no_grad(), painting._with_loras(pipeline, {path: 0.8}):
         expected = unet(x, time, tokens, added_cond_kwargs=added).sample
         changes = {
             f"{name}.weight": layer.get_delta_weight("lora0")

@@ -13,9 +13,9 @@ from tiny_pairs import write_pairs
 from mst_core import MSTError
 from mst_core.painting.brief import write_brief
 from mst_core.painting.painter import PAINTER, load_painter
-from mst_core.training.painter.lessons import TeacherAnswer, read_pieces
 from mst_core.training.painter.settings import PainterSettings
 from mst_core.training.painter.student import Student
+from mst_core.training.painter.teacher import TeacherAnswer, read_pieces
 from mst_core.training.painter.trainer import train_painter
 
 pytest.importorskip("peft")

@@ -19,7 +19,7 @@ from mst_core.metrics import captioning
 from mst_core.metrics.captioning import likeness_scores, tag_divergence
 from mst_core.metrics.clap_scores import paired_scores
 from mst_core.metrics.clips import ScoredClip
-from mst_core.metrics.imsm import Viewer
+from mst_core.metrics.imsm import ClipEmbedder
 from mst_core.metrics.reference import Embedder
 from mst_core.metrics.weighted import WEIGHTS, balance, weighted_similarity
 from mst_core.painting.labels import known_labels, propose_labels
@@ -147,7 +147,7 @@ def test_with_clip_a_similarity_is_100_cosines_and_a_long_label_is_cut(tmp_path)
     both = CLIPModel.from_pretrained(folder)(**words, pixel_values=red)
     cosine = (both.text_embeds @ both.image_embeds.T).item()
     assert found["genre"].value == pytest.approx(100 * cosine, abs=0.01)
-    assert {score.model for score in found.values()} == {Viewer(folder).model}
+    assert {score.model for score in found.values()} == {ClipEmbedder(folder).model}
 
 
 def test_the_command_keeps_given_labels_proposes_the_rest_and_admits_a_gap(mst):

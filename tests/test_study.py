@@ -294,7 +294,7 @@ def test_a_database_of_version_1_opens_and_a_newer_one_is_refused(tmp_path):
     with pytest.raises(MSTError, match=r"one\.wav is missing"):
         study.require_media()
     run("PRAGMA user_version = 2")
-    with pytest.raises(MSTError, match="format version 2, but this release reads up to 1"):
+    with pytest.raises(MSTError, match="of version 2, but this release reads up to version 1"):
         Study(tmp_path)
     run("PRAGMA application_id = 0")
     with pytest.raises(MSTError, match="is not the database of a study"):

@@ -62,13 +62,13 @@ class Labeller:
             return description.prompt, description.style
 
         prompt, heard = self._journal.recall(["describe", clip.name], listen)
-        listener = f"model: {CLAP_MODEL}"
-        choices = ((item.genre, item.by), (known_genre(tag), "tag"), (heard, listener))
+        by_clap = f"model: {CLAP_MODEL}"
+        choices = ((item.genre, item.by), (known_genre(tag), "tag"), (heard, by_clap))
         if not any(genre for genre, _ in choices):
             raise Unusable("no genre", "None could be heard in it; give it a caption or a genre.")
         genre, by = next(choice for choice in choices if choice[0])
         caption = prompt.replace(f"{heard} music", f"{genre} music", 1)
-        return Labels(structure(caption), genre, caption, listener, by)
+        return Labels(structure(caption), genre, caption, by_clap, by)
 
     @cached_property
     def _model(self) -> LanguageModel:

@@ -31,7 +31,7 @@ _ALIASES = {
 _UNUSED = ("audioset_positive_labels", "aspect_list", "author_id", "is_balanced_subset", "is_audioset_eval")  # fmt: skip
 
 
-class Shelf:
+class FileIndex:
     """The files under some folders, which are listed only once a name has to be looked up."""
 
     def __init__(self, folders: list[Path], suffixes: Collection[str]) -> None:
@@ -90,8 +90,8 @@ class Shelf:
 def read_listing(table: Path, clips: Path | None, pictures: Path | None) -> Iterator[Item | Drop]:
     """Read a table's rows. Files are looked for under `clips` and `pictures`, or else beside the table."""
     rows = _rows(table)
-    sounds = Shelf([clips or table.parent], SOUNDS)
-    images = Shelf([pictures] if pictures else [table.parent, *filter(None, [clips])], PICTURES)
+    sounds = FileIndex([clips or table.parent], SOUNDS)
+    images = FileIndex([pictures] if pictures else [table.parent, *filter(None, [clips])], PICTURES)
     # MeLBench has a table and a folder of pictures for each genre.
     melbench = MELBENCH_TABLE.fullmatch(table.name)
     homes = [f / melbench[1] / "images" for f in images.folders] if melbench else [table.parent]

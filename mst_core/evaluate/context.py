@@ -9,7 +9,7 @@ from ..data.dataset import Triplet, read_dataset
 from ..errors import MSTError, bare_name
 from ..features.describe import describe_music
 from ..features.text import embed_sentences
-from ..metrics.imsm import Viewer
+from ..metrics.imsm import ClipEmbedder
 from ..sampling.plan import Plan
 from ..transfer import preload_clap
 from ..types import Backbone
@@ -61,8 +61,8 @@ class EvaluationContext:
         return self.test.clips[: self.settings.pairs or MAX_PAIRS]
 
     @cached_property
-    def viewer(self) -> Viewer | None:
-        return Viewer(self.settings.clip) if self.settings.clip else None
+    def clip_embedder(self) -> ClipEmbedder | None:
+        return ClipEmbedder(self.settings.clip) if self.settings.clip else None
 
     @cached_property
     def search_pairs(self) -> list[TransferPair]:
@@ -70,7 +70,7 @@ class EvaluationContext:
 
     @property
     def backbone(self) -> Backbone:
-        return self.restyles.carrier(self.settings.adapter)
+        return self.restyles.backbone_with(self.settings.adapter)
 
     def require_models(self) -> None:
         """Load all that a restyle and its scores need, as one that failed later would fail them all."""
@@ -84,7 +84,7 @@ class EvaluationContext:
         """Load all that describing a clip and scoring the words need."""
         preload_clap()
         embed_sentences(["music"])
-        _ = self.viewer
+        _ = self.clip_embedder
 
     def require_writer(self) -> None:
         self.require_describers()

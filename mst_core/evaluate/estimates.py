@@ -56,7 +56,7 @@ def difference(
     return estimate([None if a is None or b is None else a - b for a, b in both], songs)
 
 
-def spoken(value: Estimate, sign: str = "") -> str:
+def formatted(value: Estimate, sign: str = "") -> str:
     """The mean and its interval as text, such as "0.82 [0.79, 0.85]"."""
     if value.mean is None:
         return "undefined"
@@ -103,9 +103,9 @@ class ClipScores(NamedTuple):
     def row(self, names: Sequence[str]) -> Row:
         return {"clips": sum(map(bool, self.each)), **{name: self._cell(name) for name in names}}
 
-    def spoken(self, name: str) -> str:
+    def formatted(self, name: str) -> str:
         cell = self._cell(name)
-        return f"undefined ({cell.note})" if isinstance(cell, Score) else spoken(cell)
+        return f"undefined ({cell.note})" if isinstance(cell, Score) else formatted(cell)
 
     def _cell(self, name: str) -> Estimate | Score:
         """The mean; or if no clip has that score, an undefined one that says why."""

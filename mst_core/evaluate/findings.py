@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from .baselines import MELODY, STYLE
 from .context import EvaluationContext
-from .estimates import Row, spoken
+from .estimates import Row, formatted
 from .plots import draw_intervals
 from .restyles import ArmResults
 from .tasks import Task
@@ -177,6 +177,6 @@ def left_out(asked: Sized, kept: Sized) -> dict[str, str]:
 
 def headlines(found: Mapping[str, ArmResults]) -> list[str]:
     return [
-        f"{label}: style gained {spoken(runs.mean(STYLE))}, melody kept {spoken(runs.mean(MELODY))}"
+        f"{label}: style gained {formatted(runs.mean(STYLE))}, melody kept {formatted(runs.mean(MELODY))}"
         for label, runs in found.items()
     ]

@@ -34,7 +34,7 @@ from ..types import Score
 from ..weights import damaged, read_metadata
 from .estimates import ClipScores, Scores, from_record, to_record
 from .pairs import caption_of, random_bits
-from .picture_scores import Judge
+from .picture_scores import LabelScorer
 from .settings import EvaluateSettings
 from .tasks import Record, Task, TaskRunner, painting_digest
 
@@ -134,8 +134,8 @@ class PaintingTasks:
         return load_writer(llm, server=asked.llm_server, device=asked.device)
 
     @cached_property
-    def judge(self) -> Judge:
-        return Judge(self._settings.clip)
+    def scorer(self) -> LabelScorer:
+        return LabelScorer(self._settings.clip)
 
     @cached_property
     def _pipeline(self) -> Pipeline:
@@ -143,7 +143,7 @@ class PaintingTasks:
 
     def require_models(self) -> None:
         """Load all that painting and its scores need, and try each LoRA on."""
-        self.judge.scores(Image.new("RGB", (8, 8)), dict.fromkeys(WEIGHTS, "calm"))
+        self.scorer.scores(Image.new("RGB", (8, 8)), dict.fromkeys(WEIGHTS, "calm"))
         if self._settings.image_model:
             picture_size(self._pipeline, self._settings.size)
             for path in (path for paths in self.loras.values() for path in paths):
@@ -185,8 +185,8 @@ class PaintingTasks:
     ) -> Gallery:
         """Once with each of `loras`, or once with none. A clip always starts from the same noise."""
         runs = []
-        for worn in [[path] for path in loras] or [[]]:
-            tasks = {clip: self._paint_task(clip, text, worn) for clip, text in prompts.items()}
+        for applied in [[path] for path in loras] or [[]]:
+            tasks = {clip: self._paint_task(clip, text, applied) for clip, text in prompts.items()}
             records = self._runner.run_each(tasks).items()
             made = {clip: tasks[clip].files[0] for clip, done in records if "error" not in done}
             runs.append(self.gallery(clips, made))
@@ -219,9 +219,14 @@ class PaintingTasks:
         file = self._runner.path(key, ".png")
 
         def make() -> Record:
-            worn = dict.fromkeys(loras, 1.0)
+            applied = dict.fromkeys(loras, 1.0)
             (picture,) = generate_pictures(
-                self._pipeline, prompt, worn, seed=seed, steps=asked.sampler_steps, size=asked.size
+                self._pipeline,
+                prompt,
+                applied,
+                seed=seed,
+                steps=asked.sampler_steps,
+                size=asked.size,
             )
             with atomic(file) as scratch:
                 picture.save(scratch, "PNG")
@@ -231,9 +236,9 @@ class PaintingTasks:
 
     def _score_task(self, clip: Triplet, picture: Path, labels: Record) -> Task:
         return Task(
-            digest("suits", self.code, self.judge.model, self._runner.content(picture), labels),
+            digest("suits", self.code, self.scorer.model, self._runner.content(picture), labels),
             f"the scores of a picture of {clip.id}",
-            lambda: to_record(self.judge.scores(picture, labels)),
+            lambda: to_record(self.scorer.scores(picture, labels)),
         )
 
 

@@ -12,7 +12,7 @@ from ..errors import MSTError
 from ..features.clip import CLIP_MODEL
 from ..features.picture import open_picture, picture_list, picture_names
 from ..features.vision import Picture
-from ..metrics.imsm import Viewer
+from ..metrics.imsm import ClipEmbedder
 from ..metrics.sets import mean_score
 from ..metrics.weighted import BALANCE, NOISE, WEIGHTED, WEIGHTS, balance, weighted_similarity
 from ..metrics.wording import AGAINST, score_text, scores_as_dict
@@ -90,7 +90,7 @@ def score_pictures(
     for picture in given:
         if not isinstance(picture, Image.Image):
             open_picture(picture)
-    judge = Judge(clip)
+    scorer = LabelScorer(clip)
     proposed: dict[str, str] = {}
     remarks: tuple[str, ...] = ()
     if has_music and not all(labels.values()):
@@ -105,24 +105,27 @@ def score_pictures(
     per_picture = []
     for done, picture in enumerate(given):
         on_step(done, len(given))
-        per_picture.append(judge.scores(picture, labels | proposed))
+        per_picture.append(scorer.scores(picture, labels | proposed))
     names = picture_names(given)
     return PictureScores(labels | proposed, tuple(proposed), names, per_picture, remarks)
 
 
-class Judge:
+class LabelScorer:
     """A similarity is 100 times a CLIP's cosine. With no model named, that is SigLIP."""
 
     def __init__(self, clip: str | Path | None = None) -> None:
-        self._viewer = Viewer(clip or CLIP_MODEL)
-        self.model, self._read = self._viewer.model, lru_cache(maxsize=256)(self._viewer.read)
+        self._clip_embedder = ClipEmbedder(clip or CLIP_MODEL)
+        self.model, self._read = (
+            self._clip_embedder.model,
+            lru_cache(maxsize=256)(self._clip_embedder.embed_text),
+        )
 
     def scores(self, picture: Picture, labels: Mapping[str, str]) -> dict[str, Score]:
         """Each of `PICTURE_SCORES`. A dimension whose label is empty is undefined."""
         found = {
             n: Score(n, None, f"no {n} was given or found; see the option {n}") for n in WEIGHTS
         }
-        seen = 100 * self._viewer.see(picture)
+        seen = 100 * self._clip_embedder.embed_picture(picture)
         for name in filter(labels.get, WEIGHTS):
             own = _worded(name, labels[name])
             others = {_worded(name, other) for other in known_labels()[name]} - {own}

@@ -116,7 +116,7 @@ class RestyleTasks:
         own: tuple[Backbone, str] | None = None,
     ) -> None:
         self._settings, self._runner, self._own = settings, runner, own
-        self.carrier, self.unseen = cache(self._carrier), cache(self._unseen)
+        self.backbone_with, self.unseen = cache(self._backbone_with), cache(self._unseen)
         self.name = own[1] if own else settings.backbone
         self._audio = lru_cache(maxsize=1)(read_audio)
         self._picture = lru_cache(maxsize=32)(read_picture)
@@ -182,7 +182,7 @@ class RestyleTasks:
             adapter_key,
         )
 
-    def _carrier(self, adapter: Path | None) -> Backbone:
+    def _backbone_with(self, adapter: Path | None) -> Backbone:
         return self.backbone if adapter is None else with_adapter(self.backbone, str(adapter))
 
     def _style(self, arm: Arm, pair: TransferPair) -> Style:
@@ -194,7 +194,7 @@ class RestyleTasks:
         return Style(arm.text(pair), reading)
 
     def _make(self, arm: Arm, pair: TransferPair, source: str, file: Path | None = None) -> Record:
-        audio, backbone = self._audio(pair.source.audio), self.carrier(arm.adapter)
+        audio, backbone = self._audio(pair.source.audio), self.backbone_with(arm.adapter)
         if arm.edit is None:
             result, evaluations, words = round_trip(audio, backbone), 0, ""
         else:

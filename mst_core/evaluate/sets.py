@@ -13,7 +13,7 @@ from ..features.clip import clip_digest
 from ..metrics import sets
 from ..metrics.clap_scores import clap_embedding
 from ..metrics.clips import ScoredClip
-from ..metrics.imsm import Viewer
+from ..metrics.imsm import ClipEmbedder
 from ..metrics.reference import MetricModels, load_embedders
 from ..types import Score
 from .pairs import Split
@@ -41,7 +41,7 @@ class SetScorer:
     def require_models(self) -> None:
         load_embedders(self._models)
         if self._models.clip:
-            Viewer(self._models.clip)
+            ClipEmbedder(self._models.clip)
 
     def score(self, found: Sequence[ArmResults]) -> list[dict[str, Score]]:
         """For each of `found`, its scores by name. A set that cannot be scored has none."""

@@ -40,9 +40,9 @@ def embed_audio(audio: Audio) -> Tensor:
     return functional.normalize(torch.stack(embeddings).mean(dim=0), dim=0)
 
 
-def embed_places(audio: Audio, most: int) -> Tensor:
-    """(places, 512) of unit length, for up to `most` windows of 10 s that are not silent."""
-    waves = (_levelled(place) for place in excerpts(audio, _WINDOW_S, most))
+def embed_excerpts(audio: Audio, most: int) -> Tensor:
+    """(excerpts, 512) of unit length, for up to `most` windows of 10 s that are not silent."""
+    waves = (_levelled(part) for part in excerpts(audio, _WINDOW_S, most))
     return torch.stack([_embed(wave[: _WINDOW_S * _RATE_HZ]) for wave in waves])
 
 

@@ -12,7 +12,7 @@ from ..leadsheet import Chord, LeadSheet, Section
 from ..types import Audio
 from .agreement import UNKNOWN, Answer
 from .caption import ENOUGH, Stated, read_caption
-from .clap import embed_places
+from .clap import embed_excerpts
 from .combine import combine
 from .hearing import hear
 from .hearing.sheet import ENOUGH as HEARD_ENOUGH
@@ -21,7 +21,7 @@ from .tags import read_tags
 DESCRIPTORS = ("tempo_bpm", "key", "time_signature", "instruments", "style", "mood")
 _MOODS = {"major": ("calm", "cheerful"), "minor": ("melancholic", "tense")}  # low and high energy
 _MOOD_ENOUGH = 0.6
-_MOST_PLACES = 8
+_MOST_EXCERPTS = 8
 _MIN_S = 1.0
 _SHOWN_CHORDS, _SHOWN_SECTIONS = 16, 12
 _SILENT = 1e-4  # a peak of -80 dB, which is above the dither of 16 bits
@@ -183,7 +183,7 @@ def _hear(
             DESCRIPTORS, (sheet.tempo_bpm, sheet.key, sheet.time_signature), strict=False
         )
     )
-    instruments, style, is_energetic, is_music = read_tags(embed_places(audio, _MOST_PLACES))
+    instruments, style, is_energetic, is_music = read_tags(embed_excerpts(audio, _MOST_EXCERPTS))
     mood = UNKNOWN
     if sheet.key:
         name = _MOODS[sheet.key.split()[1]][is_energetic.value]

@@ -1,6 +1,6 @@
 """Instruments, genre and energy as CLAP hears them. The wordings are model-labelled.
 
-Each wording at each place in the recording is one reading.
+Each wording with each excerpt of the recording is one reading.
 """
 
 from typing import NamedTuple

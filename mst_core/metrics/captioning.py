@@ -13,7 +13,7 @@ from ..types import Score
 from ..weights import model_digest
 from .clap_scores import clap_embedding, clap_texts, paired_scores
 from .clips import ScoredClip
-from .imsm import NO_CLIP, Viewer
+from .imsm import NO_CLIP, ClipEmbedder
 from .reference import Embedder, no_weights
 
 CAPTION_SCORES = ("clip_text", "clap_text", "minilm_text", "clap_audio")
@@ -25,14 +25,14 @@ def caption_scores(
     references: Sequence[str],
     clips: Sequence[ScoredClip],
     songs: Sequence[Hashable],
-    viewer: Viewer | None = None,
+    clip_embedder: ClipEmbedder | None = None,
 ) -> list[dict[str, Score]]:
     """For each caption, its cosine with its reference in three spaces, and with its clip in CLAP's.
 
     The baseline puts the captions of all other songs in its place.
     """
     readers: dict[str, tuple[str, Callable[[str], Tensor]]] = {
-        **({"clip_text": (viewer.model, viewer.read)} if viewer else {}),
+        **({"clip_text": (clip_embedder.model, clip_embedder.embed_text)} if clip_embedder else {}),
         "clap_text": (CLAP_MODEL, _by_clap),
         "minilm_text": (TEXT_MODEL, meaning),
         "clap_audio": (CLAP_MODEL, _by_clap),

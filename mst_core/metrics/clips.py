@@ -17,7 +17,7 @@ from ..features.spectrum import RATE_HZ, mel_db
 from ..files import hash_file
 from ..types import Audio
 from ..weights import model_digest
-from .preservation import Tracks, follow
+from .preservation import Tracks, frame_tracks
 from .tune import Tune, hear_tune
 
 Recording = Audio | Path | str
@@ -45,7 +45,7 @@ class ScoredClip:
 
     def tracks(self) -> Tracks:
         key = ("tracks", self.digest)
-        return Tracks(**cached(key, lambda: follow(self.wave, self.mel_db)._asdict()))
+        return Tracks(**cached(key, lambda: frame_tracks(self.wave, self.mel_db)._asdict()))
 
     def tune(self) -> Tune:
         key = ("tune", _hearing_digest(weights_folder()), self.digest)

@@ -42,7 +42,7 @@ def music_chances(embeddings: Tensor) -> Tensor:
     return (scale * embeddings @ clap_texts(CAPTIONS).T).softmax(dim=1)
 
 
-class Viewer:
+class ClipEmbedder:
     """A CLIP model, named as `load_clip` takes it, whose embeddings are cached on disk."""
 
     def __init__(self, model: str | Path) -> None:
@@ -57,15 +57,17 @@ class Viewer:
 
     def chances(self, pictures: Sequence[Picture]) -> Tensor:
         """(captions,). Several pictures are averaged."""
-        mean = functional.normalize(torch.stack(list(map(self.see, pictures))).mean(dim=0), dim=0)
+        mean = functional.normalize(
+            torch.stack(list(map(self.embed_picture, pictures))).mean(dim=0), dim=0
+        )
         return (self._captions @ mean).softmax(dim=0)
 
-    def see(self, picture: Picture) -> Tensor:
+    def embed_picture(self, picture: Picture) -> Tensor:
         """(width,) of unit length."""
         key = ("picture", self._digest, picture_digest(picture))
         return cached(key, partial(self._embed, picture))
 
-    def read(self, text: str) -> Tensor:
+    def embed_text(self, text: str) -> Tensor:
         """(width,) of unit length, from as many tokens as the model takes."""
         return cached(("text", self._digest, text), lambda: self._embed_texts([text])[0])
 

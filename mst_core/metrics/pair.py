@@ -27,7 +27,7 @@ from .preservation import (
     SILENT_SOURCE,
     chroma_similarity,
     during,
-    follow,
+    frame_tracks,
     rhythm_kept,
     shifts_of,
     with_baselines,
@@ -108,7 +108,7 @@ class _Analysis:
         levels = [float(during(wave, RATE_HZ, *span).norm()) for span in self.spans_s]
         self.sounds = [level > _SILENCE * max(levels) for level in levels]
         self.mel_db = mel_db(wave, range_db=math.inf)
-        self.tracks = follow(wave, self.mel_db)
+        self.tracks = frame_tracks(wave, self.mel_db)
         self._embeddings: dict[tuple[float, float], Tensor] = {}
 
     def embedding(self, excerpts_s: Sequence[tuple[float, float]]) -> Tensor:

@@ -42,7 +42,7 @@ class Tracks(NamedTuple):
         return Tracks._make(values.roll(round(share * values.shape[-1]), -1) for values in self)
 
 
-def follow(wave: Tensor, mel_db: Tensor) -> Tracks:
+def frame_tracks(wave: Tensor, mel_db: Tensor) -> Tracks:
     """The chroma, pitch and onsets of a mono wave at `RATE_HZ`. `mel_db` must have no floor."""
     chroma, level_db = chromagram(wave), floored(mel_db, range_db=70)
     onsets = level_db.diff(prepend=level_db[:, :1]).clamp(min=0).mean(dim=0)

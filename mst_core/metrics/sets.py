@@ -18,7 +18,7 @@ from ..types import OnStep, Score, Style
 from .clap_scores import NO_STYLE, clap_embedding, style_scores, undefined_style
 from .clips import Recording, ScoredClip
 from .comparison import Comparison
-from .imsm import NO_CLIP, Viewer, imsm_scores, music_chances
+from .imsm import NO_CLIP, ClipEmbedder, imsm_scores, music_chances
 from .likeness import LIKENESS_MODEL, copy_likeness
 from .pair import compare
 from .preservation import (
@@ -131,7 +131,7 @@ class _Job:
         if (most := max(len(pairs), len(reference))) > MAX_CLIPS:
             raise MSTError(f"A set has {most:,} clips, over the limit of {MAX_CLIPS:,}; split it.")
         self.pairs, self.embedders = pairs, load_embedders(models)
-        self.viewer = Viewer(models.clip) if models.clip else None
+        self.clip_embedder = ClipEmbedder(models.clip) if models.clip else None
         self.pictures = [tuple(map(picture_digest, pair.pictures)) for pair in pairs]
         source_clip = lru_cache(maxsize=None)(partial(ScoredClip, name="The source"))
         self.sources = [source_clip(pair.source) for pair in pairs]
@@ -225,14 +225,16 @@ def _kept(job: _Job) -> list[dict[str, Score]]:
 def _pictured(job: _Job) -> list[Score]:
     lacks = (NO_CLIP if some else "no picture was given" for some in job.pictures)
     found = [Score("imsm", None, lack) for lack in lacks]
-    if job.viewer and (chosen := [index for index, some in enumerate(job.pictures) if some]):
+    if job.clip_embedder and (chosen := [index for index, some in enumerate(job.pictures) if some]):
         seen, heard = [], []
         for index in chosen:
-            seen.append(job.viewer.chances(job.pairs[index].pictures))
+            seen.append(job.clip_embedder.chances(job.pairs[index].pictures))
             heard.append(clap_embedding(job.results[index]))
             job.results[index].release()
         chances = torch.stack(seen), music_chances(torch.stack(heard))
-        scores = imsm_scores(*chances, [job.pictures[index] for index in chosen], job.viewer.name)
+        scores = imsm_scores(
+            *chances, [job.pictures[index] for index in chosen], job.clip_embedder.name
+        )
         for index, score in zip(chosen, scores, strict=True):
             found[index] = score
     return found

@@ -9,7 +9,7 @@ from torch import Tensor
 from ..audio.conform import mono
 from ..audio.limits import require_audio
 from ..errors import MSTError
-from ..features.clap import embed_places, embed_wordings
+from ..features.clap import embed_excerpts, embed_wordings
 from ..features.describe import Description, describe_music
 from ..features.excerpts import excerpts
 from ..features.rhythm import onset_strength
@@ -20,7 +20,7 @@ from .catalogue import motifs
 from .moods import in_mood, mood_of
 from .request import Feel, Music
 
-_PLACES = 4
+_EXCERPTS = 4
 _SILENT = 1e-4
 # Model-labelled wordings for the ends of each scale, as CLAP hears them.
 _JOYFUL = ("happy, cheerful music", "joyful, sunny, uplifting music", "sweet, warm, hopeful music",
@@ -120,12 +120,12 @@ def _hear(audio: Audio, heard: Description) -> tuple[Tensor, Tensor]:
 
     The factors spread Debian's game music over the scales. Loudness plays no part.
     """
-    sound = embed_places(audio, _PLACES).mean(dim=0)
+    sound = embed_excerpts(audio, _EXCERPTS).mean(dim=0)
     joy, gloom, wild, still = (
         float(sound @ embed_wordings(ends).mean(dim=0))
         for ends in (_JOYFUL, _GLOOMY, _WILD, _STILL)
     )
-    waves = [mono(place, RATE_HZ) for place in excerpts(audio, 10, _PLACES)]
+    waves = [mono(part, RATE_HZ) for part in excerpts(audio, 10, _EXCERPTS)]
     attack_db = float(torch.cat([onset_strength(wave) for wave in waves]).mean().clamp(0.8, 1.8))
     spectrum = torch.cat([magnitudes(wave, 1024) for wave in waves], dim=1).mean(dim=1)
     centroid_hz = float(spectrum @ torch.linspace(0, RATE_HZ / 2, len(spectrum)) / spectrum.sum())

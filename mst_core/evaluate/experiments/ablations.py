@@ -81,7 +81,7 @@ def _encoders_arms(context: EvaluationContext) -> tuple[dict[str, Arm], dict[str
     """Those that can run, and why each of the others cannot."""
     adapters: dict[str, Path | None] = {}
     for path in (context.settings.adapter, *context.settings.other_adapters):
-        if adapter := context.restyles.carrier(path).adapter:
+        if adapter := context.restyles.backbone_with(path).adapter:
             served = PICTURE_ENCODERS if adapter.is_shipped else [adapter.layout.encoder]
             adapters |= dict.fromkeys(served, path)
     arms, not_run = {}, {}

@@ -14,7 +14,7 @@ from ...metrics.reference import MetricModels, load_embedders
 from ...metrics.wording import DISTANCES
 from ...types import EditSettings
 from ..context import EvaluationContext, description_tasks, descriptions
-from ..estimates import ClipScores, Row, credit, from_record, spoken, to_record
+from ..estimates import ClipScores, Row, credit, formatted, from_record, to_record
 from ..findings import Example, Experiment, Findings, Part, Plot, Table, set_scores
 from ..pairs import TransferPair, caption_of, song_of
 from ..plots import draw_intervals
@@ -35,7 +35,7 @@ def _descriptions_scored(context: EvaluationContext, captions: Mapping[Triplet, 
 
     def make() -> Record:
         found = caption_scores(
-            *texts, [ScoredClip(clip.audio) for clip in clips], songs, context.viewer
+            *texts, [ScoredClip(clip.audio) for clip in clips], songs, context.clip_embedder
         )
         return {"each": [to_record(scores) for scores in found]}
 
@@ -77,9 +77,9 @@ def _find_descriptions(context: EvaluationContext) -> Findings:
         for clip, scores in zip(ours.clips, ours.each, strict=True)
     ]
     summary = [
-        f"{name.replace('_', ' ')}: {ours.spoken(name)}"
+        f"{name.replace('_', ' ')}: {ours.formatted(name)}"
         + (
-            f", a lead of {spoken(leads[name][_DESCRIPTIONS_OURS], '+')} over other songs'"
+            f", a lead of {formatted(leads[name][_DESCRIPTIONS_OURS], '+')} over other songs'"
             if name in leads
             else ""
         )
@@ -213,9 +213,9 @@ def _find_regeneration(context: EvaluationContext) -> Findings:
         if _composes(context)
         else "This backbone cannot compose, so it replays unrelated music as the caption asks.",
         *(
-            f"{label}: clap likeness {found[label].spoken(_LIKENESS)}, a lead of "
-            f"{spoken(found[label].lead(unrelated, _LIKENESS), '+')} over {_UNRELATED} and "
-            f"{spoken(found[label].over_shuffled(_LIKENESS), '+')} over other songs' results"
+            f"{label}: clap likeness {found[label].formatted(_LIKENESS)}, a lead of "
+            f"{formatted(found[label].lead(unrelated, _LIKENESS), '+')} over {_UNRELATED} and "
+            f"{formatted(found[label].over_shuffled(_LIKENESS), '+')} over other songs' results"
             for label in runs
         ),
     ]

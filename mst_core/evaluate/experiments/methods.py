@@ -22,7 +22,7 @@ from ..baselines import (
     verdict,
 )
 from ..context import EvaluationContext
-from ..estimates import Row, spoken
+from ..estimates import Row, formatted
 from ..findings import (
     STUDY_ITEMS,
     Experiment,
@@ -208,8 +208,8 @@ def _verdict_table(judged: Mapping[str, Any]) -> Table:
 def _summary(judged: Mapping[str, Any]) -> list[str]:
     ours, found, best = judged["ours"], judged["baselines"], judged["best_baseline"]
     lines = [
-        f"Ours gains {spoken(ours[STYLE])} of style and keeps {spoken(ours[MELODY])} of the melody; "
-        f"the codec's round trip keeps {spoken(judged['round_trip'][MELODY])}."
+        f"Ours gains {formatted(ours[STYLE])} of style and keeps {formatted(ours[MELODY])} of the melody; "
+        f"the codec's round trip keeps {formatted(judged['round_trip'][MELODY])}."
     ]
     if (ours[STYLE].mean or 0) <= 0:
         return [*lines, "The verdict is not met: ours gains no style for a baseline to reach."]
@@ -221,8 +221,8 @@ def _summary(judged: Mapping[str, Any]) -> list[str]:
         lines.append(
             f"Of the baselines that reach {STYLE_SHARE:.0%} of our style, {best} keeps the most "
             "melody. It loses "
-            f"{spoken(found[best]['loss'])} and we lose {spoken(ours['loss'])}, so our lead is "
-            f"{spoken(found[best]['our_lead'], '+')}."
+            f"{formatted(found[best]['loss'])} and we lose {formatted(ours['loss'])}, so our lead is "
+            f"{formatted(found[best]['our_lead'], '+')}."
         )
     unmet = "; ".join(_UNMET[name] for name, holds in judged["checks"].items() if holds is False)
     return [*lines, "The verdict is met." if judged["met"] else f"The verdict is not met: {unmet}."]

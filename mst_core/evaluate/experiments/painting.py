@@ -11,7 +11,7 @@ from ...metrics.weighted import BALANCE, WEIGHTED
 from ...painting.request import LENGTHS
 from ...painting.rewards.axes import REWARD_WEIGHTS
 from ..context import EvaluationContext, description_tasks, descriptions
-from ..estimates import ClipScores, Row, credit, from_record, spoken, to_record
+from ..estimates import ClipScores, Row, credit, formatted, from_record, to_record
 from ..findings import PICTURES_NOTE, Experiment, Findings, Part, Plot, Table, left_out
 from ..paintings import DRAFT_SCORES, NO_IMAGE_MODEL, LoraSetting, draft_scores
 from ..pairs import caption_of, song_of
@@ -86,7 +86,7 @@ def _find_lengths(context: EvaluationContext) -> Findings:
         whole = sum(len(brief["drafts"]) for brief in briefs.values())
         summary[0] += f" The catalogue had to fill in {failed} of the {whole} dimensions."
     for length, one in found.items():
-        means = (f"{name.replace('_', ' ')} {one.spoken(name)}" for name in DRAFT_SCORES)
+        means = (f"{name.replace('_', ' ')} {one.formatted(name)}" for name in DRAFT_SCORES)
         summary.append(f"{length}{' tokens' * (length != _MERGED)}: {', '.join(means)}")
     return Findings(parts, summary, not_run, {"models": merged.models})
 
@@ -172,8 +172,8 @@ def _find_pictures(context: EvaluationContext) -> Findings:
         ]
     parts.append(Table("labels", "Labels", [{"clip": clip.id} | labels[clip] for clip in clips]))
     summary = [
-        f"{label}: weighted similarity {one.spoken(WEIGHTED)}, a lead of "
-        f"{spoken(leads[label], '+')} over other labels; balance {one.spoken(BALANCE)}"
+        f"{label}: weighted similarity {one.formatted(WEIGHTED)}, a lead of "
+        f"{formatted(leads[label], '+')} over other labels; balance {one.formatted(BALANCE)}"
         for label, one in scored.items()
     ]
     return Findings(parts, summary, not_run, {"models": models})
@@ -264,7 +264,7 @@ def _find_rewards(context: EvaluationContext) -> Findings:
             best[axis] = top.weight
             summary.append(
                 f"{axis}: of {len(known)} weight(s), {top.weight:g} scores highest, a lead of "
-                f"{spoken(gains[top], '+')} over {_NONE}"
+                f"{formatted(gains[top], '+')} over {_NONE}"
             )
     return Findings(parts, summary, not_run, {"models": models, "best_weights": best})
 

@@ -165,7 +165,7 @@ def generate_pictures(
     prompts = [prompts] if isinstance(prompts, str) else prompts
     require_range("steps", steps, 1, 1000)
     side, pictures = picture_size(pipeline, size), []
-    with _wearing(pipeline, loras or {}):
+    with _with_loras(pipeline, loras or {}):
         for index, prompt in enumerate(prompts):
             on_step(index, len(prompts))
             latents = pipeline(
@@ -183,7 +183,7 @@ def generate_pictures(
 
 
 @contextmanager
-def _wearing(pipeline: Pipeline, loras: Mapping[Path, float]) -> Iterator[None]:
+def _with_loras(pipeline: Pipeline, loras: Mapping[Path, float]) -> Iterator[None]:
     names = [f"lora{index}" for index in range(len(loras))]
     # Diffusers remarks at length on each text encoder that a LoRA leaves alone.
     remarks = logging.getLogger("diffusers.loaders.lora_base")

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from ...features.language import read_local_model
-from .lessons import TeacherAnswer
+from .teacher import TeacherAnswer
 
 _IGNORED = -100  # a label that `transformers` leaves out of the loss
 
@@ -28,17 +28,17 @@ class Student:
         trained = [weight for weight in self.model.network.parameters() if weight.requires_grad]
         self.lora = nn.ParameterList(trained).float()
 
-    def answer_tokens(self, lesson: TeacherAnswer) -> list[int]:
+    def answer_tokens(self, example: TeacherAnswer) -> list[int]:
         """The answer's tokens with the end mark, from which the student learns the length."""
         tokenizer = self.model.tokenizer
-        text = lesson.answer if tokenizer.chat_template else f" {lesson.answer}"
+        text = example.answer if tokenizer.chat_template else f" {example.answer}"
         return [*tokenizer.encode(text, add_special_tokens=False), tokenizer.eos_token_id]
 
-    def summed_loss(self, lessons: Sequence[TeacherAnswer]) -> Tensor:
+    def summed_loss(self, examples: Sequence[TeacherAnswer]) -> Tensor:
         """The cross-entropy of all the answers' tokens."""
         network = self.model.network
-        inputs = [self.model.encode(lesson.question) for lesson in lessons]
-        labels = [self.answer_tokens(lesson) for lesson in lessons]
+        inputs = [self.model.encode(example.question) for example in examples]
+        labels = [self.answer_tokens(example) for example in examples]
         tokens = sum(map(len, labels))
         if not network.config.is_encoder_decoder:
             pairs = list(zip(inputs, labels, strict=True))

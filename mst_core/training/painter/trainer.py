@@ -19,11 +19,11 @@ from ...painting.writers import load_writer
 from ...types import OnStep
 from ..loop import History
 from ..trainer import Batches, Trainer, require_run_folder, require_same_run, write_record
-from .lessons import TeacherAnswer, ask_teacher, read_pieces
 from .settings import PainterSettings
 from .student import Student
+from .teacher import TeacherAnswer, ask_teacher, read_pieces
 
-_RECORD, _CHECKPOINT, _LESSONS = "run.json", "checkpoint.pt", "lessons"
+_RECORD, _CHECKPOINT, _ANSWERS = "run.json", "checkpoint.pt", "lessons"
 _MOST_VALIDATIONS, _MOST_TRIALS = 10, 20
 
 
@@ -33,7 +33,7 @@ class TrainedPainter:
 
     path: Path
     history: History
-    lessons: int
+    answers: int
     left_out: int
     trials: tuple[str, ...]
 
@@ -42,7 +42,7 @@ class TrainedPainter:
         lengths = [count_tokens(answer) for answer in self.trials]
         lines = [
             f"The painter is {self.path}; give it to mst paint as --painter.",
-            f"It had {self.lessons} answers of the teacher's; {self.left_out} more were not usable.",
+            f"It had {self.answers} answers of the teacher's; {self.left_out} more were not usable.",
             f"Held-out loss: {losses[0]:.3g} before, {losses[-1]:.3g} after.",
             f"Of {len(lengths)} held-out answers, {sum(n <= BALANCED for n in lengths)} kept to "
             f"{BALANCED} tokens uncut; they took {min(lengths)} to {max(lengths)}.",
@@ -82,17 +82,17 @@ def train_painter(
     student = Student(settings.llm, settings.rank, settings.seed, device)
     write_record(folder / _RECORD, record, processes)
 
-    lessons = ask_teacher(pieces, teacher, folder / _LESSONS, processes, on_step)
-    if len({lesson.is_held_out for lesson in lessons}) < 2:
+    answers = ask_teacher(pieces, teacher, folder / _ANSWERS, processes, on_step)
+    if len({answer.is_held_out for answer in answers}) < 2:
         raise MSTError(
             f"{teacher.name} wrote too little that is usable for {bare_name(captions)}; "
             "give more captions "
             "that describe music in English, or another teacher."
         )
     trainer = Trainer(student.lora, student.model.network.device, processes, settings.rows)
-    held_out = [lesson for lesson in lessons if lesson.is_held_out]
+    held_out = [answer for answer in answers if answer.is_held_out]
     batches = Batches(
-        [one for one in lessons if not one.is_held_out], settings.batch, settings.seed
+        [one for one in answers if not one.is_held_out], settings.batch, settings.seed
     )
 
     def summed_loss(rows: Sequence[TeacherAnswer]) -> Tensor:
@@ -100,7 +100,7 @@ def train_painter(
             return student.summed_loss(rows)
 
     def loss(batch: Sequence[TeacherAnswer]) -> Tensor:
-        tokens = sum(len(student.answer_tokens(lesson)) for lesson in batch)
+        tokens = sum(len(student.answer_tokens(answer)) for answer in batch)
         return trainer.mean(summed_loss, batch, over=tokens)
 
     def validate(step: int, history: History) -> None:
@@ -121,5 +121,5 @@ def train_painter(
     trials = processes.gather(
         [student.model.complete(each.question, 2 * BALANCED) for each in asked]
     )
-    left_out = len(DIMENSIONS) * len(pieces) - len(lessons)
-    return TrainedPainter(folder / PAINTER, history, len(lessons), left_out, tuple(trials))
+    left_out = len(DIMENSIONS) * len(pieces) - len(answers)
+    return TrainedPainter(folder / PAINTER, history, len(answers), left_out, tuple(trials))

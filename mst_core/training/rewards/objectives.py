@@ -32,7 +32,7 @@ class _Encoded(NamedTuple):
     score: Tensor  # the reward model's, of the example's own picture
 
 
-class Objectives:
+class RewardLosses:
     """The losses of reward fine-tuning: one for each draw, with noise from that draw's seed."""
 
     def __init__(self, pipeline: Pipeline, reward: RewardModel, settings: TuneSettings) -> None:

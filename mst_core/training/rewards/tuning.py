@@ -21,7 +21,7 @@ from ...types import OnStep
 from ..loop import History, Losses
 from ..trainer import Batches, Trainer, require_run_folder, require_same_run, write_record
 from .lora import new_lora, save_lora
-from .objectives import Draw, Objectives
+from .objectives import Draw, RewardLosses
 from .settings import TuneSettings
 from .tables import Captioned, read_captioned
 
@@ -104,7 +104,7 @@ def train_image_loras(
         )
         _require_place(folder, axis, record)
         where = pipeline.unet.device
-        objectives = Objectives(pipeline, deepcopy(models[axis]).to(where), settings)
+        objectives = RewardLosses(pipeline, deepcopy(models[axis]).to(where), settings)
         write_record(_files(folder, axis)[2], record, processes)
         with new_lora(pipeline.unet, settings.rank, settings.seed) as learned:
             trainer = Trainer(learned, where, processes, settings.rows, loss_scale=1024)
@@ -126,7 +126,7 @@ def train_image_loras(
 def _tune(
     trainer: Trainer,
     pipeline: Pipeline,
-    objectives: Objectives,
+    objectives: RewardLosses,
     examples: Sequence[Captioned],
     axis: str,
     weight: float,

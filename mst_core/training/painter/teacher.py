@@ -91,7 +91,7 @@ def ask_teacher(
             key = [teacher.name, piece.caption, piece.audio and piece.audio.name]
             for pair in journal.recall(key, partial(_teach, teacher, piece)):
                 taught.append((index, TeacherAnswer(pair[0], pair[1], piece.is_held_out)))
-    return [lesson for _, lesson in sorted(processes.gather(taught))]
+    return [answer for _, answer in sorted(processes.gather(taught))]
 
 
 def _teach(teacher: Writer, piece: CaptionedPiece) -> list[tuple[str, str]]:
