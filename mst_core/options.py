@@ -24,22 +24,24 @@ OPTIONS = {
     "image": Option(Path, "a picture whose mood the result should have; several blend"),
     "style_audio": Option(Path, "a recording whose style the result should have"),
     "image_weight": IMAGE_WEIGHT,
-    "encoder": Option(str, "what reads the picture", DEFAULT_ENCODER, choices=PICTURE_ENCODERS),
-    "clip": Option(
-        str, "another CLIP than SigLIP: an OpenCLIP model's name, or its folder", "", metavar="NAME"
+    "encoder": Option(
+        str, "the model that reads pictures", DEFAULT_ENCODER, choices=PICTURE_ENCODERS
     ),
-    "source": Option(str, "how the input sounds; worked out when left empty", ""),
-    "source_image": Option(Path, "a picture of how the input sounds"),
+    "clip": Option(
+        str, "an OpenCLIP model's name or folder, in place of SigLIP", "", metavar="NAME"
+    ),
+    "source": Option(str, "how the original sounds, in words; worked out when left empty", ""),
+    "source_image": Option(Path, "a picture of the original's mood, which is seldom needed"),
     **{name: _EDIT[name] for name in ("strength", "melody", "seed", "start", "end", "fade")},
-    "morph_to": Option(str, "a second style, reached at the end of the region", ""),
+    "morph_to": Option(str, "a second style, which the first slowly turns into", ""),
     "storyboard": Option(Path, "a video, or a table of styles over time: time, and image or style"),
     "curve": Option(str, "how one style gives way to the next", "auto", choices=CURVES),
     "loop": _EDIT["loop"],
     "keep_vocals": Option(bool, "keep the singer, separated from the band by Demucs", False),
     "vocals": Option(Path, "keep the singer, given as the song's own vocal stem"),
-    "takes": Option(int, "try this many seeds, and rank them with CLAP", 1, (1, MAX_TAKES)),
-    "report": Option(Path, "an HTML file with a player and the scores"),
-    "midi": Option(Path, "a MIDI file of the notes that the result plays (starter only)"),
+    "takes": Option(int, "make this many versions, ranked best first", 1, (1, MAX_TAKES)),
+    "report": Option(Path, "a web page (.html) to write, with a player and the scores"),
+    "midi": Option(Path, "a MIDI file to write, of the result's notes (starter only)"),
     "stems": Option(Path, "a folder for one audio file of each part (starter only)"),
     "soundfont": Option(Path, "an SF2 or SF3 file whose samples play the parts (starter only)"),
     "bpm": Option(float, "the song's tempo, if it is misheard; nothing is stretched"),
@@ -49,18 +51,18 @@ OPTIONS = {
         str, "the song's chords, such as C | G | Am F, repeated from the downbeat or first bar", ""
     ),
     "lead_sheet": Option(
-        Path, "an edited MIDI file of what was heard, whose notes, bars and chords are used instead"
+        Path, "a MIDI file from mst describe, in which you corrected the notes, bars or chords"
     ),
-    "backbone": Option(str, "the model that edits", "starter", choices=("starter", "maa3")),
-    "weights": Option(Path, "a folder of the backbone's weights, in place of the usual ones"),
-    "adapter": Option(Path, "a trained cross-adapter for pictures; none reads them as words"),
+    "backbone": Option(str, "the music model", "starter", choices=("starter", "maa3")),
+    "weights": Option(Path, "a folder of the music model's weights, in place of the usual ones"),
+    "adapter": Option(Path, "a file from mst train adapter; none reads pictures as words"),
     "device": Option(str, "cpu, cuda, cuda:1 and so on; a GPU if there is one"),
     **_EDIT,  # the rest, which few people need
 }
 
 # Several other commands take these.
-VGGISH = Option(Path, "VGGish's weights, for FAD")
-CNN14 = Option(Path, "the weights of PANNs' CNN14 at 16 kHz, for FD, KAD and KL")
+VGGISH = Option(Path, "the weights of VGGish, which the distance FAD needs")
+CNN14 = Option(Path, "the weights of PANNs' CNN14 at 16 kHz, which FD, KAD and KL need")
 # Our own name, so that a key meant for one provider is never sent to another by accident.
 KEY_VARIABLE = "MST_LLM_API_KEY"
 LLM_SERVER = Option(

@@ -141,16 +141,20 @@ class EditSettings(Settings):
         "how much of the song's own bass and inner voices stays; on a large model, how firmly the tune is held",
         (0, 1),
     )
-    seed: int = setting(0, "the same seed repeats a result", (0, MAX_SEED))
+    seed: int = setting(0, "another seed gives another take", (0, MAX_SEED))
     steps: int | None = setting(None, "sampler steps, in the editing window and after it", (2, 200))
     sigma_max: float | None = setting(None, "the noise level where editing starts", (0.01, 1))
     sigma_min: float | None = setting(None, "the noise level where plain denoising starts", (0, 1))
     cfg: float | None = setting(None, "the scale of classifier-free guidance; 1 is none", (0, 30))
     noise_draws: int | None = setting(None, "noise draws averaged at each editing step", (1, 16))
-    melody_rate: float | None = setting(None, "the longest guidance step at melody 1", (0, 10))
-    melody_steps: int | None = setting(None, "guidance steps at each sampler step", (1, 50))
+    melody_rate: float | None = setting(
+        None, "the largest correction towards the song's notes in one step, at melody 1", (0, 10)
+    )
+    melody_steps: int | None = setting(
+        None, "how many corrections towards the song's notes each sampler step has", (1, 50)
+    )
     guidance: str = setting(
-        "fast", "whether guidance estimates the chroma, or decodes it", choices=("fast", "exact")
+        "fast", "whether the result's notes are estimated, or decoded", choices=("fast", "exact")
     )
     preset: str = setting(
         "default", "our settings, the paper's, or ACE-Step's", choices=("default", "paper", "remix")
@@ -159,7 +163,7 @@ class EditSettings(Settings):
     end: float | None = setting(None, "where the region ends, if before the audio does", (0, 3601))
     fade: float = setting(0.5, "seconds of crossfade either side of the region", (0, 60))
     loop: bool = setting(False, "make the end lead back into the start without a seam")
-    method: str = setting("flowedit", "our editing method, or a baseline", choices=METHODS)
+    method: str = setting("flowedit", "our editing method, or an older one", choices=METHODS)
     gamma: float = setting(0.5, "how hard RF-Inversion pulls towards noise as it inverts", (0, 1))
     eta: float = setting(0.9, "how hard RF-Inversion pulls to the source as it denoises", (0, 1))
     held_share: float = setting(

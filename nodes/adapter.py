@@ -32,7 +32,7 @@ class LoadAdapter(io.ComfyNode):
             node_id="MST_LoadAdapter",
             display_name="Load Adapter (MST)",
             category=CATEGORY,
-            description="Gives a backbone a cross-adapter from models/mst, through which it sees pictures.",
+            description="Loads an adapter from models/mst: a small trained network that turns pictures into styles.",
             inputs=[
                 io.Combo.Input(
                     "adapter",
@@ -61,7 +61,7 @@ class TrainAdapter(io.ComfyNode):
             node_id="MST_TrainAdapter",
             display_name="Train Adapter (MST)",
             category=CATEGORY,
-            description="Teaches a frozen backbone what your pictures sound like. Run it again to resume.",
+            description="Trains an adapter on your own pictures and songs. Run it again to resume.",
             inputs=[
                 io.Combo.Input(
                     "dataset",

@@ -18,7 +18,7 @@ class CheckBackbone(io.ComfyNode):
             node_id="MST_CheckBackbone",
             display_name="Check Backbone (MST)",
             category=CATEGORY,
-            description="Tries a model on the demo clip, and says which stage fails and what to do.",
+            description="Tries a music model on the demo clip, and says which stage fails and what to do.",
             inputs=[backbone_input()],
             outputs=[
                 io.String.Output(display_name="report"),

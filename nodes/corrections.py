@@ -12,7 +12,7 @@ from .sockets import LeadSheetSocket, tooltip
 
 def correction_inputs() -> list[io.Input]:
     def text(name: str, **extra: Any) -> io.Input:
-        words = f"{tooltip(name)} Left empty, it is heard."
+        words = f"{tooltip(name)} Left empty, it is worked out from the audio."
         return io.String.Input(name, default="", optional=True, tooltip=words, **extra)
 
     return [
@@ -23,7 +23,7 @@ def correction_inputs() -> list[io.Input]:
             max=BPM_RANGE[1],
             step=0.1,
             optional=True,
-            tooltip=f"{tooltip('bpm')} At 0, it is heard.",
+            tooltip=f"{tooltip('bpm')} At 0, it is worked out from the audio.",
         ),
         *map(text, ("time_signature", "downbeat", "progression")),
         LeadSheetSocket.Input(

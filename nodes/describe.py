@@ -16,7 +16,7 @@ class DescribeAudio(io.ComfyNode):
             description="Reads tempo, key, metre, instruments, style and mood from audio or words. Downloads CLAP (615 MB).",
             inputs=[
                 io.Audio.Input(
-                    "audio", optional=True, tooltip="Of a batch, the first clip is described."
+                    "audio", optional=True, tooltip="The recording; of a batch, the first clip."
                 ),
                 text_box(
                     "prompt", "your own words for the recording; leave it empty to use the reading"
@@ -29,11 +29,11 @@ class DescribeAudio(io.ComfyNode):
             ],
             outputs=[
                 io.String.Output(
-                    display_name="prompt", tooltip="For source: how this recording sounds."
+                    display_name="prompt", tooltip="In words, for a restyle's source."
                 ),
                 io.String.Output(
                     display_name="style",
-                    tooltip="For style: this sound, without its key and tempo. Empty if it is not music.",
+                    tooltip="Words for a restyle's style: this sound, without its key and tempo. Empty if it is not music.",
                 ),
                 io.Float.Output(
                     display_name="tempo",

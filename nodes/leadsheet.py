@@ -22,7 +22,7 @@ class HearLeadSheet(io.ComfyNode):
             category=CATEGORY,
             description="Hears the melody, bars, key, chords and bass of a recording, as a restyle does.",
             inputs=[
-                io.Audio.Input("audio", tooltip="Of a batch, the first clip is heard."),
+                io.Audio.Input("audio", tooltip="The recording; of a batch, the first clip."),
                 *correction_inputs(),
             ],
             outputs=[LeadSheetSocket.Output(display_name="lead_sheet")],

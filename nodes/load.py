@@ -83,12 +83,12 @@ class LoadAudioFolder(io.ComfyNode):
             category=CATEGORY,
             description="Runs the graph once for each song in a folder, each at its own length and rate.",
             inputs=[
-                io.String.Input("folder", default="", tooltip="Inside ComfyUI's input folder.")
+                io.String.Input("folder", default="", tooltip="A folder in ComfyUI's input folder.")
             ],
             outputs=[
                 io.Audio.Output(display_name="audio", is_output_list=True),
                 io.String.Output(
-                    display_name="name", is_output_list=True, tooltip="For Save Audio's prefix."
+                    display_name="name", is_output_list=True, tooltip="To name each saved file."
                 ),
             ],
         )
@@ -124,7 +124,7 @@ class LoadStarter(io.ComfyNode):
             node_id="MST_LoadStarter",
             display_name="Load Starter (MST)",
             category=CATEGORY,
-            description="The shipped starter, or one that you trained and put in a folder under models/mst.",
+            description="Loads the music model that comes with the plugin, or one that you trained (in models/mst).",
             inputs=[
                 io.Combo.Input(
                     "weights", options=[_SHIPPED, *folders.model_folders("director.safetensors")]
@@ -147,7 +147,7 @@ class LoadMakeAnAudio3(io.ComfyNode):
             node_id="MST_LoadMakeAnAudio3",
             display_name="Load Make-An-Audio 3 (MST)",
             category=CATEGORY,
-            description="The paper's model, downloaded from its authors or from a folder under models/mst.",
+            description="Loads the large music model of the Harmonic Canvas paper, from its authors or from models/mst.",
             inputs=[io.Combo.Input("weights", options=[*found, _DOWNLOAD])],
             outputs=[BackboneSocket.Output(display_name="backbone")],
         )
@@ -180,13 +180,13 @@ class HostModel(io.ComfyNode):
             inputs=[
                 io.Model.Input("model", tooltip="With any LoRA or shift already applied."),
                 io.Clip.Input(
-                    "clip", optional=True, tooltip="Needed unless you bring your own conditioning."
+                    "clip", optional=True, tooltip="Needed unless the sampler gets conditioning."
                 ),
                 io.Vae.Input("vae"),
                 io.Combo.Input(
                     "variant",
                     options=list(VARIANTS),
-                    tooltip="Turbo takes 5 of its 8 steps, and others 20. Auto reads the model's file name.",
+                    tooltip="Which edition the model is; a turbo one needs fewer steps. Auto goes by the file's name.",
                 ),
                 text_box(
                     "lyrics", "the words that the song sings, which ACE-Step needs; empty for none"
@@ -194,7 +194,7 @@ class HostModel(io.ComfyNode):
                 io.String.Input(
                     "language",
                     default="en",
-                    tooltip="Of the lyrics, for ACE-Step 1.5: en, zh, es...",
+                    tooltip="The language of the lyrics, for ACE-Step 1.5: en, zh, es and so on.",
                 ),
             ],
             outputs=[BackboneSocket.Output(display_name="backbone")],

@@ -17,7 +17,7 @@ from .sockets import CATEGORY, model_input, widget
 _OUTPUTS = {
     "prompt": "For any image model's text encoder.",
     "negative": "What such a picture should not show.",
-} | dict.fromkeys(DIMENSIONS, "This part of the brief alone, in up to 50 tokens.")
+} | dict.fromkeys(DIMENSIONS, "Only this side of the picture, in a few phrases.")
 
 
 class VisualBrief(io.ComfyNode):
@@ -36,16 +36,16 @@ class VisualBrief(io.ComfyNode):
                 io.String.Input(
                     "llm",
                     default="",
-                    tooltip="A language model: a folder in models/mst, or owner/name on Hugging Face. Empty needs none.",
+                    tooltip="An optional language model: a folder in models/mst, or owner/name on Hugging Face.",
                 ),
                 io.Boolean.Input(
                     "use_server",
                     default=False,
                     tooltip=f"Ask llm on the server that {SERVER_VARIABLE} names, with the key in {KEY_VARIABLE}.",
                 ),
-                model_input("painter", painters, "From mst train painter, in models/mst."),
+                model_input("painter", painters, "A writer from mst train painter, in models/mst."),
                 io.Audio.Input(
-                    "audio", optional=True, tooltip="Of a batch, the first clip is painted."
+                    "audio", optional=True, tooltip="The music; of a batch, the first clip."
                 ),
             ],
             outputs=[

@@ -21,7 +21,7 @@ class Player(io.ComfyNode):
             description="Plays source and result in sync, with scores, takes and a region to drag.",
             inputs=[
                 io.Audio.Input("source", tooltip="The original."),
-                io.Audio.Input("result", tooltip="The restyled audio. A batch is its takes."),
+                io.Audio.Input("result", tooltip="The restyled audio, or a batch of takes."),
                 io.Int.Input(
                     "take",
                     default=1,
@@ -34,7 +34,7 @@ class Player(io.ComfyNode):
                     "chosen_from",
                     default="",
                     optional=True,
-                    tooltip="Set by the panel: the ids of the results that take was chosen from.",
+                    tooltip="The player fills this in, so that a take is not carried over to other results.",
                 ),
             ],
             outputs=[io.Audio.Output(display_name="take")],

@@ -21,7 +21,7 @@ class RegionNode(io.ComfyNode):
             node_id="MST_Region",
             display_name="Region (MST)",
             category=CATEGORY,
-            description="The stretch to restyle. Outside it and its fades, the audio stays as it is.",
+            description="Chooses a part of the song to restyle. Outside it and its fades, the audio stays as it is.",
             inputs=[
                 widget("start"),
                 widget("end", default=0.0, tooltip="Where it ends; 0 is the end of the audio."),

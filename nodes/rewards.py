@@ -25,7 +25,7 @@ class RankPictures(io.ComfyNode):
 
         def reward_input(axis: str) -> io.Input:
             own = (name for name in files if files[name] == axis)
-            return model_input(axis, own, f"A reward model for {axis}, from models/mst.")
+            return model_input(axis, own, f"A model from mst train reward, for {axis}.")
 
         return io.Schema(
             node_id="MST_RankPictures",
@@ -42,7 +42,7 @@ class RankPictures(io.ComfyNode):
                     "encoder",
                     options=list(ENCODERS),
                     default="clip",
-                    tooltip="With no reward model, what gives the training-free score: SigLIP (813 MB), or the weaker ViT.",
+                    tooltip="The image model that ranks when no reward model is chosen: clip (813 MB), or the weaker vit.",
                 ),
             ],
             outputs=[

@@ -1,6 +1,6 @@
 """Nodes that make the edit."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -54,7 +54,7 @@ class MelodyGuide(io.ComfyNode):
             node_id="MST_MelodyGuide",
             display_name="Melody Guide (MST)",
             category=CATEGORY,
-            description="Steers the sampler towards the source's pitch classes.",
+            description="Sets how firmly the FlowEdit Sampler holds on to the song's notes.",
             inputs=[
                 *map(widget, ("melody", "melody_rate", "melody_steps")),
                 widget("guidance", optional=True),
@@ -76,14 +76,14 @@ class FlowEditSampler(io.ComfyNode):
             category=CATEGORY,
             description="Plays the audio in the new style, lined up with it sample for sample.",
             inputs=[
-                io.Audio.Input("audio", tooltip="The piece whose tune to keep."),
+                io.Audio.Input("audio", tooltip="The song to restyle."),
                 StyleSocket.Input("style", optional=True, tooltip="How the result should sound."),
                 widget("strength"),
                 widget("seed", control_after_generate=True),
                 GuideSocket.Input(
                     "guide",
                     optional=True,
-                    tooltip="Left unconnected, the default guidance is used.",
+                    tooltip="From Melody Guide. Left unconnected, melody is at its default.",
                 ),
                 backbone_input(),
                 *map(widget, ("steps", "sigma_max", "sigma_min", "cfg", "noise_draws")),
@@ -121,22 +121,10 @@ class FlowEditSampler(io.ComfyNode):
         checked = EditSettings(**settings, **(guide or {}), **(region or {}))
         if "none" in own and backbone and checked.cfg is None:  # or it would go unheard
             checked = replace(checked, cfg=backbone.recipe.cfg)
-        change = style or StyleChange(Style(), Style())
-        if "target" in own:  # a style beside it still serves to rank takes
-            change = StyleChange(change.target if job.takes > 1 else _OWN_WORDS, change.source)
-        if "source" in own:
-            change = change._replace(source=_OWN_WORDS)
-        change = change.with_band(band, mix)
+        change = _style_beside(own, style, job.takes).with_band(band, mix)
         if job.takes > 1 and not (style or band.strip()):
             raise mst_core.MSTError("Takes are ranked by style gained; connect a style in words.")
-        if latent is not None and (checked.has_region or checked.loop):
-            raise mst_core.MSTError(
-                "A region or a loop encodes its own stretch; disconnect latent."
-            )
-        if sigmas is not None and checked.preset != "default":
-            raise mst_core.MSTError(
-                f"The {checked.preset} preset has its own schedule; disconnect sigmas."
-            )
+        _require_usable(checked, sigmas, latent)
         count = len(clips(audio))
         backbones = [ready(backbone)] * count
         if own or sigmas is not None or latent is not None:
@@ -156,11 +144,11 @@ class Restyle(io.ComfyNode):
             category=CATEGORY,
             description="The same tune in a new style, from words, a picture or both.",
             inputs=[
-                io.Audio.Input("audio", tooltip="The piece whose tune to keep."),
+                io.Audio.Input("audio", tooltip="The song to restyle."),
                 *map(widget, ("style", "strength", "melody")),
                 widget("seed", control_after_generate=True),
                 *map(widget, ("image_weight", "encoder", "source")),
-                io.Image.Input("image", optional=True, tooltip="How the result should feel."),
+                io.Image.Input("image", optional=True, tooltip="A picture of the mood to aim for."),
                 backbone_input(),
                 *_job_inputs(),
                 *_starter_inputs(),
@@ -194,13 +182,30 @@ class Restyle(io.ComfyNode):
         return io.NodeOutput(result, change, ui=text)
 
 
+def _style_beside(own: Container[str], style: StyleChange | None, takes: int) -> StyleChange:
+    """The style, where the user's `own` conditionings replace its target, its source or both."""
+    change = style or StyleChange(Style(), Style())
+    if "target" in own:  # a style beside it still serves to rank takes
+        change = StyleChange(change.target if takes > 1 else _OWN_WORDS, change.source)
+    return change._replace(source=_OWN_WORDS) if "source" in own else change
+
+
+def _require_usable(settings: EditSettings, sigmas: object, latent: object) -> None:
+    if latent is not None and (settings.has_region or settings.loop):
+        raise mst_core.MSTError("A region or a loop encodes its own stretch; disconnect latent.")
+    if sigmas is not None and settings.preset != "default":
+        raise mst_core.MSTError(
+            f"The {settings.preset} preset has its own schedule; disconnect sigmas."
+        )
+
+
 def _own(socket: Any, name: str, replaces: str) -> io.Input:
     return socket.Input(name, optional=True, tooltip=f"With a ComfyUI model: replaces {replaces}.")
 
 
 def _job_inputs() -> list[io.Input]:
     return [
-        RegionSocket.Input("region", optional=True, tooltip="Restyle only this stretch."),
+        RegionSocket.Input("region", optional=True, tooltip="Restyle only this part of the song."),
         widget("loop", optional=True),
         widget("takes", optional=True),
     ]
@@ -224,7 +229,7 @@ def _starter_inputs() -> list[io.Input]:
         io.Audio.Input(
             "under",
             optional=True,
-            tooltip="A kept singer's voice, under which the melody rests. Separate Vocals sends its own.",
+            tooltip="The singer's voice, so that the band leaves the tune to it. Not needed after Separate Vocals.",
         ),
     ]
 

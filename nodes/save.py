@@ -22,7 +22,7 @@ class SaveAudio(io.ComfyNode):
             node_id="MST_SaveAudio",
             display_name="Save Audio (MST)",
             category=CATEGORY,
-            description="Saves 24 bits and every channel, where Save Audio has 16 and two.",
+            description="Saves 24-bit audio with every channel. ComfyUI's own Save Audio keeps only 16-bit stereo.",
             inputs=[
                 io.Audio.Input("audio"),
                 _prefix_input("audio/restyled"),

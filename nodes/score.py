@@ -31,7 +31,7 @@ class ScoreMetrics(io.ComfyNode):
             node_id="MST_ScoreMetrics",
             display_name="Score Restyle (MST)",
             category=CATEGORY,
-            description="Shows tune kept, style gained and the paper's metrics, and draws both chromagrams.",
+            description="Measures how much of the tune was kept and how much style was gained, and draws the notes of both.",
             inputs=[
                 io.Audio.Input("source", tooltip="The original."),
                 io.Audio.Input("result", tooltip="The restyled audio."),
@@ -39,7 +39,7 @@ class ScoreMetrics(io.ComfyNode):
                 io.Audio.Input(
                     "reference",
                     optional=True,
-                    tooltip="A batch of real music in the style, for FAD, FD and KAD.",
+                    tooltip="Real music in the style, to measure how far the results are from it (FAD, FD and KAD).",
                 ),
                 io.String.Input(
                     "reference_folder",
@@ -47,10 +47,10 @@ class ScoreMetrics(io.ComfyNode):
                     optional=True,
                     tooltip="More reference music: a folder inside ComfyUI's input folder.",
                 ),
-                _weights_input("vggish", "For FAD: vggish-10086976.pth, in models/mst."),
+                _weights_input("vggish", "The score FAD needs vggish-10086976.pth, in models/mst."),
                 _weights_input("cnn14", "For FD and KAD: Cnn14_16k_mAP=0.438.pth, in models/mst."),
                 _clip_input(
-                    "For IMSM, if the style has a picture: a folder in models/mst, or a download."
+                    "An image model, to score how well the result suits the style's picture (IMSM)."
                 ),
             ],
             outputs=[

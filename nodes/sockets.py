@@ -26,8 +26,8 @@ GuideSocket = io.Custom("MST_GUIDE")  # the melody fields of EditSettings, as a 
 RegionSocket = io.Custom("MST_REGION")  # start, end and fade of EditSettings, as a dict
 LeadSheetSocket = io.Custom("MST_LEAD_SHEET")  # a LeadSheet
 
-_OWN = "it is the backbone's own"
-_UNSET = {"cfg": "our own edit uses none, and a preset or baseline its own"}
+_OWN = "the music model chooses"
+_UNSET = {"cfg": "our own edit uses none, and a preset or another method its own"}
 _readings = WeakIdKeyDictionary()  # an IMAGE -> its reading by each encoder
 
 
@@ -85,7 +85,7 @@ def backbone_input() -> io.Input:
     return BackboneSocket.Input(
         "backbone",
         optional=True,
-        tooltip="The model that edits. Left unconnected, it is the starter.",
+        tooltip="The music model. Left unconnected, it is the starter, which comes with the plugin.",
     )
 
 

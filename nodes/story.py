@@ -20,8 +20,8 @@ class Morph(io.ComfyNode):
             category=CATEGORY,
             description="Moves from one style to another over the song, or over the sampler's region.",
             inputs=[
-                StyleSocket.Input("style", tooltip="At the start. Its source describes the song."),
-                StyleSocket.Input("morph_to", tooltip="At the end."),
+                StyleSocket.Input("style", tooltip="The style at the start of the song."),
+                StyleSocket.Input("morph_to", tooltip="The style at the end."),
                 widget("curve"),
             ],
             outputs=[StyleSocket.Output(display_name="style")],
@@ -60,12 +60,14 @@ class StoryboardNode(io.ComfyNode):
                     default=0,
                     min=0,
                     max=240,
-                    tooltip="For a video's frames, in place of times.",
+                    tooltip="If the pictures are a video's frames: their rate, which then gives the times.",
                 ),
                 *map(widget, ("curve", "image_weight", "encoder", "source")),
-                io.Image.Input("images", optional=True, tooltip="A batch, in order."),
                 io.Image.Input(
-                    "more_images", optional=True, tooltip="Those that follow, of any size."
+                    "images", optional=True, tooltip="A batch of pictures, one for each shot."
+                ),
+                io.Image.Input(
+                    "more_images", optional=True, tooltip="Later pictures, of any size."
                 ),
             ],
             outputs=[StyleSocket.Output(display_name="style")],

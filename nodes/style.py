@@ -28,9 +28,9 @@ class EncodeImage(io.ComfyNode):
             node_id="MST_EncodeImageCLIPViT",
             display_name="Read Picture (MST)",
             category=CATEGORY,
-            description="Makes a picture ready for a cross-adapter, and reads it as valence, energy and a music prompt.",
+            description="Reads a picture as a style: its happiness (valence), its energy, and music that suits it.",
             inputs=[
-                io.Image.Input("image", tooltip="The pictures of a batch blend."),
+                io.Image.Input("image", tooltip="A picture, or a batch to blend."),
                 widget("encoder"),
                 text_box(
                     "prompt", "your own words for the picture; leave it empty to use the reading"
@@ -75,7 +75,7 @@ class CrossAdapterCondition(io.ComfyNode):
             node_id="MST_CrossAdapterCondition",
             display_name="Style from Words and Picture (MST)",
             category=CATEGORY,
-            description="Joins words and a picture into the style to move to, and the one to move from.",
+            description="Makes a style for the FlowEdit Sampler from words, a picture or both.",
             inputs=[
                 widget("style"),
                 widget("image_weight"),
@@ -88,8 +88,8 @@ class CrossAdapterCondition(io.ComfyNode):
                     optional=True,
                     tooltip="From Read Picture, in place of source_image.",
                 ),
-                io.Image.Input("image", optional=True, tooltip="How the result should feel."),
-                io.Image.Input("source_image", optional=True, tooltip="How the input feels."),
+                io.Image.Input("image", optional=True, tooltip="A picture of the mood to aim for."),
+                io.Image.Input("source_image", optional=True, tooltip="The song's own mood."),
                 widget("encoder", optional=True),
             ],
             outputs=[StyleSocket.Output(display_name="style")],

@@ -23,7 +23,7 @@ class VideoSound(io.ComfyNode):
             node_id="MST_VideoSound",
             display_name="Video's Sound (MST)",
             category=CATEGORY,
-            description="The sound track that a player would play, at the time that it would play it.",
+            description="Takes the sound track out of a video, in sync with its picture.",
             inputs=[io.Video.Input("video")],
             outputs=[io.Audio.Output(display_name="audio")],
         )
@@ -43,7 +43,7 @@ class ReplaceVideoSound(io.ComfyNode):
             description="Copies a video's picture untouched, with this audio as its sound.",
             inputs=[
                 io.Video.Input("video", tooltip="Its picture is kept."),
-                io.Audio.Input("audio", tooltip="Of a batch, the first clip: the best take."),
+                io.Audio.Input("audio", tooltip="The new sound; of several takes, the best."),
             ],
             outputs=[io.Video.Output(display_name="video")],
         )

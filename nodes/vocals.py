@@ -18,7 +18,7 @@ class SeparateVocals(io.ComfyNode):
             node_id="MST_SeparateVocals",
             display_name="Separate Vocals (MST)",
             category=CATEGORY,
-            description="Parts the singer from the band with Demucs. Any other separator's stems will do as well.",
+            description="Separates the singer from the band with Demucs. Any other separator's stems will do as well.",
             inputs=[io.Audio.Input("audio", tooltip="A song.")],
             outputs=[
                 io.Audio.Output(display_name="vocals"),
@@ -51,8 +51,8 @@ class KeepVocals(io.ComfyNode):
             category=CATEGORY,
             description="Mixes the singer's own recording over the restyled backing, without clipping.",
             inputs=[
-                io.Audio.Input("vocals", tooltip="From any separator."),
-                io.Audio.Input("backing", tooltip="Restyled. Each take gets the vocals."),
+                io.Audio.Input("vocals", tooltip="The singer's stem, from any separator."),
+                io.Audio.Input("backing", tooltip="The restyled band, or a batch of takes."),
             ],
             outputs=[io.Audio.Output(display_name=name) for name in ("audio", "vocals", "backing")],
         )

@@ -151,4 +151,4 @@ def test_the_option_image_is_a_socket_of_that_name(plugin, mistake):
 def test_the_cfg_tooltip_names_its_real_default(plugin):
     tooltip = plugin("nodes.sockets").widget("cfg").tooltip
     assert "our own edit uses none" in tooltip
-    assert "backbone's own" not in tooltip
+    assert "music model chooses" not in tooltip

@@ -9,9 +9,7 @@ from tqdm import tqdm
 from ..distributed import init_distributed
 from ..errors import MSTError, bare_name
 from ..interrupts import stop_if_interrupted
-from .common import (
-    progress,
-)
+from .common import progress
 
 if TYPE_CHECKING:
     from ..jobs.plan import Job

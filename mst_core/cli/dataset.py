@@ -6,17 +6,11 @@ from typing import Any
 
 from ..data.settings import BuildSettings
 from ..settings import options_of
-from .common import (
-    add_command,
-    add_group,
-    add_options,
-    add_output,
-    settings_of,
-)
+from .common import add_command, add_group, add_options, add_output, settings_of
 
 
 def add_parser(choices: Any) -> None:
-    text = "make picture, text and music triplets to train on"
+    text = "make a dataset of clips, each with a picture and a caption"
     verbs = add_group(choices, "dataset", "VERB", text)
     text += "; run it again to resume, or after adding songs"
     parser = add_command(verbs, "build", build, text)

@@ -11,20 +11,15 @@ from ..errors import MSTError, bare_name
 from ..files import require_output, require_suffix
 from ..options import CORRECTIONS
 from ..settings import Option
-from .common import (
-    JSON,
-    add_command,
-    add_options,
-    add_text_options,
-)
+from .common import JSON, add_command, add_options, add_text_options
 
 
 def add_parser(choices: Any) -> None:
-    text = "say how music sounds from a recording or a caption, or how a picture would"
+    text = "tell a recording's tempo, key, chords and style, or what music suits a picture"
     parser = add_command(choices, "describe", describe, text)
     parser.add_argument("file", type=Path, nargs="?", help="a recording, a MIDI file or a picture")
-    caption = Option(str, "words on the music, alone or with a recording", "")
-    midi = Option(Path, "a MIDI file for the lead sheet that is heard")
+    caption = Option(str, "what you know of the music, in words; it can replace the recording", "")
+    midi = Option(Path, "a MIDI file to write, with the melody, bass and chords that are heard")
     add_text_options(parser, *CORRECTIONS)
     add_options(parser, "lead_sheet", "encoder", "clip", caption=caption, midi=midi, json=JSON)
 

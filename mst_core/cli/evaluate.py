@@ -25,9 +25,9 @@ def add_parser(choices: Any) -> None:
     more = {"epilog": f"experiments:{listed}", "formatter_class": RawDescriptionHelpFormatter}
     text = "run the papers' experiments on a dataset's test split"
     parser = add_command(choices, "evaluate", evaluate, text, **more)
-    parser.add_argument("dataset", type=Path, metavar="DATASET", help="from mst dataset build")
+    parser.add_argument("dataset", type=Path, metavar="DATASET", help="a dataset's folder")
     add_output(parser, "a folder; name it again to resume")
-    text = "from those below (default: all)"
+    text = "which of those below to run (default: all)"
     parser.add_argument("--experiments", nargs="+", action="extend", metavar="NAME", help=text)
     dry_run = Option(bool, "only check, and say how many restyles would run", False)
     add_options(parser, **options_of(EvaluateSettings), dry_run=dry_run, json=JSON)

@@ -15,12 +15,16 @@ from ..files import is_full_disk
 from ..interrupts import remembering_interrupts
 from ..options import OPTIONS
 from . import commands, dataset, describe, evaluate, paint, score, study, train
-from .common import (
-    add_command,
-    add_options,
-    add_output,
-    add_text_options,
-)
+from .common import add_command, add_options, add_output, add_text_options
+
+_GROUPS = {
+    "the main controls": "style strength melody seed takes",
+    "a style from a picture or a recording": "image image_weight style_audio",
+    "the band": "band mix soundfont keep_vocals vocals",
+    "a part of the song, or a changing style": "start end fade loop morph_to storyboard curve",
+    "more files to write": "midi stems report",
+    "if the song is misheard": "bpm time_signature downbeat progression lead_sheet",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -35,15 +39,18 @@ def _parser() -> argparse.ArgumentParser:
     choices = parser.add_subparsers(metavar="COMMAND", required=True)
     restyle = add_command(choices, "restyle", commands.restyle, "play a recording in another style")
     restyle.add_argument("audio", metavar="IN", help="an audio, video or MIDI file")
-    text = "its suffix picks the format; a video's keeps the picture of IN"
+    text = "the file to write, such as out.mp3; if IN is a video, out.mp4 keeps its picture"
     add_output(restyle, text, type=str, metavar="OUT")
-    add_text_options(restyle, *OPTIONS)
-
+    for title, names in _GROUPS.items():
+        add_text_options(restyle.add_argument_group(title), *names.split())
+    grouped = " ".join(_GROUPS.values()).split()
+    others = (name for name in OPTIONS if name not in grouped)
+    add_text_options(restyle.add_argument_group("models and the sampler, for experts"), *others)
     text = "restyle every row of a CSV table, loading the models once"
     batch = add_command(choices, "batch", commands.batch, text)
     batch.add_argument("table", type=Path, help="columns: audio, output, and any option of restyle")
 
-    text = "try a backbone on the demo clip, and say which stage fails"
+    text = "try a music model on the demo clip, and say which stage fails"
     add_options(
         add_command(choices, "check", commands.check, text), "backbone", "weights", "device"
     )

@@ -9,23 +9,18 @@ from typing import Any
 from ..options import LLM_SERVER
 from ..painting.request import BRIEF_OPTIONS
 from ..settings import Option
-from .common import (
-    JSON,
-    add_command,
-    add_options,
-    progress,
-)
+from .common import JSON, add_command, add_options, progress
 
 _OPTIONS = {
     "llm": Option(str, "a language model to write with, by name or folder", metavar="NAME"),
     "llm_server": LLM_SERVER,
     "painter": Option(Path, "write with a painter from mst train painter"),
-    "drafts": Option(bool, "add the drafts that were merged", False),
+    "drafts": Option(bool, "also print the short, middle and long drafts behind the prompt", False),
 }
 
 
 def add_parser(choices: Any) -> None:
-    text = "write a picture that evokes a recording, as a prompt for any image model"
+    text = "write a prompt for any image model, of a scene that suits a recording"
     parser = add_command(choices, "paint", paint, text)
     parser.add_argument("file", type=Path, nargs="?", help="a recording; a caption can replace it")
     add_options(parser, "device", **BRIEF_OPTIONS, **_OPTIONS, json=JSON)

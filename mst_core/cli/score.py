@@ -14,29 +14,24 @@ from ..options import CNN14, VGGISH
 from ..paths import find_paths
 from ..settings import Option
 from ..types import Style
-from .common import (
-    JSON,
-    add_command,
-    add_options,
-    progress,
-)
+from .common import JSON, add_command, add_options, progress
 
 _OPTIONS = {
-    "reference": Option(Path, "a folder of real music in the style, for the distances"),
+    "reference": Option(Path, "a folder of real music in the style, to compare with"),
     "vggish": VGGISH,
     "cnn14": CNN14,
-    "clip": Option(str, "a CLIP model's folder or Hugging Face name, for IMSM", metavar="NAME"),
-    "plot": Option(Path, "a PNG file in which to draw one pair's chromagrams"),
+    "clip": Option(str, "a CLIP model, to score the result against --image (IMSM)", metavar="NAME"),
+    "plot": Option(Path, "a PNG file to write, with the notes of source and result over time"),
 }
 _PICTURE_OPTIONS = {
-    "audio": Option(Path, "the music, to propose the labels left out"),
-    "caption": Option(str, "the music in English words, for the same", ""),
+    "audio": Option(Path, "the music, which suggests any label that you leave out"),
+    "caption": Option(str, "the music in English words, with --audio or in its place", ""),
     "clip": Option(str, "a CLIP's folder or Hugging Face name (default: SigLIP)", metavar="NAME"),
 }
 
 
 def add_parser(choices: Any) -> None:
-    text = "measure the tune kept and the style gained, in one pair or in two folders"
+    text = "measure how much of the tune a restyle kept, and how much style it gained"
     parser = add_command(choices, "score", score, text)
     parser.add_argument(
         "source", type=Path, help="the original, which may be MIDI, or a folder of recordings"

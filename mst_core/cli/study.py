@@ -12,14 +12,7 @@ from urllib.parse import urlsplit
 
 from ..errors import MSTError
 from ..settings import Option
-from .common import (
-    add_command,
-    add_group,
-    add_options,
-    add_output,
-    progress,
-    values_of,
-)
+from .common import add_command, add_group, add_options, add_output, progress, values_of
 
 if TYPE_CHECKING:
     from ..study.store import Participant

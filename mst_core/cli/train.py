@@ -10,14 +10,7 @@ from ..settings import Option, options_of
 from ..training.adapter.settings import TrainSettings
 from ..training.painter.settings import PainterSettings
 from ..training.rewards.settings import RewardSettings, TuneSettings
-from .common import (
-    add_command,
-    add_group,
-    add_options,
-    add_output,
-    progress,
-    settings_of,
-)
+from .common import add_command, add_group, add_options, add_output, progress, settings_of
 
 _RESUMES = "; run it again to resume"
 # Of the models that learn from music played on soundfonts.
@@ -25,47 +18,47 @@ _RENDERED = {
     "soundfont": Option(
         Path, "a General MIDI soundfont (default: Debian's two)", repeats_as="soundfont"
     ),
-    "scale": Option(float, "a factor on the steps and data of the shipped weights", 1.0),
+    "scale": Option(float, "how much to train: 1 is as much as the shipped weights had", 1.0),
     "minutes": Option(float, "the most time to train each network for", float("inf")),
 }
 
 
 def add_parser(choices: Any) -> None:
-    models = add_group(choices, "train", "MODEL", f"make weights{_RESUMES}")
-    output = "for checkpoints and weights (default: %(default)s)"
+    models = add_group(choices, "train", "MODEL", f"train one of the models{_RESUMES}")
+    output = "a folder for checkpoints and weights (default: %(default)s)"
 
     parser = add_command(models, "starter", starter, "train the starter's voices and networks")
-    text = "of MIDI or MusicXML (.mxl) files for the band's rhythms; without any, they stay ours"
+    text = "folders of MIDI or MusicXML (.mxl) files to learn rhythms from; optional"
     parser.add_argument("libraries", type=Path, nargs="*", metavar="FOLDER", help=text)
     add_output(parser, output, default=Path("starter-training"))
     add_options(parser, "device", **_RENDERED)
 
     text = "teach the networks that hear a lead sheet, from scores played on soundfonts"
     parser = add_command(models, "hearing", hearing, text)
-    text = "of MIDI or MusicXML (.mxl) files"
+    text = "folders of MIDI or MusicXML (.mxl) files to learn from"
     parser.add_argument("libraries", type=Path, nargs="*", metavar="FOLDER", help=text)
     add_output(parser, output, default=Path("hearing-training"))
     from_scratch = Option(bool, "start from nothing, not the shipped weights", False)
     add_options(parser, "device", **_RENDERED, from_scratch=from_scratch)
 
-    text = f"teach a frozen backbone what your pictures sound like{_RESUMES}"
+    text = f"train an adapter, which learns what your pictures sound like{_RESUMES}"
     parser = add_command(models, "adapter", adapter, text)
-    parser.add_argument("dataset", type=Path, metavar="DATASET", help="from mst dataset build")
-    add_output(parser, "for the adapter, its loss plot, the checkpoint and the cache")
+    parser.add_argument("dataset", type=Path, metavar="DATASET", help="a dataset's folder")
+    add_output(parser, "a folder for the adapter, its loss plot, the checkpoint and the cache")
     add_options(parser, "backbone", "weights", "device", "clip", **options_of(TrainSettings))
 
-    text = f"teach a small language model to write visual briefs{_RESUMES}"
+    text = f"teach a small language model to write the prompts of mst paint{_RESUMES}"
     parser = add_command(models, "painter", painter, text)
     text = "a dataset, a table with a caption column, or a .txt file with one on each line"
     parser.add_argument("captions", type=Path, metavar="CAPTIONS", help=text)
-    add_output(parser, "for the painter, the checkpoint and the teacher's answers")
+    add_output(parser, "a folder for the painter, the checkpoint and the teacher's answers")
     add_options(parser, "device", **options_of(PainterSettings))
 
     text = "learn which pictures people prefer, for emotion, content and creativity"
     parser = add_command(models, "reward", reward, text)
     text = "columns: axis, text, preferred, other"
     parser.add_argument("table", type=Path, metavar="TABLE", help=text)
-    add_output(parser, "for a reward model for each axis, and the cache")
+    add_output(parser, "a folder for a reward model for each axis, and the cache")
     add_options(parser, "device", **options_of(RewardSettings))
     _add_image_lora(models)
 
@@ -80,12 +73,14 @@ def _add_image_lora(models: Any) -> None:
     parser.add_argument("--model", help=text, **required)
     text = "a reward model, or a folder of them; may be repeated"
     parser.add_argument("--rewards", type=Path, action="append", help=text, **required)
-    add_output(parser, "for the LoRAs and their checkpoints")
+    add_output(parser, "a folder for the LoRAs and their checkpoints")
     weights = {
         f"{axis}_weight": Option(float, f"the weight of its reward loss (default: {weight})")
         for axis, weight in REWARD_WEIGHTS.items()
     }
-    precision = Option(str, "the UNet's; auto is 16 bits on a GPU", "auto", choices=PRECISIONS)
+    precision = Option(
+        str, "the image model's number format; auto is 16 bits on a GPU", "auto", choices=PRECISIONS
+    )
     add_options(parser, "device", **weights, **options_of(TuneSettings), precision=precision)
 
 

@@ -12,7 +12,7 @@ from ..settings import Settings, setting
 class BuildSettings(Settings):
     """Each is the option of `mst dataset build` with the same name."""
 
-    clips: Path | None = setting(None, "the folder of a table's audio and video, if not its own")
+    clips: Path | None = setting(None, "the folder of a table's audio and video, if not beside it")
     pictures: Path | None = setting(None, "the pictures' folder, if not the table's or the songs'")
     clip_seconds: float = setting(10.0, "the length that songs are cut to", (1, 600))
     clips_per_song: int = setting(6, "the most clips from one song", (1, 1000))
@@ -23,7 +23,9 @@ class BuildSettings(Settings):
     )
     llm_server: str | None = LLM_SERVER.field()
     rewrite: str | None = setting(
-        None, "what cuts captions into phrases (model, given a server)", choices=("rules", "model")
+        None,
+        "what cuts captions into phrases (default: rules, or model with a server)",
+        choices=("rules", "model"),
     )
     reclassify: bool = setting(False, "classify captions that state a genre too, as in the paper")
     device: str | None = OPTIONS["device"].field()

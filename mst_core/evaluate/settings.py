@@ -42,14 +42,14 @@ class EvaluateSettings(Settings):
     pairs: int | None = setting(None, "the most test pairs, or clips (default: all)", _PAIRS)
     targets: int = setting(1, "target genres for each clip", _PAIRS)
     search_pairs: int = setting(16, "the most validation pairs to tune baselines on", _PAIRS)
-    tuned: Path | None = setting(None, "an earlier results.json, in place of that search")
+    tuned: Path | None = setting(None, "an earlier results.json, to reuse its tuning")
     source_text: bool = setting(False, "start each edit from its clip's own text, as in the paper")
     quick: bool = setting(False, "leave out the scores of sets, such as FAD")
     backbone: str = OPTIONS["backbone"].field()
     weights: Path | None = OPTIONS["weights"].field()
     adapter: Path | None = OPTIONS["adapter"].field()
     other_adapters: Sequence[Path] = setting(
-        (), "an adapter on other encoders, for their experiment", repeats_as="other_adapter"
+        (), "an adapter on other encoders, for the encoders experiment", repeats_as="other_adapter"
     )
     encoder: str = OPTIONS["encoder"].field()
     device: str | None = OPTIONS["device"].field()

@@ -13,9 +13,9 @@ BRIEF_OPTIONS = {
     "caption": Option(str, "the music in English words, with the audio or in its place", ""),
     "seed": Option(int, "another seed gives another scene", 0, (0, MAX_SEED)),
     "sections": Option(
-        int, "cut the song where it changes most, with a brief for each", 1, (1, 32)
+        int, "cut the song where it changes most, with a prompt for each", 1, (1, 32)
     ),
-    "max_tokens": Option(int, "the prompt's limit; raise it for Flux", CLIP_TOKENS, (20, 512)),
+    "max_tokens": Option(int, "the prompt's length; Flux takes more", CLIP_TOKENS, (20, 512)),
 }
 TAKES = 8  # seeds in a row that give different scenes
 
