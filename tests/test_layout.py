@@ -2,6 +2,8 @@
 
 import ast
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -16,7 +18,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from support import DEMO_CLIP, ROOT, shape
 
-from mst_core import read_audio
+from mst_core import read_audio, read_lead_sheet
 
 # A module may import from its own entry, and from the layers after its own.
 LAYERS = [
@@ -140,8 +142,13 @@ def test_the_shipped_weights_fit_in_25_mb():
     assert sum(path.stat().st_size for path in weights) < 25e6
 
 
+def shipped(folder):
+    paths = (path.relative_to(folder) for path in folder.glob("mst_core/**/*.*"))
+    return {path for path in paths if path.suffix != ".pyc" and not path.name.startswith(".")}
+
+
 @pytest.mark.parametrize("route", ["wheel", "git"])
-def test_an_install_outside_the_checkout_restyles(route, tmp_path):
+def test_an_install_outside_the_checkout_has_every_file_and_runs_the_readmes_job(route, tmp_path):
     def run(*command, **options):
         return subprocess.check_output(command, text=True, **{"cwd": tmp_path, **options})
 
@@ -174,6 +181,12 @@ def test_an_install_outside_the_checkout_restyles(route, tmp_path):
     assert str(site) in run(
         sys.executable, "-c", "import mst_core; print(mst_core.__file__)", env=installed
     )
-    demo = site / DEMO_CLIP.relative_to(ROOT)
-    run(site / "bin" / "mst", "restyle", demo, "-o", "out.flac", "--style", "banjo", env=installed)
-    assert shape(read_audio(tmp_path / "out.flac")) == shape(read_audio(DEMO_CLIP))
+    assert shipped(site) == shipped(ROOT)
+    (line,) = re.findall(
+        r"^python scripts/mst (restyle .*)", (ROOT / "README.md").read_text(), re.M
+    )
+    verb, demo, *options = shlex.split(f"{line} --midi restyled.mid --stems stems")
+    run(site / "bin" / "mst", verb, site / demo, *options, env=installed)
+    for path in (options[options.index("-o") + 1], "stems/melody.wav"):
+        assert shape(read_audio(tmp_path / path)) == shape(read_audio(DEMO_CLIP))
+    assert read_lead_sheet(tmp_path / "restyled.mid").melody

@@ -497,7 +497,9 @@ def test_a_pickle_that_would_run_code_is_refused_by_name(is_zip, tmp_path):
     assert not (tmp_path / "made").exists()
 
 
-def test_a_learning_rate_pickled_by_numpy_1_is_allowed(tiny, tmp_path):
+def test_a_learning_rate_pickled_by_numpy_1_is_allowed(tiny, tmp_path, monkeypatch):
+    # ComfyUI, if another test has imported it, allows a stand-in of that name which gives None.
+    monkeypatch.setattr("torch._weights_only_unpickler._marked_safe_globals_set", set())
     path = tmp_path / "old.ckpt"
     with ZipFile(tiny / CHECKPOINT) as new, ZipFile(path, "w") as old:
         for name in new.namelist():
