@@ -29,7 +29,7 @@ class Journal:
 
 @contextmanager
 def open_journal(path: Path) -> Iterator[Journal]:
-    """Holding it keeps any other build out of the folder, until this process ends in any way."""
+    """Open the journal, and lock other builds out of its folder for as long as it is open."""
     try:
         with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as database:
             database.executescript(

@@ -25,7 +25,7 @@ class Labels:
 
 
 class Labeller:
-    """A model is loaded only when the journal does not have its answer."""
+    """Gives items their genre and caption. A model is loaded only if the journal lacks its answer."""
 
     def __init__(self, settings: BuildSettings, journal: Journal) -> None:
         self._settings, self._journal = settings, journal
@@ -40,7 +40,7 @@ class Labeller:
         return has_caption and (self._rewrites or not self._trusts(item))
 
     def from_caption(self, item: Item) -> Labels | None:
-        """None for an item with no caption."""
+        """An item's labels from its caption, or None if it has none."""
         caption = tidy(item.caption)
         if not caption:
             return None

@@ -1,4 +1,4 @@
-"""Looking an item over: where its clips lie, what pictures they have, and how it sounds."""
+"""Analysing an item: where its clips lie, what pictures they have, and how it sounds."""
 
 import tempfile
 from base64 import b64encode

@@ -76,7 +76,7 @@ def to_record(scores: Scores) -> Record:
 
 
 def from_record(record: Record) -> Scores:
-    """A task that failed has no scores."""
+    """The scores that `to_record` stored. A task that failed has none."""
     return {} if "error" in record else {name: Score(**score) for name, score in record.items()}
 
 

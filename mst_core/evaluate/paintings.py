@@ -183,7 +183,7 @@ class PaintingTasks:
     def paint(
         self, clips: Sequence[Triplet], prompts: Mapping[Triplet, str], loras: Sequence[Path] = ()
     ) -> Gallery:
-        """Once with each of `loras`, or once with none. A clip always starts from the same noise."""
+        """Paint each clip with each of `loras`, or with none. A clip always starts from the same noise."""
         runs = []
         for applied in [[path] for path in loras] or [[]]:
             tasks = {clip: self._paint_task(clip, text, applied) for clip, text in prompts.items()}

@@ -111,7 +111,7 @@ def score_pictures(
 
 
 class LabelScorer:
-    """A similarity is 100 times a CLIP's cosine. With no model named, that is SigLIP."""
+    """Scores a picture against labels, as 100 times a CLIP's cosine. The default is SigLIP."""
 
     def __init__(self, clip: str | Path | None = None) -> None:
         self._clip_embedder = ClipEmbedder(clip or CLIP_MODEL)

@@ -30,6 +30,8 @@ _OURS_ALONE = ("sampling/guidance.py", "sampling/steering.py", "backbones/starte
 
 @dataclass(frozen=True)
 class Arm:
+    """One condition of an experiment: how to edit, and what of the target to use as the style."""
+
     edit: EditSettings | None  # None is the codec's round trip
     words: Literal["text", "caption", "none"] = "text"  # which of the target's
     most_words: int | None = None
@@ -76,7 +78,7 @@ class PairResult(NamedTuple):
 
 
 class ArmResults(NamedTuple):
-    """An arm's run for each of some pairs."""
+    """The results of one condition, for each of some pairs."""
 
     arm: Arm
     each: Sequence[PairResult]

@@ -32,7 +32,7 @@ def _clap() -> tuple[Any, Any, Any]:
 
 
 def embed_audio(audio: Audio) -> Tensor:
-    """(512,) of unit length: the mean over up to twelve 10 s windows, spread through the piece."""
+    """A unit embedding, (512,): the mean over up to twelve 10 s windows, spread through the piece."""
     wave, size = _levelled(audio), _WINDOW_S * _RATE_HZ
     count = min(_MAX_WINDOWS, math.ceil(len(wave) / size))
     starts = torch.linspace(0, max(0, len(wave) - size), count).long().tolist()
@@ -41,14 +41,14 @@ def embed_audio(audio: Audio) -> Tensor:
 
 
 def embed_excerpts(audio: Audio, most: int) -> Tensor:
-    """(excerpts, 512) of unit length, for up to `most` windows of 10 s that are not silent."""
+    """Unit embeddings, (excerpts, 512), of up to `most` windows of 10 s that are not silent."""
     waves = (_levelled(part) for part in excerpts(audio, _WINDOW_S, most))
     return torch.stack([_embed(wave[: _WINDOW_S * _RATE_HZ]) for wave in waves])
 
 
 @torch.no_grad()
 def embed_texts(texts: Sequence[str]) -> Tensor:
-    """(texts, 512) of unit length."""
+    """Unit embeddings, (texts, 512)."""
     model, tokenizer, _ = _clap()
     inputs = tokenizer(list(texts), return_tensors="pt", padding=True, truncation=True)
     return unit_embeddings(model.get_text_features(**inputs))

@@ -1,4 +1,4 @@
-"""Where to listen, so that an hour takes no longer to describe than a few minutes."""
+"""Choosing excerpts, so that an hour takes no longer to describe than a few minutes."""
 
 import math
 

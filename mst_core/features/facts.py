@@ -1,4 +1,4 @@
-"""Tempo, key and metre as a model is told them: what a restyle must keep."""
+"""The song's tempo, key and metre, for a model that takes them as conditioning."""
 
 from typing import NamedTuple
 

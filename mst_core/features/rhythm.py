@@ -1,4 +1,4 @@
-"""Attacks, at `FRAME_RATE_HZ`."""
+"""The onset strength of a recording, at `FRAME_RATE_HZ`."""
 
 from torch import Tensor
 

@@ -103,6 +103,6 @@ def embed_tokens(texts: Sequence[str], device: str = "cpu") -> tuple[Tensor, Ten
 
 
 def embed_sentences(texts: Sequence[str]) -> Tensor:
-    """(texts, TEXT_WIDTH), of unit length."""
+    """Sentence embeddings, (texts, TEXT_WIDTH), of unit length."""
     tokens, padding = embed_tokens(texts)
     return functional.normalize((tokens * ~padding[..., None]).sum(dim=1), dim=-1)

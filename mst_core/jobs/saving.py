@@ -61,7 +61,7 @@ def save(job: Job, outcome: Outcome) -> list[str]:
 
 
 def _write_take(job: Job, outcome: Outcome, rank: int, scratch: Callable[[Path], Path]) -> Audio:
-    """Returns the take's mix."""
+    """Write one take's audio, stems and MIDI, and return its mix."""
     outputs, result, marks = job.outputs, outcome.results[rank - 1], job.outputs.unnamed
     told = {
         "takes": 1,

@@ -48,7 +48,7 @@ def caption_scores(
 
 
 def meaning(text: str) -> Tensor:
-    """(384,) of unit length."""
+    """A text's MiniLM embedding, (384,) of unit length."""
     key = ("texts", model_digest(TEXT_MODEL), text)
     return cached(key, lambda: embed_sentences([text])[0])
 

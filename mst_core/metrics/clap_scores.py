@@ -21,13 +21,13 @@ _BANK = f"{AGAINST}the caption bank"
 
 
 def clap_embedding(clip: ScoredClip) -> Tensor:
-    """(512,) of unit length."""
+    """A clip's CLAP embedding, (512,) of unit length."""
     return clip.embedding(model_digest(CLAP_MODEL), embed_audio)
 
 
 @lru_cache(maxsize=256)  # every section of a piece asks again
 def clap_texts(texts: tuple[str, ...]) -> Tensor:
-    """(texts, 512) of unit length."""
+    """The texts' CLAP embeddings, (texts, 512) of unit length."""
     return cached(("texts", model_digest(CLAP_MODEL), *texts), lambda: embed_texts(texts))
 
 

@@ -56,19 +56,19 @@ class ClipEmbedder:
         return cached(("texts", self._digest, *CAPTIONS), self._scaled_captions)
 
     def chances(self, pictures: Sequence[Picture]) -> Tensor:
-        """(captions,). Several pictures are averaged."""
+        """A probability for each of `CAPTIONS`. Several pictures are averaged."""
         mean = functional.normalize(
             torch.stack(list(map(self.embed_picture, pictures))).mean(dim=0), dim=0
         )
         return (self._captions @ mean).softmax(dim=0)
 
     def embed_picture(self, picture: Picture) -> Tensor:
-        """(width,) of unit length."""
+        """A picture's embedding, (width,) of unit length."""
         key = ("picture", self._digest, picture_digest(picture))
         return cached(key, partial(self._embed, picture))
 
     def embed_text(self, text: str) -> Tensor:
-        """(width,) of unit length, from as many tokens as the model takes."""
+        """A text's embedding, (width,) of unit length, from as many tokens as the model takes."""
         return cached(("text", self._digest, text), lambda: self._embed_texts([text])[0])
 
     def _embed(self, picture: Picture) -> Tensor:

@@ -138,7 +138,7 @@ def compose(
     max_tokens: int = CLIP_TOKENS,
     on_step: OnStep = lambda done, total: None,
 ) -> Brief:
-    """The iconography comes first, so that the other four describe the same picture."""
+    """Write a brief's five dimensions. The iconography comes first, and the rest describe it."""
     subject = scene = request.subject
     parts, drafts, failed = {}, {}, []
     for done, name in enumerate(sorted(DIMENSIONS, key=lambda name: name != "iconography")):

@@ -129,7 +129,7 @@ class Catalogue:
     name = "the catalogue of scenes"
 
     def draft(self, request: Request, dimension: str, scene: str) -> Drafts:
-        """Facts; then details too; then vivid cues before the details."""
+        """Three drafts: the scene's facts, those with details, and those with vivid phrases too."""
         music, chosen = request.music, choose_scene(request)
         plain, cues = looks(music.feel, dimension)
         # Of a scene that is not shown, only the palette still makes sense.

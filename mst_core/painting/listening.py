@@ -47,7 +47,7 @@ class NoMusic(MSTError):
 
 
 def listen(audio: Audio | None = None, caption: str = "") -> Music:
-    """Refuses what holds no music, since any picture of it would be made up."""
+    """Analyse a recording, a caption or both. What holds no music is refused."""
     caption = " ".join(caption.encode(errors="replace").decode().split())
     if audio is None and not caption:
         raise MSTError("There is nothing to paint; give a recording, a caption or both.")
@@ -146,7 +146,7 @@ def _hear(audio: Audio, heard: Description) -> tuple[Tensor, Tensor]:
 
 
 def _read(caption: str, stated: Description) -> tuple[Tensor, Tensor] | None:
-    """As `_hear`. It feels like the motifs that it resembles, unless it says how it feels."""
+    """What `_hear` returns, from a caption: the mood that it names, or that of similar motifs."""
     words = embed_sentences([caption])[0]
     by_music = _by_minilm(tuple(motif.music for motif in motifs())) @ words
     by_sight = _by_minilm(tuple(motif.shows for motif in motifs())) @ words

@@ -1,4 +1,4 @@
-"""Three drafts into one, and five dimensions into a prompt."""
+"""Merging a dimension's three drafts into one, and the five dimensions into a prompt."""
 
 from collections.abc import Mapping, Sequence
 from itertools import chain, zip_longest

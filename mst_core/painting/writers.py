@@ -1,4 +1,4 @@
-"""Choosing a writer, and a language model as one."""
+"""Choosing what writes a visual brief, and asking a language model for one."""
 
 import json
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ def load_writer(
     painter: str | Path | None = None,
     device: str | None = None,
 ) -> Writer:
-    """With no arguments, the catalogue. With a `painter`, `llm` is where its base model is."""
+    """A writer of briefs, by default the catalogue. With a `painter`, `llm` is its base model."""
     if painter is not None:
         from .painter import load_painter
 

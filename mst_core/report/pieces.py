@@ -24,7 +24,7 @@ _USUAL_LIMIT_BITS = 8 * 30_000_000
 
 
 def bit_rate(total_s: float) -> int:
-    """Full quality for half an hour of audio in all. Past that, 30 MB for as long as it can."""
+    """The Opus bit rate: full up to half an hour of audio in all, then lowered to stay near 30 MB."""
     return min(max(round(_USUAL_LIMIT_BITS / total_s), _BITS_PER_S[0]), _BITS_PER_S[1])
 
 

@@ -87,7 +87,7 @@ class Trainer:
         on_step: OnStep,
         longest_warmup: int = 200,
     ) -> History:
-        """`losses(step)` gives a batch's terms by way of `mean`. `validate` also runs at the end."""
+        """Run `loop.fit` on `losses(step)`, which must use `mean`. `validate` also runs at the end."""
         validate = torch.no_grad()(validate)
 
         def gradients(first: int, history: History) -> Iterator[Losses]:
@@ -108,7 +108,7 @@ class Trainer:
         return history
 
     def _sum_gradients(self) -> None:
-        """In one message, as SDXL's LoRA has over a thousand tensors."""
+        """Sum the gradients over processes in one message, as SDXL's LoRA has a thousand tensors."""
         weights = list(self.model.parameters())
         own = [(torch.zeros_like(w) if w.grad is None else w.grad).flatten() for w in weights]
         total = self.processes.total(torch.cat(own)).div_(self.loss_scale)

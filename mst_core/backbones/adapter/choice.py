@@ -15,7 +15,7 @@ NO_ADAPTER = "none"
 
 
 def shipped_adapter(mount: AttentionSites) -> CrossAdapter | None:
-    """Ours, unless the starter has other weights than it was trained on."""
+    """The shipped adapter, or None if the starter has other weights than it was trained on."""
     if read_layout(SHIPPED).weights != mount.weights:
         return None
     adapter = load_adapter(SHIPPED)

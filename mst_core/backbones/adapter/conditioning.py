@@ -19,7 +19,7 @@ class StyleConditioning(NamedTuple):
 
 @torch.no_grad()
 def style_conditioning(backbone: Backbone, style: Style) -> StyleConditioning:
-    """An even `image_weight` gives words and picture in full. Either side, the lighter fades.
+    """A style's conditioning. `image_weight` 0.5 keeps words and picture whole; otherwise one fades.
 
     The shipped adapter was taught to play the picture's reading, whose words therefore take the
     place of the user's as those fade. That settles a picture that lies between two readings.

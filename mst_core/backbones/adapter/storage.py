@@ -19,7 +19,7 @@ def save_adapter(adapter: CrossAdapter, path: Path) -> None:
 
 
 def read_layout(path: Path) -> AdapterLayout:
-    """Quick at any size, as it reads no weights."""
+    """Read what an adapter was made for, without its weights."""
     if path.is_dir():
         raise MSTError(f"{bare_name(path)} is a folder; name the adapter's .safetensors file.")
     found = read_metadata(path, kind=_KIND, version=_VERSION, noun=_NOUN, maker="mst train adapter")

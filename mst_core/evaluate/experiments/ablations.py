@@ -78,7 +78,7 @@ GUIDANCE = _ablation("Guidance off and on", _guidance_arms, _find_guidance)
 
 
 def _encoders_arms(context: EvaluationContext) -> tuple[dict[str, Arm], dict[str, str]]:
-    """Those that can run, and why each of the others cannot."""
+    """The conditions that can run, and why each of the others cannot."""
     adapters: dict[str, Path | None] = {}
     for path in (context.settings.adapter, *context.settings.other_adapters):
         if adapter := context.restyles.backbone_with(path).adapter:
@@ -169,7 +169,7 @@ CAPTIONS = _ablation("Captions (Figure 7)", _captions_arms, _find_captions)
 
 
 def _window_arms(context: EvaluationContext) -> dict[tuple[str, float], Arm]:
-    """Around the window of the edit under test, which belongs to both sweeps."""
+    """Two sweeps, each of one end of the window. The edit under test is a point of both."""
     recipe = Plan(context.backbone.recipe, context.settings.edit).recipe
     high, low = recipe.sigma_max, recipe.sigma_min
     sweeps = {

@@ -36,7 +36,7 @@ def require_diffusers() -> None:
 def load_pipeline(
     model: str | Path, device: str | None = None, precision: str = "auto"
 ) -> Pipeline:
-    """From a Diffusers folder, a name on the Hugging Face hub, or one safetensors checkpoint.
+    """Load SDXL from a Diffusers folder, a Hugging Face name, or one safetensors checkpoint.
 
     It is frozen, and its VAE is in float32 at any `precision`, as SDXL's overflows in float16.
     """

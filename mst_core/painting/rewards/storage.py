@@ -41,7 +41,7 @@ def find_rewards(folder: Path, pattern: str = "*.safetensors") -> dict[Path, str
 
 
 def load_rewards(given: Rewards) -> dict[str, RewardModel]:
-    """By axis, from files, folders of them, or models that are loaded already."""
+    """Load reward models by axis, from files, folders of them, or models that are loaded already."""
     models: dict[str, RewardModel] = {}
     for one in [given] if isinstance(given, str | Path | RewardModel) else given:
         for model in [one] if isinstance(one, RewardModel) else map(load_reward, _files(Path(one))):
@@ -69,7 +69,7 @@ def _files(path: Path) -> list[Path]:
 
 
 def _header(path: Path) -> tuple[Layout, Record | None, str]:
-    """Also the CLIP that it was trained through, which release 0.3.0 took from LAION."""
+    """A model's layout, its accuracy, and its CLIP, which release 0.3.0 took from LAION."""
     found = read_metadata(path, kind=_KIND, version=_VERSION, noun=_NOUN, maker="mst train reward")
     try:
         layout, record = Layout(**json.loads(found["layout"])), json.loads(found["record"])

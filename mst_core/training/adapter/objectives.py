@@ -98,7 +98,7 @@ def _other_words(rng: Random) -> str:
 
 
 class Maa3Objective:
-    """Flow matching, on captions in the paper's form."""
+    """Make-An-Audio 3's flow-matching loss, on captions in the paper's form."""
 
     def __init__(self, model: MakeAnAudio3) -> None:
         self._model, self.mount, self.device = model, model.mount, model.device

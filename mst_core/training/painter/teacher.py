@@ -81,7 +81,7 @@ def ask_teacher(
     processes: DistributedContext,
     on_step: OnStep,
 ) -> list[TeacherAnswer]:
-    """Answers are kept in `folder`, so a teacher is asked about each piece only once."""
+    """The teacher's answers for each piece. They are kept in `folder`, and asked for only once."""
     folder.mkdir(parents=True, exist_ok=True)
     own, taught = processes.share(list(enumerate(pieces))), []
     with open_journal(folder / f"process{processes.rank}.sqlite") as journal:

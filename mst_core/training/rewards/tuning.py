@@ -198,5 +198,5 @@ def _digest(parts: Iterable[bytes]) -> str:
 
 
 def _fingerprint(tensors: Iterable[Tensor]) -> str:
-    """Of the signs alone, which stay the same in every precision."""
+    """A digest of the weights' signs, which stay the same in every precision."""
     return _digest(tensor.signbit().cpu().numpy().tobytes() for tensor in tensors)

@@ -13,7 +13,7 @@ _GUITAR_WAYS = frozenset({"strumming", "picking", "rock"})  # these also tell of
 
 
 def director_prompt(sentence: Sentence, request: BandRequest) -> str:
-    """Beside a genre, a wish about one part is left out, as it would colour all of the others.
+    """The director's text. Beside a genre, it lacks any wish for one part, which would sway all.
 
     Given "rock, tuba on bass", the director would drop the drums and give the tune to a bass.
     """

@@ -94,7 +94,7 @@ def _is_everyday_word(genre: Token) -> bool:
 
 
 def _genres(token: Token) -> list[Token]:
-    """Those in a phrase that tell of the whole band. That of "trap drums" does not."""
+    """The genres in a phrase that apply to the whole band. That of "trap drums" does not."""
     words = [*token.modifiers, token]
     if token.tag in (Tag.PART, Tag.DRUMS):
         words = token.modifiers[:-1]

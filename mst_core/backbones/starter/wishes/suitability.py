@@ -1,4 +1,4 @@
-"""How ill an instrument would suit each seat in the band. The figures are model-labelled."""
+"""The cost of giving an instrument each part in the band. The figures are model-labelled."""
 
 from ..palette import INSTRUMENTS
 from .instruments import BASSES, GUITARS, KEYBOARDS, MONOPHONIC
@@ -24,7 +24,7 @@ _COSTS = {
 
 
 def seat_cost(request: BandRequest, players: list[Token], player: Token, seat: str) -> float:
-    """That of `player`, who is one of the `players` that have no seat yet."""
+    """The cost of `player` in `seat`. It is one of the `players` that have no seat yet."""
     cost = usual_cost(request, player.term, seat)
     if player.replaces and player.replaces.instruments:
         cost = usual_cost(request, player.replaces, seat) + cost / 4
@@ -42,7 +42,7 @@ def seat_cost(request: BandRequest, players: list[Token], player: Token, seat: s
 
 
 def usual_cost(request: BandRequest, term: Term, seat: str) -> float:
-    """By its kind, its range, and where the genres that are named have it."""
+    """An instrument's cost in `seat`, by its kind, its range, and its place in the named genres."""
     cost = _COSTS[_kind(term)][SEATS.index(seat)]
     if request.usual(seat).intersection(term.instruments):
         cost -= 1.5
