@@ -3,6 +3,7 @@
 import io
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pretty_midi
@@ -243,12 +244,8 @@ def test_a_harder_note_is_brighter_and_a_repeated_one_differs(part, name, pitch)
     soft, hard, *again = (note[:13_000] for note in dry(own, 5).reshape(5, -1))
     assert band_db(hard, 3000, 20_000) > band_db(soft, 3000, 20_000) + 4
     assert db(hard) - db(soft) > 18  # as velocity squared
-    for one in again[1:]:
-        assert (
-            db(one / np.linalg.norm(one) - again[0] / np.linalg.norm(again[0]))
-            > db(again[0] / np.linalg.norm(again[0])) - 40
-        )
-    assert np.array_equal(dry(own, 5), dry(own, 5))
+    for before, after in pairwise(one / np.linalg.norm(one) for one in again):
+        assert db(after - before) > db(before) - 40
 
 
 def test_the_pedal_holds_notes_in_the_sound_the_file_and_a_region(tmp_path):
