@@ -246,6 +246,7 @@ def test_a_harder_note_is_brighter_and_a_repeated_one_differs(part, name, pitch)
     assert db(hard) - db(soft) > 18  # as velocity squared
     for before, after in pairwise(one / np.linalg.norm(one) for one in again):
         assert db(after - before) > db(before) - 40
+    assert np.array_equal(dry(own, 5), dry(own, 5))
 
 
 def test_the_pedal_holds_notes_in_the_sound_the_file_and_a_region(tmp_path):
