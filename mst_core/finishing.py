@@ -4,6 +4,7 @@ from torch import Tensor
 
 from .audio.conform import conform, fade_out
 from .audio.loudness import loudness_lufs, set_loudness
+from .audio.memory import trim_heap
 from .errors import MSTError
 from .types import Audio, Backbone, Encoded, Played
 
@@ -30,7 +31,9 @@ def finish(
         source.known_lufs[span] = lufs
 
     def play(latent: Tensor) -> Played:
+        trim_heap(source.audio.duration_s)
         played = backbone.play(latent, source, stems)
+        trim_heap(source.audio.duration_s)
         if not _is_finite(played.audio.waveform):
             raise MSTError(f"The decoder gave samples that are not numbers; {_NEXT}.")
         backbone.require_sound(played.audio, source.audio)

@@ -1,5 +1,7 @@
 """Each quick way of doing something gives what the plain way, or a library, gives."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import librosa
 import numpy as np
 import pytest
@@ -10,8 +12,9 @@ from support import lufs, noise
 from torch.nn import functional
 
 from mst_core import Audio
-from mst_core.audio import read
+from mst_core.audio import loudness, read
 from mst_core.audio.conform import mono, resample
+from mst_core.audio.cores import side_by_side
 from mst_core.audio.filters import Convolution, Overlap
 from mst_core.audio.levels import apply_gain, moving_max, moving_mean
 from mst_core.audio.loudness import CEILING, limit, loudness_lufs
@@ -19,6 +22,7 @@ from mst_core.backbones.starter.backbone import SHIPPED, load_part
 from mst_core.backbones.starter.orchestra import Orchestra
 from mst_core.backbones.starter.voices import KNOTS_S, NOISE_EDGES_HZ, Voice, synthesise, to_bytes
 from mst_core.features.hearing import forget_hearing, hear, transcriber
+from mst_core.features.hearing.frames import transcribe
 from mst_core.features.layers import RollBlock, half_precision
 from mst_core.features.rolls import PITCHES
 from mst_core.features.spectrum import (
@@ -178,3 +182,38 @@ def test_mixing_down_in_pieces_gives_what_resampling_the_whole_does(rate, sample
 def test_a_file_read_in_many_blocks_is_the_same(demo, monkeypatch):
     monkeypatch.setattr(read, "_BLOCK_SAMPLES", 30_000)
     assert read.read_audio(DEMO_CLIP).waveform.equal(demo.waveform)
+
+
+@pytest.mark.parametrize("steps", [1, 37, 600])
+def test_the_limiter_in_pieces_is_that_of_the_whole(steps, monkeypatch):
+    audio = Audio(noise(2, 3000, 8000).waveform ** 3, 8000)
+    ceiling = 0.2 * float(audio.waveform.max())
+    whole = limit(audio, ceiling).waveform
+    monkeypatch.setattr(loudness, "_STEPS_AT_A_TIME", steps)
+    torch.testing.assert_close(limit(audio, ceiling).waveform, whole)
+
+
+@pytest.fixture
+def four_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(4)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize(("pieces", "share"), [(1, 4), (2, 2), (9, 1)])
+def test_workers_share_out_the_threads_and_leave_others_theirs(pieces, share, four_threads):
+    found = side_by_side(lambda piece: (piece, torch.get_num_threads()), range(pieces))
+    assert found == [(piece, share) for piece in range(pieces)]
+    with ThreadPoolExecutor(1) as later:
+        assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == 4
+
+
+def test_chunks_are_transcribed_alike_side_by_side_and_in_turn(four_threads, monkeypatch):
+    monkeypatch.setenv("MST_FLOAT32", "1")
+    torch.manual_seed(0)
+    network = transcriber.Transcriber(8, [(1, 1, 8)]).requires_grad_(False)
+    wave = noise(1, 30 * RATE_HZ, RATE_HZ).waveform[0]
+    shared = transcribe(network, wave, 0.0)
+    torch.set_num_threads(1)
+    torch.testing.assert_close(shared, transcribe(network, wave, 0.0), atol=2e-3, rtol=2e-3)

@@ -16,7 +16,6 @@ from .levels import (
     in_blocks,
     moving_max,
     moving_mean,
-    plain_power,
     weighted_power,
 )
 
@@ -28,6 +27,7 @@ _GATE = 1e-7  # -70 LUFS
 _FAINT = 1e-5  # under this mean power, the gate goes down with the audio
 _LIMITER_S = 0.012
 _LIMITER_STEPS_PER_S = 1500  # its gain is worked out this often, and is linear in between
+_STEPS_AT_A_TIME = 2**16
 _CLOSE_DB = 0.25
 _TRUSTED_DB = 1.0  # if the limiter is expected to take more, the result is measured again
 
@@ -113,10 +113,12 @@ def _make_up(
     """
     peaks, step, gain_db = _peaks(audio), _step(audio), rise_db
     if peaks.max() * 10 ** (gain_db / 20) <= CEILING:
-        return 10 ** (gain_db / 20), np.ones(len(peaks) + 1), 0.0
+        return 10 ** (gain_db / 20), np.ones(len(peaks) + 1, np.float32), 0.0
     first, end, _ = within.indices(audio.waveform.shape[1])
     steps = slice(first // step, math.ceil(end / step))
-    energy = plain_power(audio.waveform, step).sum(axis=0)[steps] + 1e-30
+    pieces = in_blocks(audio.waveform, step)
+    energy = torch.cat([own.square().sum(dim=2).sum(dim=0) for own in pieces]).numpy()[steps]
+    energy += 1e-30
     edges = np.arange(len(power)) * block_size(audio.sample_rate) // step
     whole, lufs = np.add.reduceat(energy, edges), _lufs(power)
     for attempt in range(12):
@@ -144,7 +146,12 @@ def _peaks(audio: Audio) -> np.ndarray:
 def _smooth_under(most: np.ndarray, reach_s: float) -> np.ndarray:
     """At the edges of the steps, a smooth gain that in no step is above `most`."""
     reach = int(reach_s * _LIMITER_STEPS_PER_S / 2)
-    cut = np.pad(1 - most.astype(np.float64), 1)
-    cut = moving_max(np.maximum(cut[:-1], cut[1:]), 2 * reach)
-    # Two averages, each half as wide as the hold, can only lower the gain at the peak itself.
-    return 1 - moving_mean(moving_mean(cut, reach), reach)
+    gains, halo = np.empty(len(most) + 1, np.float32), 4 * reach + 1
+    for start in range(0, len(gains), _STEPS_AT_A_TIME):
+        first, end = max(0, start - halo), start + _STEPS_AT_A_TIME
+        cut = np.pad(1 - most[first : end + halo].astype(np.float64), 1)
+        cut = moving_max(np.maximum(cut[:-1], cut[1:]), 2 * reach)
+        # Two averages, each half as wide as the hold, can only lower the gain at the peak itself.
+        cut = moving_mean(moving_mean(cut, reach), reach)
+        gains[start:end] = 1 - cut[start - first : end - first]
+    return gains

@@ -49,7 +49,7 @@ class Region:
 
     @property
     def is_silent(self) -> bool:
-        return not self.inside(self.song).waveform.any()
+        return not any(self.inside(self.song).waveform.aminmax())
 
     def inside(self, whole: Audio) -> Audio:
         """The region alone."""

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ...audio.memory import trim_heap
 from ...leadsheet import PARTS, LeadSheet
 from ..spectrum import RATE_HZ, tuning_semitones
 from .beats import Pulse
@@ -38,6 +39,7 @@ def gather_evidence(networks: Networks, wave: Tensor, duration_s: float) -> Evid
         wave = functional.pad(wave, (0, _LEAST_SAMPLES - len(wave)))
     tuning = tuning_semitones(wave)
     heard = transcribe(networks.transcriber, wave, tuning)
+    trim_heap(duration_s)
     line, sureness = melody_line(*follow(networks.follower, heard))
     melody = with_curves(timed(line, heard, heard.entry), line, heard.wavers, wave, tuning)
     bass, others = (timed(notes, heard, heard.onset) for notes in other_notes(heard, line))
@@ -52,11 +54,13 @@ def gather_evidence(networks: Networks, wave: Tensor, duration_s: float) -> Evid
         programs=dict(zip(PARTS, heard.programs.argmax(dim=1).tolist(), strict=False)),
         confidence={"melody": round(sureness, 2)},
     )
-    beats, places, tempos, chords, keys, _ = _track(networks.tracker, *cues(heard))
+    trim_heap(duration_s)
+    power, inputs = heard.bands.square().sum(dim=0).numpy(), cues(heard)
+    del heard  # an hour's is 0.6 GB
+    beats, places, tempos, chords, keys, _ = _track(networks.tracker, *inputs)
     pulse = Pulse(
         *beats.T.contiguous().numpy(), *(x.log_softmax(dim=1).numpy() for x in (places, tempos))
     )
-    power = heard.bands.square().sum(dim=0).numpy()
     return Evidence(sheet, pulse, chords.softmax(dim=1).numpy(), keys.numpy(), power)
 
 

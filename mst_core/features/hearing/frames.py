@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ...audio.cores import side_by_side
 from ..rolls import PITCHES, delayed, nearby_max, smoothed
 from ..spectrum import FRAME_RATE_HZ, HOP
 from .transcriber import BANDS_PER_SEMITONE, ROWS, STRIDE, TIMBRES, Transcriber, harmonic, spectra
@@ -41,9 +42,12 @@ def transcribe(transcriber: Transcriber, wave: Tensor, tuning: float) -> Transcr
     """Run the transcriber on a mono wave at `RATE_HZ`, a chunk at a time to bound memory."""
     frames = len(wave) // HOP + 1
     rolls, amplitude = torch.empty(6, ROWS, frames), torch.empty(ROWS, frames)
-    drums, bands, programs = torch.empty(3, frames), torch.empty(BANDS, frames), []
+    drums, bands = torch.empty(3, frames), torch.empty(BANDS, frames)
     timbres = torch.empty(ROWS, (frames + 1) // STRIDE, TIMBRES, dtype=torch.float16)
-    for start in range(0, frames, _CHUNK_FRAMES):
+
+    @torch.inference_mode()
+    def fill(start: int) -> Tensor:
+        """Write down one chunk, and return its votes for the programs."""
         first, count = max(0, start - _HALO_FRAMES), min(_CHUNK_FRAMES, frames - start)
         chunk = wave[None, first * HOP : (start + count + _HALO_FRAMES) * HOP - 1]
         spectrum = spectra(chunk.to(transcriber.register.device), tuning)
@@ -54,11 +58,13 @@ def transcribe(transcriber: Transcriber, wave: Tensor, tuning: float) -> Transcr
         timbres[:, start // STRIDE : (here.stop + 1) // STRIDE] = heard.timbres[
             0, :, keep.start // STRIDE : (keep.stop + 1) // STRIDE
         ]
-        programs.append(heard.programs[0].softmax(dim=-1) * roll[0].sum())
         root, octave = (harmonic(spectrum, step)[0, 1, ..., keep].amax(dim=0) for step in (0, 12))
         amplitude[:, here] = root + 0.3 * torch.minimum(octave, 3 * root)
         short = spectrum[0, 0, : BANDS * 6 * BANDS_PER_SEMITONE, keep]
         bands[:, here] = short.unflatten(0, (BANDS, -1)).mean(dim=1)
+        return heard.programs[0].softmax(dim=-1) * roll[0].sum()
+
+    programs = side_by_side(fill, range(0, frames, _CHUNK_FRAMES))
     loudest = (amplitude * (rolls[0] > SOUNDING)).amax(dim=0)
     reference = smoothed(nearby_max(loudest, FRAME_RATE_HZ // 2), FRAME_RATE_HZ)
     level = (amplitude / (reference + 0.003 * loudest.max() + 1e-12)).sqrt_().clamp_(max=1)

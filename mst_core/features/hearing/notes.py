@@ -21,14 +21,16 @@ _HIT_S = 0.1
 
 def melody_line(melody: Tensor, entry: Tensor) -> tuple[Notes, float]:
     """The likeliest single line with rests through `follow`'s rolls, and its confidence."""
-    melody = torch.maximum(melody, entry)
-    rest = (1 - melody.sum(dim=0, keepdim=True)).clamp_(min=0.02).log_() - _REST_BIAS
-    gains = torch.cat([rest, melody.clamp(min=1e-3).log_()])
-    odds = entry.logit(eps=0.005).mul_(_ENTRY_WEIGHT).add_(_ENTRY_GAIN)
+    is_peak = peaks(entry, 0, 3).T
+    # With time first, as the search reads them, and in place, as an hour's roll is 60 MB.
+    gains, entries = (melody.new_empty(melody.shape[1], 1 + ROWS) for _ in range(2))
+    odds = entries[:, 1:].copy_(entry.T).logit_(eps=0.005).mul_(_ENTRY_WEIGHT).add_(_ENTRY_GAIN)
     # A note begins at the peak of its entry, and not again on the slopes around it.
-    odds = odds.where(peaks(entry, 0, 3), odds.clamp(max=0) - 2)
-    entries = torch.cat([torch.full_like(rest, -_REST_COST), odds])
-    path, starts = best_runs(gains.T.contiguous().numpy(), entries.T.contiguous().numpy())
+    odds -= gains[:, 1:].copy_(odds).clamp_(min=0).add_(2).masked_fill_(is_peak, 0)
+    entries[:, 0], melody = -_REST_COST, torch.maximum(melody, entry)
+    gains[:, 0] = (1 - melody.sum(dim=0)).clamp_(min=0.02).log_() - _REST_BIAS
+    gains[:, 1:].copy_(melody.T).clamp_(min=1e-3).log_()
+    path, starts = best_runs(gains.numpy(), entries.numpy())
     fields = path[starts] - 1, starts, np.diff(starts, append=len(path))
     line = Notes(*map(torch.from_numpy, fields))
     line = line.where((line.row >= 0) & (line.frames >= _MIN_FRAMES))
