@@ -24,7 +24,7 @@ from mst_core.features.spectrum import RATE_HZ
 from mst_core.training.hearing.perform import perform
 from mst_core.training.hearing.players import SUSTAINED
 from mst_core.training.hearing.render import Soundfont, record, render
-from mst_core.training.hearing.scores import read_pieces
+from mst_core.training.hearing.scores import readable_pieces
 from mst_core.training.hearing.song import Part
 
 SOUNDFONT = Path("/usr/share/sounds/sf2/sf_GMbank.sf2")  # Debian's csound-soundfont
@@ -45,7 +45,7 @@ def make_clips(folder: Path, scores: Path, seed: int) -> None:
     font = Soundfont(SOUNDFONT, RATE_HZ)
     for kind, (library, lineup, count) in KINDS.items():
         paths = [p for p in sorted((scores / library).rglob("*")) if p.suffix in (".mid", ".mxl")]
-        runs = (read_pieces(path) for path in paths[seed % 2 :: 2])
+        runs = map(readable_pieces, paths[seed % 2 :: 2])
         pieces = (max(own, key=lambda piece: len(piece.chords)) for own in runs if own)
         for number, piece in zip(range(count), pieces, strict=False):
             rng = Random(f"{kind} {seed} {number}")
@@ -57,6 +57,8 @@ def make_clips(folder: Path, scores: Path, seed: int) -> None:
                     song, programs={part: rng.choice(SUSTAINED) for part in song.programs}
                 )
             dry, song, _ = render(song, font, rng)
+            if not song.notes:
+                continue
             wave = record(torch.from_numpy(dry)[None], RATE_HZ)
             path = folder / f"{kind}{number}.flac"
             write_audio(Audio(0.9 * wave / wave.abs().max(), RATE_HZ), path)

@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import shutil
 from pathlib import Path
 from random import Random
 
@@ -18,10 +19,11 @@ from mst_core.backbones.starter.latent import by_trait
 from mst_core.backbones.starter.lexicon import GENRES, INSTRUMENT_WORDS
 from mst_core.backbones.starter.palette import IDIOMS, INSTRUMENTS
 from mst_core.backbones.starter.voices import synthesise
-from mst_core.features.hearing.networks import SHIPPED
+from mst_core.features.hearing.networks import SHIPPED, load_transcriber
 from mst_core.features.hearing.vocabulary import chord_tones
 from mst_core.features.spectrum import magnitudes
 from mst_core.training import loop
+from mst_core.training.hearing import distil
 from mst_core.training.hearing.perform import LINEUPS, perform
 from mst_core.training.hearing.scores import read_pieces
 from mst_core.training.hearing.song import Part
@@ -174,3 +176,20 @@ def test_the_hearing_trains_from_a_folder_of_scores_and_is_then_used(
     with pytest.raises(MSTError, match=r"transcriber\.safetensors"):
         hear(clip)
     assert "holds no score" in mst("train", "hearing", "mine", *flags)[2]
+
+
+@needs_soundfont
+def test_a_student_of_the_transcriber_is_smaller_and_hears_the_same_tempo(
+    mst, tmp_path, clip, monkeypatch
+):
+    layout = (*distil.STUDENT[:3], (4, 2, 88), *distil.STUDENT[4:])
+    monkeypatch.setattr(distil, "STUDENT", layout)
+    monkeypatch.setattr(distil, "_PRUNING_CLIPS", 2)
+    shutil.copytree(SHIPPED, tmp_path / "mine", ignore=shutil.ignore_patterns("transcriber.*"))
+    flags = "-o", "mine", "--soundfont", SOUNDFONT, "--scale", 0.0005, "--device", "cpu"
+    assert "transcriber.safetensors" in mst("train", "hearing", "--teacher", "mine", *flags)[2]
+    assert mst("train", "hearing", "--teacher", SHIPPED, *flags)[0] == 0
+    assert load_transcriber(tmp_path / "mine").blocks[3].out.in_features == 88
+    shipped = hear(clip)
+    monkeypatch.setenv("MST_HEARING", str(tmp_path / "mine"))
+    assert hear(clip).tempo_bpm == pytest.approx(shipped.tempo_bpm, abs=1)

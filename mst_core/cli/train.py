@@ -39,7 +39,8 @@ def add_parser(choices: Any) -> None:
     parser.add_argument("libraries", type=Path, nargs="*", metavar="FOLDER", help=text)
     add_output(parser, output, default=Path("hearing-training"))
     from_scratch = Option(bool, "start from nothing, not the shipped weights", False)
-    add_options(parser, "device", **_RENDERED, from_scratch=from_scratch)
+    teacher = Option(Path, "an earlier run's folder, whose transcriber a quicker one learns from")
+    add_options(parser, "device", **_RENDERED, from_scratch=from_scratch, teacher=teacher)
 
     text = f"train an adapter, which learns what your pictures sound like{_RESUMES}"
     parser = add_command(models, "adapter", adapter, text)
@@ -136,6 +137,7 @@ def hearing(arguments: Namespace) -> None:
         scale=arguments.scale,
         minutes=arguments.minutes,
         from_scratch=arguments.from_scratch,
+        teacher=arguments.teacher,
     )
     print(f"The weights are in {arguments.output}; set MST_HEARING to that folder to use them.")
 

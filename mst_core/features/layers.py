@@ -13,30 +13,38 @@ class RollBlock(nn.Module):
 
     The pitch mixing is a convolution as tall as the roll, one kernel a channel. One layer can so
     relate a note to its harmonics, its octaves, or everything above it, alike in every key.
+    Inside, there are `hidden` channels, by default as many as outside.
     """
 
-    def __init__(self, width: int, dilation: int, pitches: int = PITCHES) -> None:
+    def __init__(self, width: int, dilation: int, pitches: int = PITCHES, hidden: int = 0) -> None:
         super().__init__()
+        hidden = hidden or width
         self.dilation = dilation
         self.norm = nn.LayerNorm(width)
-        self.along_time = nn.Linear(3 * width, width)  # three taps, run as a convolution
-        self.along_pitch = nn.Parameter(_interval_kernels(width, pitches))
-        self.expand = nn.Linear(2 * width, 2 * width)
-        self.out = nn.Linear(width, width)
+        self.along_time = nn.Linear(3 * width, hidden)  # three taps, run as a convolution
+        self.along_pitch = nn.Parameter(_interval_kernels(hidden, pitches))
+        self.expand = nn.Linear(2 * hidden, 2 * hidden)
+        self.out = nn.Linear(hidden, width)
         nn.init.zeros_(self.out.weight)
 
     def forward(self, x: Tensor) -> Tensor:
+        return x + pointwise(self.out, self.gated(*self.mixed(x)))
+
+    def mixed(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """`x` mixed along time; and that mixed along pitch, as (cells, hidden)."""
         taps = self.along_time.weight.unflatten(1, (3, -1)).transpose(1, 2)
         h = functional.gelu(_convolve(self.norm(x), taps, self.along_time.bias, self.dilation))
         # Entry (q, p) is the kernel at the interval p - q.
         matrix = self.along_pitch.to(h.dtype).unfold(1, x.shape[1], 1).flip(1)
         # (width, batch, pitch, time). Torch is quickest at transposing a plain matrix.
         by_channel = h.flatten(0, 2).T.contiguous().unflatten(1, h.shape[:3])
-        mixed = (matrix[:, None] @ by_channel).flatten(1).T
+        return h, (matrix[:, None] @ by_channel).flatten(1).T
+
+    def gated(self, h: Tensor, mixed: Tensor) -> Tensor:
         # Values and gates are made apart, as arithmetic on every other stretch of memory is slow.
         halves = zip(self.expand.weight.chunk(2), self.expand.bias.chunk(2), strict=True)
         value, gate = (_of_both(h, mixed, weight, bias) for weight, bias in halves)
-        return x + pointwise(self.out, functional.silu(gate, inplace=True).mul_(value))
+        return functional.silu(gate, inplace=True).mul_(value)
 
 
 def _of_both(h: Tensor, mixed: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

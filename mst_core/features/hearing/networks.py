@@ -1,5 +1,6 @@
 """The hearing's weights: the shipped ones, or those in the folder that `MST_HEARING` names."""
 
+import json
 import os
 from functools import lru_cache
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import nn
 
-from ...weights import load_weights, save_weights
+from ...weights import damaged, load_weights, read_metadata, save_weights
 from .follower import Follower
 from .harmoniser import Harmoniser
 from .tracker import Tracker
@@ -16,6 +17,7 @@ from .transcriber import Transcriber
 
 SHIPPED = Path(__file__).with_name("weights")
 _VERSION = 1
+_TRANSCRIBER_VERSION = 2  # states its sizes, which in version 1 were always the same
 
 
 class Networks(NamedTuple):
@@ -31,9 +33,24 @@ def weights_folder() -> Path:
 @lru_cache(maxsize=2)
 def load_networks(folder: Path) -> Networks:
     with torch.random.fork_rng(devices=[]):  # building layers draws from the caller's generator
-        return Networks._make(
-            load_network(n, folder) for n in (Transcriber(), Follower(), Tracker())
+        transcriber = load_transcriber(folder)
+        return Networks(
+            transcriber, load_network(Follower(), folder), load_network(Tracker(), folder)
         )
+
+
+def load_transcriber(folder: Path) -> Transcriber:
+    """Of whatever sizes its file states."""
+    path, kind = folder / "transcriber.safetensors", "hearing transcriber"
+    found = read_metadata(
+        path, kind=kind, version=_TRANSCRIBER_VERSION, noun=kind, maker="mst train hearing"
+    )
+    try:
+        network = Transcriber(**json.loads(found.get("sizes", "{}")))
+        network.load_state_dict(load_weights(path, kind=kind, version=int(found["version"])))
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise damaged(path, kind) from error
+    return network.eval().requires_grad_(False)
 
 
 @lru_cache(maxsize=2)
@@ -57,4 +74,8 @@ def load_network[Net: nn.Module](network: Net, folder: Path) -> Net:
 def save_network(network: nn.Module, folder: Path) -> None:
     path, tensors = network_path(network, folder), network.state_dict()
     halved = {name: tensor.half() for name, tensor in tensors.items()}
-    save_weights(halved, path, kind=f"hearing {path.stem}", version=_VERSION)
+    version, metadata = _VERSION, {}
+    if isinstance(network, Transcriber):
+        sizes = {"width": network.width, "layout": network.layout}
+        version, metadata = _TRANSCRIBER_VERSION, {"sizes": json.dumps(sizes)}
+    save_weights(halved, path, kind=f"hearing {path.stem}", version=version, **metadata)

@@ -1,5 +1,6 @@
 """The network that hears notes, drums and instruments in a mix."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -16,6 +17,10 @@ PROGRAMS = 128  # General MIDI's
 STRIDE = 2
 ROWS = PITCHES + 1  # C1 to C8, a piano's top key
 TIMBRES = 8
+# For each block: how many steps of time it takes as one, the gap between its taps in those, and
+# its hidden channels.
+Layout = Sequence[Sequence[int]]
+FLAT: Layout = tuple((1, gap, 96) for gap in (1, 2, 4, 8, 16, 1))
 
 
 class Heard(NamedTuple):
@@ -47,14 +52,17 @@ def harmonic(bands: Tensor, semitones: int) -> Tensor:
 
 
 class Transcriber(nn.Module):
-    """Maps `spectra`, with an even number of frames, to `Heard`. Overall gain does not matter."""
+    """Maps `spectra`, with a multiple of 8 frames, to `Heard`. Overall gain does not matter."""
 
-    def __init__(self, width: int = 96) -> None:
+    def __init__(self, width: int = 96, layout: Layout = FLAT) -> None:
         super().__init__()
+        self.width, self.layout = width, layout
         inputs = len(WINDOWS) * BANDS_PER_SEMITONE * len(HARMONIC_SEMITONES)
         self.stem = nn.Linear(inputs * STRIDE, width)
         self.register = nn.Parameter(torch.zeros(ROWS, 1, width))
-        self.blocks = nn.ModuleList(RollBlock(width, gap, ROWS) for gap in (1, 2, 4, 8, 16, 1))
+        self.blocks = nn.ModuleList(
+            RollBlock(width, gap, ROWS, hidden) for _, gap, hidden in layout
+        )
         self.norm = nn.LayerNorm(width)
         self.rolls = nn.Linear(width, 6 * STRIDE)
         self.drums = nn.Sequential(nn.Linear(7 * width, 64), nn.GELU(), nn.Linear(64, 3 * STRIDE))
@@ -74,14 +82,32 @@ class Transcriber(nn.Module):
         x = pointwise(self.stem, stack) + self.register
         # The first and last layers cost little, and rounding there moves the most notes.
         with half_precision(x.device):
-            for block in self.blocks:
-                x = block(x)
+            x = self._through_blocks(x)
         x = self.norm(x)
-        rolls = unfold_time(self.rolls(x), STRIDE)
+        rolls = unfold_time(pointwise(self.rolls, x), STRIDE)
         octaves = x[:, :PITCHES].unflatten(1, (7, 12)).mean(dim=2).transpose(1, 2).flatten(2)
         drums = unfold_time(self.drums(octaves)[:, None], STRIDE)[:, :, 0]
         sounding, _, lead, bass = rolls[:, :4, :, ::STRIDE].detach().sigmoid().unbind(1)
         parts = sounding[:, None] ** 2 * torch.stack([lead, (1 - lead) * (1 - bass), bass], dim=1)
-        timbres = parts.flatten(2) @ self.timbre(x).flatten(1, 2)
+        linear, activation = self.timbre
+        timbres = parts.flatten(2) @ activation(pointwise(linear, x)).flatten(1, 2)
         programs = self.programs(timbres / (parts.sum((2, 3))[..., None] + 1.0))
-        return Heard(rolls, drums, programs, self.timbres(x))
+        return Heard(rolls, drums, programs, pointwise(self.timbres, x))
+
+    def _through_blocks(self, x: Tensor) -> Tensor:
+        """Coarse blocks see the means of pairs of steps, and what they add goes to both steps."""
+        finer: list[tuple[Tensor, Tensor]] = []
+
+        def resampled(x: Tensor, steps: int) -> Tensor:
+            while steps > 2 ** len(finer):
+                pairs = x.unflatten(2, (-1, 2))
+                x = pairs[:, :, :, 0].lerp(pairs[:, :, :, 1], 0.5)
+                finer.append((pairs, x))
+            while steps < 2 ** len(finer):
+                pairs, before = finer.pop()
+                x = (pairs + (x - before)[:, :, :, None]).flatten(2, 3)
+            return x
+
+        for block, (steps, *_) in zip(self.blocks, self.layout, strict=True):
+            x = block(resampled(x, steps))
+        return resampled(x, 1)

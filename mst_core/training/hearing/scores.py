@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from tqdm import tqdm
 
 from ...chords import pitch_class
+from ...errors import MSTError, bare_name
 from ...features.hearing.paths import best_runs
 from ...features.hearing.vocabulary import QUALITIES, SILENT, chord_tones
 from ...leadsheet import METRES
@@ -59,6 +61,17 @@ def read_pieces(path: Path) -> list[Piece]:
         midi = pretty_midi.PrettyMIDI(str(path))
         is_annotated = path.with_name("beat_midi.txt").exists()
         return list(_pop909(midi, path.parent) if is_annotated else _band(midi))
+
+
+def readable_pieces(path: Path) -> list[Piece]:
+    """`read_pieces`, but a file that cannot be read is named and passed over."""
+    try:
+        return read_pieces(path)
+    except ImportError as error:
+        raise MSTError(f'Reading scores needs {error.name}: run pip install ".[train]".') from error
+    except Exception as error:  # a damaged score can raise anything
+        tqdm.write(f"{bare_name(path)} was left out: {error!r}")
+        return []
 
 
 def _pop909(midi: Any, folder: Path) -> Iterator[Piece]:

@@ -85,24 +85,26 @@ def train_transcriber(
     fit(nn.ModuleList([model, naming]), gradients, run, learning_rate=1e-3)
 
 
+def melody_logits(rolls: Tensor) -> Tensor:
+    """(batch, 2, ROWS, frames): that the melody sounds there, and that one of its notes begins."""
+    log_p = functional.logsigmoid(rolls[:, [0, 4]]) + functional.logsigmoid(rolls[:, 2:3])
+    return log_p - (-log_p.clamp(max=-1e-5).expm1()).log()
+
+
 def _losses(heard: Heard, truth: Heard, naming: nn.Module, has_known_tune: bool) -> Losses:
     bce = functional.binary_cross_entropy_with_logits
     logits = heard.rolls.float()
     errors = bce(logits, truth.rolls, reduction="none").unbind(1)
     sounding, onset, lead, _, entry, _ = truth.rolls.unbind(1)
-    melody, entries = (functional.logsigmoid(logits[:, [row, 2]]).sum(dim=1) for row in (0, 4))
+    melody, entries = melody_logits(logits).unbind(1)
     known = truth.timbres != UNKNOWN
     named = naming(heard.timbres[known].float())
     programs = heard.programs.float().transpose(1, 2)
-
-    def missed(log_odds: Tensor, target: Tensor) -> Tensor:
-        return bce(log_odds - (-log_odds.clamp(max=-1e-5).expm1()).log(), target, reduction="none")
-
     return {
         "sounding": 7 * errors[0].mean(),
         "onset": 15 * (errors[1] * (1 + onset)).mean(),
-        "melody": has_known_tune * 40 * missed(melody, lead).mean(),
-        "entry": has_known_tune * 120 * (missed(entries, entry) * (1 + entry)).mean(),
+        "melody": has_known_tune * 40 * bce(melody, lead),
+        "entry": has_known_tune * 120 * bce(entries, entry, 1 + entry),
         "part": 0.2
         * ((has_known_tune * errors[2] + errors[3]) * sounding).sum()
         / (sounding.sum() + 200),
