@@ -11,6 +11,7 @@ from torch import Tensor
 from ...audio.cores import side_by_side
 from ...audio.filters import Overlap
 from ...audio.levels import BLOCKS_PER_S, apply_gain, block_size, plain_power
+from ...audio.memory import trim_heap
 from ...leadsheet import PARTS, Arrangement, Track
 from ...types import Audio, Played
 from . import balance
@@ -20,6 +21,7 @@ from .sounds import Instruments, Performer, Rendition, restruck, sustained
 from .voices import SYNTH_RATE_HZ
 
 _PIECE_BLOCKS = 200  # made at a time; at least `balance.RIDE_BLOCKS`
+_PIECES_UNTRIMMED = 4
 _SENDS = {"melody": 1.0, "chords": 1.0, "bass": 0.5, "drums": 0.6}  # each part's share of reverb
 _BRIEF_BLOCKS = 80
 _INAUDIBLE = 1e-3  # the gain under which a note counts as not played
@@ -205,6 +207,8 @@ def _ridden(
 
     waiting: tuple[int, Tensor | None] | None = None
     for first in range(0, timeline.blocks, _PIECE_BLOCKS):
+        if first % (_PIECES_UNTRIMMED * _PIECE_BLOCKS) == 0:
+            trim_heap(samples / rate)
         melody, *backing = side_by_side(read, range(len(PARTS)), [first] * len(PARTS))
         for part, piece in zip(PARTS[1:], backing, strict=True):
             if piece is not None:
