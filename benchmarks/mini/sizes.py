@@ -39,13 +39,13 @@ _GPU = Size(
 SIZES = {
     "toy": Size(8, partial(WaveformVAE, 64), 2, 1, *[Budget(0.2, 2, 1e-3)] * 3, 1),
     "cpu": Size(
-        clips=4_000,
+        clips=6_000,
         autoencoder=partial(SpectrogramVAE, 192),
         layers=3,
         heads=3,
         classifier=Budget(40, 16, 1e-3),
-        vae=Budget(180, 24, 1e-3),
-        flow=Budget(480, 16, 7e-3),
+        vae=Budget(240, 24, 1e-3),
+        flow=Budget(1200, 16, 6e-3),
         pairs=40,
     ),
     "gpu": _GPU,
