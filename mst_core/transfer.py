@@ -341,8 +341,8 @@ def _ranked(
 
 
 def _shortfall(moved: float, plan: Plan) -> str:
-    share = moved / max(plan.distance, 1e-6)
-    if share > 0.4 or not plan.is_steered:
+    share = moved / max(plan.change, 1e-6)
+    if share > 0.4 or not plan.is_ours:
         return ""
     return (
         f"The edit moved only {share:.0%} as far as strength asks, because the model hears little "

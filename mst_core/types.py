@@ -204,13 +204,16 @@ class SamplerDefaults:
     melody_rate: float
     melody_steps: int
     # These two are given at evenly spaced strengths from 0 to 1.
-    steering: tuple[float, ...]  # how far to move, in units of `Encoded.distance`
+    steering: tuple[float, ...]  # how far to move, in units of `Encoded.distance`; see `blends`
     depth: tuple[float, ...]  # a factor on sigma_min and melody_rate
     restore_below: float = 0.0  # under this strength, what the codec loses is added back
     apg: bool = False  # whether `cfg` is adaptive projected guidance
     grid: Callable[[int], Sequence[float]] | None = None  # its own sigmas for a number of steps
     window_frames: int | None = None  # the most that it takes at once; None is any stretch
-    quick_steps: int | None = None  # in place of `steps` for our steered edit, which needs fewer
+    quick_steps: int | None = None  # in place of `steps` for our own edit, which needs fewer
+    # Whether `steering` is the target's share of the velocity, and not a distance to steer to.
+    blends: bool = False
+    apg_frames: int = 0  # our own edit guides a shorter latent only as hard as one of this length
 
 
 @dataclass(frozen=True, eq=False)
@@ -232,12 +235,12 @@ class Encoded:
     def distance(self, change: Tensor) -> Tensor:
         """The size of a `change` to the latent, as a norm in which a full change of style is 1.
 
-        That is two thirds of the way to unrelated music, which lies as far off as the latent's
-        own frames do from each other.
+        That is as far as the latent's own frames lie from each other, which is about how far the
+        same tune lies in another style.
         """
         spread = self.latent.var(dim=-1).mean().maximum(self.latent.square().mean() / 4)
         share = 1 if self.editable is None else self.editable.square().mean() + 1e-12
-        return 1.5 * (change.square().mean() / (2 * spread * share)).sqrt()
+        return (change.square().mean() / (2 * spread * share)).sqrt()
 
 
 class Step(NamedTuple):

@@ -1,7 +1,6 @@
 """Nodes that make the edit."""
 
 from collections.abc import Container, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -119,8 +118,6 @@ class FlowEditSampler(io.ComfyNode):
             role: settings.pop(name) for name, role in _CONDITIONINGS.items() if name in settings
         }
         checked = EditSettings(**settings, **(guide or {}), **(region or {}))
-        if "none" in own and backbone and checked.cfg is None:  # or it would go unheard
-            checked = replace(checked, cfg=backbone.recipe.cfg)
         change = _style_beside(own, style, job.takes).with_band(band, mix)
         if job.takes > 1 and not (style or band.strip()):
             raise mst_core.MSTError("Takes are ranked by style gained; connect a style in words.")

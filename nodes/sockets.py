@@ -26,8 +26,6 @@ GuideSocket = io.Custom("MST_GUIDE")  # the melody fields of EditSettings, as a 
 RegionSocket = io.Custom("MST_REGION")  # start, end and fade of EditSettings, as a dict
 LeadSheetSocket = io.Custom("MST_LEAD_SHEET")  # a LeadSheet
 
-_OWN = "the music model chooses"
-_UNSET = {"cfg": "our own edit uses none, and a preset or another method its own"}
 _readings = WeakIdKeyDictionary()  # an IMAGE -> its reading by each encoder
 
 
@@ -66,7 +64,7 @@ def widget(name: str, option: Option | None = None, **extra: Any) -> io.Input:
     low, high = option.limits or (None, None)
     if default is None:
         extra |= {"optional": True, "force_input": True}
-        extra["tooltip"] += f" Left unconnected, {_UNSET.get(name, _OWN)}."
+        extra["tooltip"] += " Left unconnected, the music model chooses."
     if kind is int:
         return io.Int.Input(name, default=default, min=low, max=high, **extra)
     return io.Float.Input(name, default=default, min=low, max=high, **{"step": 0.01} | extra)

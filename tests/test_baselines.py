@@ -107,8 +107,9 @@ def test_rf_edit_puts_back_each_windows_values_in_the_noisiest_steps_alone():
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [
-        ({}, {"source": 9, "target": 5}),
-        ({"cfg": 3}, {"source": 9, "target": 5, "none": 9}),
+        ({"strength": 0.85}, {"source": 5, "target": 5, "none": 9}),
+        ({"strength": 0.85, "cfg": 1}, {"source": 5, "target": 5}),
+        ({}, {"source": 9, "target": 5, "none": 9}),
         ({"preset": "paper"}, {"source": 8, "target": 23, "none": 30}),
         ({"preset": "remix"}, {"source": 12, "target": 48, "none": 59}),
         ({"method": "sdedit"}, {"target": 20, "none": 20}),
@@ -121,7 +122,7 @@ def test_rf_edit_puts_back_each_windows_values_in_the_noisiest_steps_alone():
 def test_each_method_costs_the_evaluations_that_it_should(settings, expected):
     calls = Counter()
     fields = {n: lambda x, s, n=n: calls.update([n]) or FIELDS[n](x, s) for n in FIELDS}
-    edit(fields, strength=1, **settings)
+    edit(fields, **{"strength": 1} | settings)
     assert calls == expected
 
 

@@ -146,9 +146,3 @@ def test_the_option_image_is_a_socket_of_that_name(plugin, mistake):
     assert change.target.picture.prompt.startswith("bright")
     with pytest.raises(mistake, match="Both image and picture are connected"):
         style.execute("", 0.5, "", picture=change.target.picture, image=image)
-
-
-def test_the_cfg_tooltip_names_its_real_default(plugin):
-    tooltip = plugin("nodes.sockets").widget("cfg").tooltip
-    assert "our own edit uses none" in tooltip
-    assert "music model chooses" not in tooltip

@@ -22,6 +22,7 @@ from mst_core.sampling.velocities import blend
 from mst_core.types import ChromaEstimator, Encoded, GuideSettings, SamplerDefaults
 
 RECIPE = SamplerDefaults(steps=30, sigma_max=1, sigma_min=0, cfg=1, **CODEC_DEFAULTS)
+STEERED = replace(RECIPE, blends=False, steering=(0, 0.8))
 SOURCE = Encoded(None, X)
 OTHER = 0.8 * torch.randn(X.shape, generator=seeded(2))
 
@@ -50,23 +51,61 @@ def moved(z):
     return float(SOURCE.distance(z - X))
 
 
-def test_unrelated_music_lies_one_and_a_half_full_changes_away():
-    assert moved(torch.randn(X.shape, generator=seeded(5))) == pytest.approx(1.5, rel=0.06)
+def test_music_as_far_off_as_the_sources_own_frames_is_a_full_change():
+    assert moved(torch.randn(X.shape, generator=seeded(5))) == pytest.approx(1, rel=0.06)
+
+
+@quick
+@given(st.floats(0.05, 1), st.sampled_from([1, 4]))
+def test_a_blend_moves_its_share_of_the_way_between_two_styles(strength, cfg):
+    """Between Gaussians of one width, FlowEdit is a shift, which `cfg` scales."""
+    velocities = {"source": gaussian(0), "target": gaussian(OTHER), "none": gaussian(0.3)}
+    plan = Plan(RECIPE, EditSettings(strength=strength, cfg=cfg, steps=200))
+    shift = edit_latent(plan, SOURCE, velocities, None) - X
+    torch.testing.assert_close(shift, strength / 0.85 * cfg * OTHER, atol=0.02, rtol=0.02)
+
+
+def test_our_edit_is_guided_as_the_models_makers_advise():
+    guided = replace(RECIPE, cfg=7, apg=True)
+    assert torch.equal(edit(recipe=guided), edit(recipe=guided, cfg=7))
+    assert not torch.allclose(edit(recipe=guided), edit(recipe=guided, cfg=1), atol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_same"),
+    [({}, True), ({"preset": "remix"}, False), ({"method": "sdedit"}, False)],
+)
+def test_in_our_edit_alone_apg_pushes_a_short_clip_as_it_does_a_song(settings, is_same):
+    """The song is the clip nine times over, and these velocities ignore the noise."""
+    recipe = replace(RECIPE, cfg=15, apg=True, apg_frames=9 * X.shape[-1])
+
+    def push(times):
+        x, other = X.repeat(1, 1, times), OTHER.repeat(1, 1, times)
+        still = {"source": 0 * x, "target": other, "none": 3 * x}
+        velocities = {name: lambda *_, v=v: v for name, v in still.items()}
+
+        def edited(cfg):
+            plan = Plan(recipe, EditSettings(cfg=cfg, **settings))
+            return edit_latent(plan, Encoded(None, x), velocities, None)[..., : X.shape[-1]]
+
+        return edited(15) - edited(1)
+
+    assert torch.allclose(push(1), push(9), atol=1e-3) == is_same
 
 
 @pytest.mark.parametrize("strength", [0.2, 0.5, 0.85, 1])
 @pytest.mark.parametrize("gap", [0.25, 1, 4])
 @pytest.mark.parametrize(("steps", "cfg", "apg"), [(8, 1, False), (30, 3, False), (60, 7, True)])
-def test_strength_is_the_distance_moved_whatever_the_gap(strength, gap, steps, cfg, apg):
+def test_steered_strength_is_the_distance_moved_whatever_the_gap(strength, gap, steps, cfg, apg):
     target = blend(gaussian(0), gaussian(OTHER, 0.7), gap)
-    edited = edit(target, replace(RECIPE, apg=apg), strength=strength, steps=steps, cfg=cfg)
-    assert moved(edited) == pytest.approx(strength / 0.85, rel=0.1)
+    edited = edit(target, replace(STEERED, apg=apg), strength=strength, steps=steps, cfg=cfg)
+    assert moved(edited) == pytest.approx(0.8 * strength, rel=0.1)
 
 
 def test_with_a_tail_the_change_is_the_same_whatever_the_gap_and_unsteered_it_is_not():
     def changes(**settings):
         targets = (blend(gaussian(0), gaussian(OTHER), gap) for gap in (0.25, 1, 4))
-        return [moved(edit(target, sigma_min=0.62, **settings)) for target in targets]
+        return [moved(edit(target, STEERED, sigma_min=0.62, **settings)) for target in targets]
 
     steered, literal = changes(), changes(preset="paper")
     assert max(steered) < 1.02 * min(steered)
@@ -74,9 +113,9 @@ def test_with_a_tail_the_change_is_the_same_whatever_the_gap_and_unsteered_it_is
 
 
 @quick
-@given(st.floats(0.01, 1), st.integers(2, 20), st.booleans())
-def test_equal_descriptions_are_never_steered_into_a_change(strength, steps, apg):
-    recipe = replace(RECIPE, apg=apg)
+@given(st.floats(0.01, 1), st.integers(2, 20), st.booleans(), st.booleans())
+def test_equal_descriptions_are_never_steered_into_a_change(strength, steps, apg, blends):
+    recipe = replace(RECIPE, apg=apg, blends=blends)
     assert torch.equal(edit(gaussian(0), recipe, strength=strength, steps=steps, cfg=5), X)
 
 

@@ -194,11 +194,10 @@ def test_a_flow_model_of_an_unknown_class_is_edited(tiny, parts, build, host, ed
 
 
 @each_family
-def test_the_same_strength_moves_as_far_whatever_the_gap(build, edit):
-    moved = [
-        edit(with_gap(build(), gap), strength=0.3, steps=8, cfg=1).moved for gap in (0.25, 1, 4)
-    ]
-    assert moved == pytest.approx([0.3 / 0.85] * 3, rel=0.1)
+def test_more_strength_moves_further_and_a_deaf_model_is_reported(build, edit):
+    moved = [edit(build(), strength=strength).moved for strength in (0.1, 0.3, 0.85)]
+    assert 0 < moved[0] < moved[1] < moved[2]
+    assert "hears little between" in str(edit(with_gap(build(), 0.001)))
 
 
 @each_family

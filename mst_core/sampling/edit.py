@@ -66,8 +66,11 @@ def _flow_edit(
     on_step: OnStep,
 ) -> Tensor:
     shared = {name: memoised(velocities[name]) for name in velocities.keys() & {"source", "none"}}
-    branch = partial(_branch, plan, source, {**velocities, **shared})
-    steering = Steering(branch("source"), plan.distance, source.distance)
+    named = {**velocities, **shared}
+    if plan.is_blended:
+        named["target"] = blend(named["source"], named["target"], plan.change)
+    branch = partial(_branch, plan, source, named)
+    steering = Steering(branch("source"), plan.change, source.distance)
     return flow_edit(
         source.latent,
         branch("source"),
@@ -121,9 +124,10 @@ def _baseline(
 
 
 def _branch(plan: Plan, source: Encoded, velocities: Mapping[str, Velocity], name: str) -> Velocity:
-    own = velocities[name]
-    if plan.cfg != 1:
-        own = (apg if plan.recipe.apg else blend)(velocities["none"], own, plan.cfg)
+    own, recipe = velocities[name], plan.recipe
+    if recipe.cfg != 1:
+        guided = partial(apg, least_frames=recipe.apg_frames) if recipe.apg else blend
+        own = guided(velocities["none"], own, recipe.cfg)
     return own if source.editable is None else confined(own, source.latent, source.editable)
 
 

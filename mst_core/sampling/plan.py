@@ -50,16 +50,15 @@ class Plan:
     def __init__(self, recipe: SamplerDefaults, settings: EditSettings) -> None:
         self.settings, self.is_paper = settings, settings.preset == "paper"
         self.is_baseline = settings.method != "flowedit"
-        self.is_steered = settings.preset == "default" and not self.is_baseline
-        self.recipe = _resolved(recipe, settings, self.is_steered)
+        self.is_ours = settings.preset == "default" and not self.is_baseline
+        self.recipe = _resolved(recipe, settings, self.is_ours)
         if self.is_baseline:
             self.schedule = _descent(self.recipe, settings.sigma_max or settings.strength)
         else:
             self.schedule = _window_and_tail(self.recipe)
-        # Steering pulls away from the source's description, which so serves as the negative one.
-        is_pulled = self.is_steered and len(self.schedule.window) > 1
-        self.cfg = 1.0 if is_pulled and settings.cfg is None else self.recipe.cfg
-        self.distance = _at_strength(recipe.steering, settings.strength)
+        self.change = _at_strength(recipe.steering, settings.strength)  # 1 is a full one
+        self.is_steered = self.is_ours and not recipe.blends
+        self.is_blended = self.is_ours and recipe.blends and self.change != 1
         self.is_guided = settings.melody * self.recipe.melody_rate > 0
 
     @property
@@ -71,21 +70,22 @@ class Plan:
     @property
     def needs_no_prompt(self) -> bool:
         """Whether the edit asks for the unconditional velocity."""
-        return self.cfg != 1 or self.settings.method == "rf-inversion"
+        return self.recipe.cfg != 1 or self.settings.method == "rf-inversion"
 
 
-def _resolved(recipe: SamplerDefaults, settings: EditSettings, is_steered: bool) -> SamplerDefaults:
+def _resolved(recipe: SamplerDefaults, settings: EditSettings, is_ours: bool) -> SamplerDefaults:
     """The user's settings take precedence over the preset's, and those over the backbone's."""
     given = {k: v for k, v in asdict(settings).items() if v is not None and k in _SHARED}
     if settings.preset in _PRESETS:
         recipe = replace(recipe, **_PRESETS[settings.preset], noise_draws=1, depth=(1.0, 1.0))
     depth = _at_strength(recipe.depth, settings.strength)
     defaults = {
-        "steps": (is_steered and recipe.quick_steps) or recipe.steps,
+        "steps": (is_ours and recipe.quick_steps) or recipe.steps,
         # One end of the window may be set past the backbone's other end, which then gives way.
         "sigma_min": min(depth * recipe.sigma_min, given.get("sigma_max", 1)),
         "sigma_max": max(recipe.sigma_max, given.get("sigma_min", 0)),
         "melody_rate": depth * recipe.melody_rate,
+        "apg_frames": recipe.apg_frames if is_ours else 0,
     }
     return replace(recipe, **(defaults | given))
 

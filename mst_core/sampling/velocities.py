@@ -19,10 +19,11 @@ def blend(base: Velocity, other: Velocity, scale: float) -> Velocity:
     return lambda x, sigma: torch.lerp(base(x, sigma), other(x, sigma), scale)
 
 
-def apg(base: Velocity, other: Velocity, scale: float) -> Velocity:
+def apg(base: Velocity, other: Velocity, scale: float, least_frames: int = 0) -> Velocity:
     """Adaptive projected guidance (Sadat et al., 2025), as ACE-Step applies it to each channel.
 
-    It keeps a momentum, so each branch of each edit needs its own.
+    It keeps a momentum, so each branch of each edit needs its own. Its cap is on the whole latent,
+    which pushes each frame of a short one harder; a latent under `least_frames` gets only its share.
     """
     running: Tensor | float = 0.0
 
@@ -31,7 +32,8 @@ def apg(base: Velocity, other: Velocity, scale: float) -> Velocity:
         wanted = other(x, sigma)
         running = wanted - base(x, sigma) + _APG_MOMENTUM * running
         push, along = running.flatten(2), functional.normalize(wanted.flatten(2), dim=-1)
-        push = push * (_APG_NORM / push.norm(dim=-1, keepdim=True)).clamp(max=1)
+        cap = _APG_NORM * math.sqrt(x.shape[-1] / max(x.shape[-1], least_frames))
+        push = push * (cap / push.norm(dim=-1, keepdim=True)).clamp(max=1)
         across = push - (push * along).sum(dim=-1, keepdim=True) * along
         return wanted + (scale - 1) * across.view_as(wanted)
 

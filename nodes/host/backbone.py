@@ -37,6 +37,7 @@ from .codec import HOST_LOCK, HostCodec, host_codec
 from .conditioning import Conditioning, SongFacts
 from .families import Family, identify, is_flow, require_matching_vae, with_variant
 
+_APG_LENGTH_S = 60  # the makers' `cfg` is for songs, and distorts a clip of a few seconds
 _CFG_PATCHES = ("sampler_cfg_function", "sampler_pre_cfg_function", "sampler_post_cfg_function")
 
 
@@ -85,6 +86,7 @@ class HostBackbone(CodecBackbone):
             apg=self.family.is_ace,
             window_frames=round(self.family.longest_s * self.frame_rate_hz),
             quick_steps=self.family.quick_steps,
+            apg_frames=round(_APG_LENGTH_S * self.frame_rate_hz),
             **CODEC_DEFAULTS,
         )
         self.recipe = replace(self.recipe, grid=partial(_grid, model, self.family))

@@ -25,6 +25,7 @@ CODEC_DEFAULTS: dict[str, Any] = {
     "melody_rate": 0.3,
     "melody_steps": 1,
     "steering": (0.0, 1 / EditSettings.strength),
+    "blends": True,
     "depth": tuple(min(1.0, step / 20 / EditSettings.strength) for step in range(21)),
     "grid": lambda steps: [1 - step / steps for step in range(steps + 1)],
 }
