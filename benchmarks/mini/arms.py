@@ -4,21 +4,25 @@ An arm is keywords of `EditSettings`, and two of its own: `input` is what is sco
 `words` is how much the prompts say. Arms named "... at ..." are points on one method's curve.
 """
 
-_PLAIN = {"preset": "remix", "sigma_max": 1, "sigma_min": 0}  # FlowEdit with no steering
-_BASELINES = {"sdedit": 15, "inversion": 3, "rf-inversion": 3, "rf-edit": 3}  # and their cfg
+# Each baseline's `cfg`, steps and strengths. RF-Edit's steps cost twice as much as the others'.
+_BASELINES = {
+    "sdedit": (15, 20, (0.65, 0.8)),
+    "inversion": (4, 20, (0.85, 0.95)),
+    "rf-inversion": (4, 20, (0.85, 0.95)),
+    "rf-edit": (4, 10, (0.9, 0.97)),
+}
 
 ARMS: dict[str, dict] = {
-    "the source": {"input": "source"},
     "the true answer": {"input": "answer"},
     "round trip": {"input": "round trip"},
     "from noise": {"input": "noise", "steps": 20},
     "default": {"strength": 0.85},
-    "the makers' steps and cfg": {"steps": 60, "cfg": 15},
-    "10 steps, cfg 4": {"steps": 10, "cfg": 4},
-    "plain FlowEdit, cfg 4": _PLAIN | {"steps": 10, "cfg": 4},
+    "the makers' steps": {"steps": 60},
+    "no cfg": {"cfg": 1},
+    "a tail": {"sigma_min": 0.65},
     "remix": {"preset": "remix"},
     "paper": {"preset": "paper"},
-    "style names only": {"words": "names"},
+    "source left empty": {"words": "heard source"},
     **{f"strength {strength}": {"strength": strength} for strength in (0.3, 0.6, 1)},
     **{f"melody {melody}": {"melody": melody} for melody in (0, 1)},
     **{
@@ -27,13 +31,12 @@ ARMS: dict[str, dict] = {
             "strength": strength,
             "melody": melody,
             "cfg": cfg,
-            "steps": 10 if method == "rf-edit" else 20,  # its steps cost twice as much
+            "steps": steps,
         }
-        for method, cfg in _BASELINES.items()
+        for method, (cfg, steps, strengths) in _BASELINES.items()
         for melody in (0, 0.6)
-        for strength in (0.8, 0.95)
+        for strength in strengths
     },
     "sketch": {"input": "sketch"},
-    "sketch, then sdedit": {"input": "sketch", "method": "sdedit", "strength": 0.5, "steps": 20},
-    "sketch, then our edit": {"input": "sketch", "words": "no source", "strength": 0.4},
+    "sketch, then polish": {"input": "sketch", "words": "no source", "strength": 0.4},
 }

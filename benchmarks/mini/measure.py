@@ -78,8 +78,6 @@ def _score(folder: Path, size: Size, job: tuple[Arm, Pair]) -> Scores:
             result = _sample(backbone, source, pair, **settings)
         case "sketch" if not settings:
             result = _sketch(folder, source, pair)
-        case "source" if not settings:
-            result = source
         case start:
             audio = _sketch(folder, source, pair) if start == "sketch" else source
             edit = _edit(backbone, audio, pair, **settings)
@@ -105,7 +103,7 @@ def _audio(wave: np.ndarray | Tensor) -> Any:
 def _edit(backbone: Any, audio: Any, pair: Pair, words: str = "full", **settings: Any) -> Any:
     source, target = {
         "full": [play(pair.tune, name).prompt for name in (pair.source, pair.target)],
-        "names": (pair.source, pair.target),
+        "heard source": ("", pair.target),
         "no source": ("music", pair.target),
     }[words]
     core = plugin("mst_core")

@@ -28,12 +28,18 @@ def tables(scores: Mapping[str, list[Scores]]) -> str:
 
 
 def _each_arm(means: Mapping[str, dict], count: int) -> Iterator[str]:
-    yield f"| {count} pairs | Style | Hits | Tune kept | From the answer, dB | Moved | Evaluations |"
-    yield "|---" * 7 + "|"
+    """Differences from the default are paired by tune, so their intervals are the narrower."""
+    names = ["Style", "Hits", "Tune kept", "From the answer, dB", "Moved", "Evaluations"]
+    names += ["Style, less the default's", "Tune, less the default's"] * (_DEFAULT in means)
+    yield f"| {count} pairs | {' | '.join(names)} |"
+    yield "|---" * (1 + len(names)) + "|"
     for arm, own in means.items():
         cells = [_spoken(own["style"]), f"{own['hit'][0]:.2f}", _spoken(own["tune"])]
         cells += [_spoken(own["distance_db"], 1), f"{own['moved'][0]:.2f}"]
-        yield f"| {arm} | {' | '.join(cells)} | {own['evaluations'][0]:.0f} |"
+        cells += [f"{own['evaluations'][0]:.0f}"]
+        if _DEFAULT in means:
+            cells += [_spoken(own[name] - means[_DEFAULT][name]) for name in ("style", "tune")]
+        yield f"| {arm} | {' | '.join(cells)} |"
 
 
 def _at_equal_style(means: Mapping[str, dict]) -> Iterator[str]:

@@ -37,7 +37,7 @@ from .codec import HOST_LOCK, HostCodec, host_codec
 from .conditioning import Conditioning, SongFacts
 from .families import Family, identify, is_flow, require_matching_vae, with_variant
 
-_APG_LENGTH_S = 60  # the makers' `cfg` is for songs, and distorts a clip of a few seconds
+_APG_LENGTH_S = 120  # the host's usual length of song; the makers' `cfg` distorts a short clip
 _CFG_PATCHES = ("sampler_cfg_function", "sampler_pre_cfg_function", "sampler_post_cfg_function")
 
 

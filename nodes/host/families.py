@@ -23,7 +23,7 @@ class Family:
     longest_s: float = 240  # that it takes at once
     hop: int | None = None  # of its own VAE
     text_width: int | None = None  # of its own text encoder
-    quick_steps: int = 20  # of our own edit, at three evaluations each
+    quick_steps: int = 10  # of our own edit, at four evaluations each, or two with no `cfg`
     is_distilled: bool = False  # it knows only the timesteps of its own `steps`
 
 

@@ -39,11 +39,11 @@ class MakeAnAudio3(CodecBackbone):
     fits_probe = False
     recipe = SamplerDefaults(
         steps=24,
-        sigma_max=23 / 24,
-        sigma_min=15 / 24,
+        sigma_max=1.0,
+        sigma_min=0.0,
         cfg=3.0,
         window_frames=TRAINED_FRAMES,
-        quick_steps=11,  # four in the window and six in the tail, for 23 evaluations
+        quick_steps=6,  # for 23 evaluations
         **CODEC_DEFAULTS,
     )
     codec: MelCodec
