@@ -69,7 +69,14 @@ class Mixture:
 class MixtureBackbone(CodecBackbone):
     """A prompt names one of `recordings`; any other stands for the source itself."""
 
-    recipe = SamplerDefaults(steps=24, sigma_max=1, sigma_min=0, cfg=1.0, **CODEC_DEFAULTS)
+    # Steered to a set distance, so that guidance has as much to mend in every clip.
+    recipe = SamplerDefaults(
+        steps=24,
+        sigma_max=1,
+        sigma_min=0,
+        cfg=1.0,
+        **CODEC_DEFAULTS | {"blends": False, "steering": (0.0, 2 / 3 / EditSettings.strength)},
+    )
 
     def __init__(self, codec: SmallCodec, recordings: Mapping[str, Audio]) -> None:
         super().__init__(codec)

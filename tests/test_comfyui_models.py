@@ -46,7 +46,7 @@ def run_shortly(server, graph, ids, short):
     return outputs[ids["MST_FlowEditSampler"]]["text"][0]
 
 
-@pytest.mark.parametrize("name", EXAMPLES.values())
+@pytest.mark.parametrize("name", [*EXAMPLES.values(), "sketch_then_polish"])
 def test_an_example_lists_its_files_as_the_hosts_templates_do(name):
     loaders = [entry for entry in example(name)["nodes"] if "Loader" in entry["type"]]
     assert loaders
@@ -73,6 +73,22 @@ def test_a_models_example_runs(family, server, page, short):
     # No probe can read a random VAE, and only ACE-Step 1's has a mel to turn to.
     assert ("so the slower exact guidance was used" in report) == (family != "ace")
     assert list((server.folder / "user").glob("*/probe-*.pt"))
+
+
+@needs_browser
+def test_the_polish_edits_the_starters_sketch_in_the_same_style(server, page, short):
+    graph, ids = example_graph(page, "sketch_then_polish")
+    graph[ids["CheckpointLoaderSimple"]] = tiny(server, "ace", "turbo")
+    graph[ids["MST_LoadAudio"]]["inputs"]["audio"] = "short.flac"
+    graph[ids["PrimitiveStringMultiline"]]["inputs"]["value"] = "harp"
+    del graph[ids["MST_ScoreMetrics"]]["inputs"]["style"]
+    polish = graph[ids["SaveAudio"]]["inputs"]["audio"][0]
+    sketch = graph[polish]["inputs"]["audio"][0]
+    outputs = server.run(graph)
+    assert shape(read_audio(*server.saved(outputs[ids["SaveAudio"]]))) == shape(short)
+    sketched, polished = (outputs[key]["text"][0] for key in (sketch, polish))
+    assert ('to "harp"' in sketched, "ACE-Step" in sketched) == (True, False)
+    assert polished.startswith('from "music" to "harp"\nACE-Step 1')
 
 
 @needs_browser

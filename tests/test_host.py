@@ -226,7 +226,7 @@ def test_the_hosts_cfg_patches_are_left_out_and_the_report_says_so(parts, build,
 
 @pytest.mark.parametrize(
     ("family", "variant", "most"),
-    [("ace", "base", 60), ("ace15", "sft", 60), ("ace15", "turbo", 16), ("stable", "base", 60)],
+    [("ace", "base", 40), ("ace15", "sft", 40), ("ace15", "turbo", 10), ("stable", "base", 40)],
 )
 def test_the_default_edit_is_cheap_and_turbo_keeps_to_its_own_timesteps(
     variant, most, parts, build, edit, monkeypatch

@@ -71,8 +71,8 @@ def test_the_default_takes_23_evaluations_and_another_seed_encodes_nothing(model
             restyle(CLIP, style, EditSettings(seed=seed), source="a hiss", backbone=model)
         return made
 
-    each = Counter({"flow": 23, "text keys": 2, "decoder": 11, "vocoder": 1})
-    assert calls("polka", 0) == each + Counter({"text encoder": 2, "encoder": 1, "decoder": 1})
+    each = Counter({"flow": 23, "text keys": 3, "decoder": 7, "vocoder": 1})
+    assert calls("polka", 0) == each + Counter({"text encoder": 3, "encoder": 1, "decoder": 1})
     assert calls("polka", 1) == each
     assert calls("tango", 1) == each + Counter(["text encoder"])
 
@@ -194,8 +194,9 @@ def test_the_loop_never_reads_from_the_device_and_sends_it_only_noise(guidance, 
     conditions = {
         "source": model.condition(Style(), source),
         "target": mixed._replace(picture=picture),
+        "none": model.condition(Style(), source),
     }
-    plan, watch = Plan(model.recipe, EditSettings(steps=3)), Watch()
+    plan, watch = Plan(model.recipe, EditSettings(steps=3, sigma_min=0.7)), Watch()
 
     def loop(velocities):
         with watch:
