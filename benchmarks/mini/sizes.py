@@ -26,6 +26,16 @@ class Size(NamedTuple):
     pairs: int  # to measure on
 
 
+_CPU = Size(
+    clips=6_000,
+    autoencoder=partial(SpectrogramVAE, 192),
+    layers=3,
+    heads=3,
+    classifier=Budget(40, 16, 1e-3),
+    vae=Budget(240, 24, 1e-3),
+    flow=Budget(1200, 16, 6e-3),
+    pairs=40,
+)
 _GPU = Size(
     clips=40_000,
     autoencoder=partial(SpectrogramVAE, 256),
@@ -38,15 +48,11 @@ _GPU = Size(
 )
 SIZES = {
     "toy": Size(8, partial(WaveformVAE, 64), 2, 1, *[Budget(0.2, 2, 1e-3)] * 3, 1),
-    "cpu": Size(
-        clips=6_000,
-        autoencoder=partial(SpectrogramVAE, 192),
-        layers=3,
-        heads=3,
-        classifier=Budget(40, 16, 1e-3),
-        vae=Budget(240, 24, 1e-3),
-        flow=Budget(1200, 16, 6e-3),
-        pairs=40,
+    "cpu": _CPU,
+    "cpu-waveform": _CPU._replace(
+        autoencoder=partial(WaveformVAE, 128),
+        vae=Budget(1020, 4, 1.5e-3),
+        flow=Budget(900, 16, 6e-3),
     ),
     "gpu": _GPU,
     "gpu-waveform": _GPU._replace(
