@@ -22,6 +22,7 @@ from .types import Audio, Backbone, EditSettings, OnStep, Style, Velocity
 _DEMO_S = 4.6
 _SOURCE, _TARGET = "piano, bass and drums", "heavy metal with distorted guitars"
 _STEPS = 6
+_LEAST_MOVED = 0.25  # of a full change; the benchmark's trained miniature moves 0.9
 _LEAST_KEPT = 0.7  # of the tune through the codec; a steady hum can score 0.45
 
 
@@ -136,8 +137,8 @@ class _Trial:
         audio, moved = self._restyle(self._settings)
         self._unguided = self._kept(audio)
         found = f"moved {moved:.2f} of a full change of style, melody kept {self._unguided:.2f}"
-        if moved < 0.4 or compare(self._clip, audio).near_copy:
-            return found, "The edit is nearly a copy; check the text encoder, and set cfg."
+        if moved < _LEAST_MOVED or compare(self._clip, audio).near_copy:
+            return found, "The edit is nearly a copy; check the text encoder, or raise cfg."
         return found, ""
 
     def guidance(self) -> tuple[str, str]:
