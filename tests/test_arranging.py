@@ -157,7 +157,7 @@ def test_loud_sections_have_a_fuller_backing_than_quiet_ones_on_average():
         tracks = [one for one in arranged(VERSES, style, seed=seed) if one.part != "melody"]
         starts = in_beats(VERSES, [note for track in tracks for note in track.notes])[:, 0]
         counts += np.bincount((starts // 32 % 2).astype(int))
-    assert counts[1] > 1.05 * counts[0]  # a single take varies by about 10%
+    assert counts[1] > 1.15 * counts[0]
 
 
 def test_takes_are_different_arrangements():

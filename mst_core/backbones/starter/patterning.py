@@ -40,6 +40,7 @@ _DRUMS = tuple(DRUM_KEYS)
 _FIT = 0.6  # the weight of a beat's log likelihood under the band network
 _ECHO = 0.5  # and of its strikes' agreeing with those of the same part in the source
 _ENERGY = 2.0  # the cost of a squared step between a pattern's energy and its section's
+_FULLNESS = 1.5  # in favour of a pattern with more strikes in a loud section, and fewer in a quiet
 _OWN_METRE = 1.5  # in favour of a pattern that was written for the bar's metre
 _FASTEST_HZ, _HASTE = 7.5, 2.0  # strikes a second beyond which each costs this much
 _SECTION_CLARITY = 1.5  # a section's evidence beside that of two bars
@@ -123,6 +124,9 @@ class Patterning:
             off = (energies - torch.tensor(self._song.form.energy)[:, None]) * (energies > 0)
             metres = torch.tensor([_metre_odds(patterns, place[0]) for place in self._places])
             prior = fit - _HASTE * (rate_hz - _FASTEST_HZ).clamp(min=0) - _ENERGY * off.square() / 2
+            hits = (figures.levels > 0).flatten(1).sum(dim=1).log1p()
+            fullness = (hits - hits.mean()) / (hits.std(correction=0) + 0.1)
+            prior += _FULLNESS * torch.tensor(self._song.form.energy - 2)[:, None] * fullness
             self._priors[idiom, part] = (prior + metres[self._place]).float()
         return self._priors[idiom, part]
 
