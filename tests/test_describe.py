@@ -125,7 +125,7 @@ def test_noise_is_not_music_and_has_no_tempo():
     assert read_facts(hear(hiss)) == (None, None, None)
 
 
-@pytest.mark.parametrize(("bar", "bpm"), [((43, 67, 71), 132), ((43, 67, 50, 71), 96)])
+@pytest.mark.parametrize(("bar", "bpm"), [((43, 67, 71), 132), ((43, 67, 50, 71), 104)])
 def test_clear_facts_are_given(bar, bpm):
     facts = read_facts(heard(accompaniment(bar, bpm, 8)))
     assert (facts.tempo_bpm, facts.beats_per_bar) == (pytest.approx(bpm, abs=1), len(bar))
