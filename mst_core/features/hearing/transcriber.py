@@ -1,7 +1,7 @@
 """The network that hears notes, drums and instruments in a mix."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -89,7 +89,7 @@ class Transcriber(nn.Module):
         drums = unfold_time(self.drums(octaves)[:, None], STRIDE)[:, :, 0]
         sounding, _, lead, bass = rolls[:, :4, :, ::STRIDE].detach().sigmoid().unbind(1)
         parts = sounding[:, None] ** 2 * torch.stack([lead, (1 - lead) * (1 - bass), bass], dim=1)
-        linear, activation = self.timbre
+        linear, activation = cast(tuple[nn.Linear, nn.GELU], self.timbre)
         timbres = parts.flatten(2) @ activation(pointwise(linear, x)).flatten(1, 2)
         programs = self.programs(timbres / (parts.sum((2, 3))[..., None] + 1.0))
         return Heard(rolls, drums, programs, pointwise(self.timbres, x))

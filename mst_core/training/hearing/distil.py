@@ -55,7 +55,8 @@ def distil(
     teacher.to(run.device)
 
     def losses(step: int) -> Iterator[Losses]:
-        rng, fresh, pool = Random(step), clips(_PRUNING_CLIPS + step * _CLIPS), []
+        rng, fresh = Random(step), clips(_PRUNING_CLIPS + step * _CLIPS)
+        pool: list[tuple[Tensor, ...]] = []
         for done in count():
             while len(pool) < min(_USES * _POOL, _USES * _CLIPS + 2 * done):
                 bands = next(fresh).to(run.device)
