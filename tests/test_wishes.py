@@ -109,7 +109,8 @@ def test_a_genre_keeps_its_drummer_unless_the_words_say_otherwise(keeps, texts):
     for text in texts.split("; "):
         grooves = read(text).allowed_in_genre.get("groove", TRAITS["groove"])
         assert ("none" not in grooves) == keeps, text
-    assert not read("rock", picture=PICTURE).keeps_drums
+    assert read("rock", picture=PICTURE).keeps_drums
+    assert not read("rock", picture=PICTURE, image_weight=1).keeps_drums
     assert not read("rock", band="drums=none").keeps_drums
 
 

@@ -74,7 +74,7 @@ def read_wishes(style: Style, sheet: LeadSheet | None = None) -> Wishes:
         frozenset(request.silent),
         {part: min(max(db, low), high) for part, db in mix_db.items() if db},
         tuple(dict.fromkeys(notes)),
-        not style.picture and keeps_drums(sentence, request),
+        keeps_drums(sentence, request),
     )
 
 
