@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mst_core.files import atomic
+from mst_core.files import atomic, write_file
 from mst_core.weights import load_weights, save_weights
 
 from .classifier import StyleClassifier, mel_db
@@ -64,8 +64,7 @@ def _render(
     if not listing.exists():
         np.lib.format.open_memmap(path, "w+", np.float16, (count, SAMPLES))
         chunks = workers.map(partial(_render_chunk, path, TUNES[split]), range(0, count, _CHUNK))
-        with atomic(listing) as scratch:
-            scratch.write_text(json.dumps([prompt for chunk in chunks for prompt in chunk]))
+        write_file(listing, json.dumps([prompt for chunk in chunks for prompt in chunk]).encode())
     waves = torch.from_numpy(np.load(path, mmap_mode="c"))
     return waves.to(device), json.loads(listing.read_text())
 

@@ -58,6 +58,11 @@ def _resampled(waves: Tensor, samples: int) -> Tensor:
     return torch.fft.irfft(torch.fft.rfft(waves, norm="forward"), samples, norm="forward")
 
 
+def _sampled(latents: Tensor) -> Tensor:
+    """A draw from the posterior whose mean is `latents`."""
+    return latents + _POSTERIOR_STD * torch.randn_like(latents)
+
+
 class Block(nn.Module):
     """A residual perceptron on (clips, frames, width), which sees one frame to either side."""
 
@@ -106,10 +111,6 @@ class MiniatureVAE(nn.Module):
             self.std.lerp_(std.detach(), 0.05)
         return (codes - mean) / std
 
-    def _sampled(self, waves: Tensor) -> Tensor:
-        latents = self.compress(waves)
-        return latents + _POSTERIOR_STD * torch.randn_like(latents)
-
 
 class WaveformVAE(MiniatureVAE):
     def __init__(self, width: int) -> None:
@@ -127,7 +128,7 @@ class WaveformVAE(MiniatureVAE):
         return self.decoder(codes.mT)[:, 0].float() / _WAVE_GAIN
 
     def loss(self, waves: Tensor) -> Tensor:
-        return reconstruction_loss(self.expand(self._sampled(waves)), waves)
+        return reconstruction_loss(self.expand(_sampled(self.compress(waves))), waves)
 
 
 class SpectrogramVAE(MiniatureVAE):
@@ -145,15 +146,18 @@ class SpectrogramVAE(MiniatureVAE):
         )
 
     def compress(self, waves: Tensor) -> Tensor:
-        codes = self._standardised(self.encoder(spectrogram(waves)))
-        return codes.mT.unflatten(1, (_CHANNELS, _ROWS))
+        return self._latents(spectrogram(waves))
 
     def expand(self, latents: Tensor) -> Tensor:
         return vocode(self._spectrogram(latents))
 
     def loss(self, waves: Tensor) -> Tensor:
-        error = self._spectrogram(self._sampled(waves)) - spectrogram(waves)
+        roots = spectrogram(waves)
+        error = self._spectrogram(_sampled(self._latents(roots))) - roots
         return error.abs().mean() + 4 * error.square().mean()
+
+    def _latents(self, roots: Tensor) -> Tensor:
+        return self._standardised(self.encoder(roots)).mT.unflatten(1, (_CHANNELS, _ROWS))
 
     def _spectrogram(self, latents: Tensor) -> Tensor:
         return self.decoder(latents.flatten(1, 2).mT).float()
