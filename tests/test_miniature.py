@@ -15,8 +15,9 @@ def test_the_miniature_is_trained_measured_and_resumed(host_path, tmp_path):
         cells = (line.strip("| ").split(" | ") for line in printed.stdout.splitlines())
         return printed.stdout, {name: rest for name, *rest in cells}
 
-    printed, first = rows("^round trip$|^melody 0$")
+    printed, first = rows("^the source$|^round trip$|^melody 0$")
     assert "flow: " in printed
+    assert first["the source"][2] == "1.00 [1.00, 1.00]"
     assert [first[arm][-1] for arm in ("round trip", "melody 0")] == ["0", "39"]
 
     scores = (tmp_path / "toy" / "scores.jsonl").read_text()

@@ -13,6 +13,7 @@ _BASELINES = {
 }
 
 ARMS: dict[str, dict] = {
+    "the source": {"input": "source"},
     "the true answer": {"input": "answer"},
     "round trip": {"input": "round trip"},
     "from noise": {"input": "noise", "steps": 20},

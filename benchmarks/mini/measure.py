@@ -78,6 +78,8 @@ def _score(folder: Path, size: Size, job: tuple[Arm, Pair]) -> Scores:
             result = _sample(backbone, source, pair, **settings)
         case "sketch" if not settings:
             result = _sketch(folder, source, pair)
+        case "source" if not settings:
+            result = source
         case start:
             audio = _sketch(folder, source, pair) if start == "sketch" else source
             edit = _edit(backbone, audio, pair, **settings)
